@@ -1,0 +1,55 @@
+//! The clock, the stop button and the progress count of one call, shared with whoever waits for it.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+
+/// Why a call gave up before its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Stopped {
+    #[error("the call was cancelled")]
+    Cancelled,
+    #[error("the limit of 30 s for one call was reached")]
+    TimeLimit,
+}
+
+#[derive(Debug, Default)]
+pub struct Control {
+    deadline: std::sync::OnceLock<Instant>,
+    cancelled: AtomicBool,
+    progress: AtomicU64,
+}
+
+impl Control {
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    /// Whether to go on. The clock starts at the first check, so time spent queueing does not count.
+    pub fn check(&self) -> Result<(), Stopped> {
+        let now = Instant::now();
+        if self.cancelled.load(Relaxed) {
+            Err(Stopped::Cancelled)
+        } else if now > *self.deadline.get_or_init(|| now + TIME_LIMIT) {
+            Err(Stopped::TimeLimit)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Counts work done, in entries or blocks, and says whether to go on.
+    pub fn advance(&self, work: usize) -> Result<(), Stopped> {
+        self.progress.fetch_add(work as u64, Relaxed);
+        self.check()
+    }
+
+    pub fn progress(&self) -> u64 {
+        self.progress.load(Relaxed)
+    }
+
+    #[cfg(test)]
+    pub fn expired() -> Self {
+        Self { deadline: (Instant::now() - Duration::from_millis(1)).into(), ..Self::default() }
+    }
+}

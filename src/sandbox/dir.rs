@@ -1,0 +1,164 @@
+//! Directory handles. Each method takes one name and does not follow a link of that name.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt, OpenOptionsSyncExt};
+pub use cap_std::fs::Metadata;
+use cap_std::fs::{FileType, OpenOptions};
+
+use super::platform;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    File,
+    Directory,
+    Link,
+    /// A FIFO, socket or device: listed, never opened.
+    Special,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::File => "file",
+            Self::Directory => "directory",
+            Self::Link => "link",
+            Self::Special => "special",
+        }
+    }
+}
+
+impl From<FileType> for Kind {
+    fn from(kind: FileType) -> Self {
+        match (kind.is_symlink(), kind.is_dir(), kind.is_file()) {
+            (true, ..) => Self::Link,
+            (_, true, _) => Self::Directory,
+            (.., true) => Self::File,
+            _ => Self::Special,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: OsString,
+    pub kind: Kind,
+}
+
+/// What tells one state of a file from the next without reading it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    device: u64,
+    inode: u64,
+    pub size: u64,
+    pub changed: std::time::SystemTime,
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self { device: metadata.dev(), inode: metadata.ino(), size: metadata.len(), changed: platform::changed(metadata) }
+    }
+
+    pub fn of_file(file: &File) -> io::Result<Self> {
+        Ok(Self::of(&Metadata::from_file(file)?))
+    }
+}
+
+#[derive(Debug)]
+pub struct Dir(pub(super) cap_std::fs::Dir);
+
+impl Dir {
+    pub fn open_dir(&self, name: &OsStr) -> io::Result<Self> {
+        self.0.open_dir_nofollow(name).map(Self)
+    }
+
+    /// Opens a directory and reads its entries, in no order.
+    pub fn list(&self, name: &OsStr) -> io::Result<(Self, Vec<Entry>)> {
+        platform::list(self, name)
+    }
+
+    pub fn metadata(&self, name: &OsStr) -> io::Result<Metadata> {
+        self.0.symlink_metadata(name)
+    }
+
+    pub fn read_link(&self, name: &OsStr) -> io::Result<PathBuf> {
+        self.0.read_link_contents(name)
+    }
+
+    /// Never blocks, even when a FIFO has taken the file's place.
+    pub fn open(&self, name: &OsStr) -> io::Result<File> {
+        self.open_with(name, OpenOptions::new().read(true))
+    }
+
+    pub fn open_to_overwrite(&self, name: &OsStr) -> io::Result<File> {
+        self.open_with(name, OpenOptions::new().write(true))
+    }
+
+    pub fn create_new(&self, name: &OsStr) -> io::Result<File> {
+        self.open_with(name, OpenOptions::new().read(true).write(true).create_new(true))
+    }
+
+    fn open_with(&self, name: &OsStr, options: &mut OpenOptions) -> io::Result<File> {
+        Ok(self.0.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))?.into_std())
+    }
+
+    pub fn create_dir(&self, name: &OsStr) -> io::Result<()> {
+        self.0.create_dir(name)
+    }
+
+    pub fn remove(&self, name: &OsStr, kind: Kind) -> io::Result<()> {
+        if kind == Kind::Directory { self.0.remove_dir(name) } else { self.0.remove_file_or_symlink(name) }
+    }
+
+    pub fn remove_tree(&self, name: &OsStr) -> io::Result<()> {
+        self.0.remove_dir_all(name)
+    }
+
+    pub fn rename_over(&self, name: &OsStr, to: &Self, to_name: &OsStr) -> io::Result<()> {
+        self.0.rename(name, &to.0, to_name)
+    }
+
+    /// Fails with `AlreadyExists` rather than overwrite.
+    pub fn rename_new(&self, name: &OsStr, to: &Self, to_name: &OsStr) -> io::Result<()> {
+        match platform::rename_exclusively(self, name, to, to_name) {
+            // NFS and some FUSE filesystems have no exclusive rename.
+            Err(error) if matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::InvalidInput) => {
+                match to.metadata(to_name) {
+                    Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
+                    Err(_) => self.rename_over(name, to, to_name),
+                }
+            }
+            done => done,
+        }
+    }
+}
+
+/// A directory that may hold rule files. Above the roots there is only its path.
+#[derive(Clone, Copy, Debug)]
+pub struct Folder<'a> {
+    pub path: &'a Path,
+    pub handle: Option<&'a Dir>,
+}
+
+impl Folder<'_> {
+    /// Opens a rule file wherever its links lead: rules are read for the server, never for the agent.
+    pub fn open_following(&self, name: &Path) -> io::Result<File> {
+        platform::open_following(self, name)
+    }
+
+    /// The kind of an entry, or `None` when there is none.
+    pub fn kind_of(&self, name: &str) -> io::Result<Option<Kind>> {
+        let kind = match self.handle {
+            Some(dir) => dir.metadata(name.as_ref()).map(|metadata| metadata.file_type()),
+            None => std::fs::symlink_metadata(self.path.join(name)).map(|m| Metadata::from_just_metadata(m).file_type()),
+        };
+        match kind {
+            Ok(kind) => Ok(Some(kind.into())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}

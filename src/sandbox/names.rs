@@ -1,0 +1,61 @@
+//! When two spellings are one name.
+
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::{Dir, platform};
+
+/// A name without regard to letter case and Unicode form.
+pub fn fold(name: &[u8]) -> Cow<'_, [u8]> {
+    if !name.is_ascii() {
+        let mut folded = Vec::with_capacity(name.len());
+        for chunk in name.utf8_chunks() {
+            folded.extend(fold_text(chunk.valid()).bytes());
+            folded.extend(chunk.invalid());
+        }
+        Cow::Owned(folded)
+    } else if name.iter().any(u8::is_ascii_uppercase) {
+        Cow::Owned(name.to_ascii_lowercase())
+    } else {
+        Cow::Borrowed(name)
+    }
+}
+
+/// Going through upper case joins the letters that have two lower-case forms (σ and ς, s and ſ).
+pub fn fold_text(text: &str) -> String {
+    text.nfd().flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfc().collect()
+}
+
+/// How a name that `dir` answers to is stored there. It differs on filesystems that disregard case or form.
+pub(super) fn stored(dir: &Dir, name: &OsStr) -> std::io::Result<OsString> {
+    let answers_to_another = other_spellings(name).any(|other| dir.metadata(other.as_ref()).is_ok());
+    if !answers_to_another && !platform::may_be_alias(name) {
+        return Ok(name.to_owned());
+    }
+    let (_, entries) = dir.list(".".as_ref())?;
+    let folded = fold(name.as_encoded_bytes());
+    let exact = entries.iter().find(|entry| entry.name == name);
+    let entry = exact.or_else(|| entries.iter().find(|entry| fold(entry.name.as_encoded_bytes()) == folded));
+    entry.map(|entry| entry.name.clone()).ok_or_else(|| std::io::Error::other("this is not the name that is stored"))
+}
+
+fn other_spellings(name: &OsStr) -> impl Iterator<Item = String> {
+    let text = name.to_str().unwrap_or_default();
+    let upper = text.to_uppercase();
+    let case = if upper == text { text.to_lowercase() } else { upper };
+    let forms = (!text.is_ascii()).then(|| [text.nfc().collect(), text.nfd().collect()]);
+    std::iter::once(case).chain(forms.into_iter().flatten()).filter(move |other| other != text)
+}
+
+/// The only entry of `dir` that looks the same as a missing name.
+pub(super) fn look_alike(dir: &Dir, name: &OsStr) -> Option<OsString> {
+    let appearance = |text: &str| -> String {
+        text.nfc().map(|c| if matches!(c, '\u{a0}' | '\u{202f}' | '\u{2007}') { ' ' } else { c }).collect()
+    };
+    let wanted = appearance(name.to_str().filter(|text| !text.is_ascii() || text.contains(' '))?);
+    let (_, entries) = dir.list(".".as_ref()).ok()?;
+    let mut alike = entries.into_iter().filter(|entry| entry.name.to_str().is_some_and(|n| appearance(n) == wanted));
+    alike.next().filter(|_| alike.next().is_none()).map(|entry| entry.name)
+}

@@ -1,0 +1,64 @@
+//! Linux: directory listing without an allocation for each call, and Landlock.
+
+use std::ffi::OsStr;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
+    path_beneath_rules,
+};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, StatxFlags};
+
+use super::Confinement;
+use crate::sandbox::{Dir, Entry, Kind};
+
+pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<Entry>)> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let dir = Dir(rustix::fs::openat(&parent.0, name, flags, Mode::empty())?.into());
+    let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
+    let mut reader = RawDir::new(&dir.0, &mut buffer);
+    let mut entries = Vec::new();
+    while let Some(entry) = reader.next() {
+        let entry = entry?;
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        let kind = match entry.file_type() {
+            _ if name == "." || name == ".." => continue,
+            FileType::RegularFile => Kind::File,
+            FileType::Directory => Kind::Directory,
+            FileType::Symlink => Kind::Link,
+            FileType::Unknown => dir.metadata(name).map_or(Kind::Special, |metadata| metadata.file_type().into()),
+            _ => Kind::Special,
+        };
+        entries.push(Entry { name: name.to_owned(), kind });
+    }
+    Ok((dir, entries))
+}
+
+/// Whether a file is mounted over its name in `dir`, as a container's single-file volume is.
+pub fn is_mounted(dir: &Dir, file: &std::fs::File) -> bool {
+    let mount = |fd| rustix::fs::statx(fd, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID).map(|found| found.stx_mnt_id);
+    mount(dir.0.as_fd()) != mount(file.as_fd())
+}
+
+/// From now on this thread, and those that it starts, can write only below `writable` and to files already open,
+/// and can neither run programs nor use TCP. Reading stays free, since rule files lie above the roots.
+pub fn confine(writable: &[&Path]) -> Confinement {
+    let restrict = || -> Result<RulesetStatus, RulesetError> {
+        let writes = AccessFs::from_write(ABI::V3);
+        let devices = AccessFs::MakeChar | AccessFs::MakeBlock;
+        let ruleset = Ruleset::default()
+            .handle_access(writes | AccessFs::Execute)?
+            .handle_access(AccessNet::from_all(ABI::V4))?
+            .scope(Scope::from_all(ABI::V6))?;
+        Ok(ruleset.create()?.add_rules(path_beneath_rules(writable, writes & !devices))?.restrict_self()?.ruleset)
+    };
+    match restrict() {
+        Ok(RulesetStatus::FullyEnforced) => Confinement::Full,
+        Ok(RulesetStatus::PartiallyEnforced) => Confinement::Partial,
+        Ok(RulesetStatus::NotEnforced) | Err(_) => Confinement::Unavailable,
+    }
+}

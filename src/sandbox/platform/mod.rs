@@ -1,0 +1,32 @@
+//! Everything that differs between operating systems. Each variant offers the same functions.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(target_os = "linux")]
+pub use linux::*;
+#[cfg(not(target_os = "linux"))]
+pub use portable::*;
+#[cfg(unix)]
+pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
+
+pub type Input = Box<dyn tokio::io::AsyncRead + Send + Unpin>;
+pub type Output = Box<dyn tokio::io::AsyncWrite + Send + Unpin>;
+
+/// Whether the kernel holds the process to its writable directories.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Confinement {
+    #[default]
+    Unavailable,
+    /// An older kernel, which lacks some of the restrictions.
+    Partial,
+    Full,
+}

@@ -1,0 +1,143 @@
+//! Linux and macOS.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags};
+use rustix::process::{Resource, Rlimit};
+use tokio::net::unix::pipe;
+use tokio::signal::unix::{SignalKind, signal};
+use xattr::FileExt;
+
+use super::{Input, Output};
+use crate::sandbox::{Dir, Folder, Metadata, Obstacle};
+
+pub fn open_root(path: &Path) -> io::Result<Dir> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(Dir(rustix::fs::open(path, flags, Mode::empty())?.into()))
+}
+
+pub fn open_following(folder: &Folder<'_>, name: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let opened = match folder.handle {
+        Some(dir) => rustix::fs::openat(&dir.0, name, flags, Mode::empty()),
+        None => rustix::fs::open(folder.path.join(name), flags, Mode::empty()),
+    };
+    Ok(opened?.into())
+}
+
+pub fn rename_exclusively(from: &Dir, name: &OsStr, to: &Dir, to_name: &OsStr) -> io::Result<()> {
+    Ok(rustix::fs::renameat_with(&from.0, name, &to.0, to_name, RenameFlags::NOREPLACE)?)
+}
+
+pub fn create_link(dir: &Dir, name: &OsStr, target: &Path) -> io::Result<()> {
+    Ok(rustix::fs::symlinkat(target, &dir.0, name)?)
+}
+
+/// The last change to content or metadata, which unlike the modification time no program can set.
+pub fn changed(metadata: &Metadata) -> SystemTime {
+    use cap_std::fs::MetadataExt;
+    SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32)
+}
+
+pub fn permissions(metadata: &Metadata) -> String {
+    format!("{:o}", cap_std::fs::MetadataExt::mode(metadata) & 0o7777)
+}
+
+/// The mode bits count for root too: they say what the owner wants.
+pub fn is_writable(dir: &Dir, name: &OsStr, metadata: &Metadata) -> bool {
+    !metadata.permissions().readonly()
+        && rustix::fs::accessat(&dir.0, name, rustix::fs::Access::WRITE_OK, AtFlags::empty()) != Err(rustix::io::Errno::ACCESS)
+}
+
+/// Gives `to` the mode of `from`, and its owner and extended attributes as far as the process may.
+pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
+    let (old, new) = (from.metadata()?, to.metadata()?);
+    if (old.uid(), old.gid()) != (new.uid(), new.gid()) {
+        let _ = fchown(to, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(to, None, Some(old.gid())));
+    }
+    for name in from.list_xattr().into_iter().flatten() {
+        if let Ok(Some(value)) = from.get_xattr(&name)
+            && let Err(error) = to.set_xattr(&name, &value)
+            && !matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported)
+        {
+            return Err(error);
+        }
+    }
+    restore_mode(from, to)
+}
+
+/// Needed again after a write, which clears the set-user-id bit.
+pub fn restore_mode(from: &File, to: &File) -> io::Result<()> {
+    let old = from.metadata()?;
+    // Filesystems without modes refuse to set one, but then both files already show the same.
+    if old.mode() == to.metadata()?.mode() { Ok(()) } else { to.set_permissions(old.permissions()) }
+}
+
+pub fn try_lock(file: &File) -> Result<(), std::fs::TryLockError> {
+    file.try_lock()
+}
+
+/// A directory as a file, to copy its attributes or to sync it.
+pub fn as_file(dir: &Dir) -> io::Result<Option<File>> {
+    Ok(Some(rustix::fs::openat(&dir.0, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?.into()))
+}
+
+pub fn path_of_uri(decoded: Vec<u8>) -> PathBuf {
+    OsString::from_vec(decoded).into()
+}
+
+pub fn may_be_alias(_name: &OsStr) -> bool {
+    false
+}
+
+pub fn check_name(_name: &OsStr) -> Result<(), Obstacle> {
+    Ok(())
+}
+
+/// A walk holds a handle for each level, and a replacement one for each directory that it changes.
+pub fn allow_many_open_files() {
+    let Rlimit { current, maximum } = rustix::process::getrlimit(Resource::Nofile);
+    // macOS refuses more than 10,240 while it reports no maximum.
+    let wanted = Some(maximum.unwrap_or(10_240)).max(current);
+    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum });
+}
+
+/// Standard input and output. Sockets and pipes are polled, which saves two thread hops a call.
+pub fn stdio() -> io::Result<(Input, Output)> {
+    let kind = |fd: &OwnedFd| io::Result::Ok(FileType::from_raw_mode(rustix::fs::fstat(fd)?.st_mode));
+    let socket = |fd: OwnedFd| {
+        let stream = std::os::unix::net::UnixStream::from(fd);
+        stream.set_nonblocking(true)?;
+        tokio::net::UnixStream::from_std(stream)
+    };
+    let (stdin, stdout) = (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+    let input: Input = match kind(&stdin)? {
+        FileType::Socket => Box::new(socket(stdin)?),
+        FileType::Fifo => Box::new(pipe::Receiver::from_owned_fd(stdin)?),
+        _ => Box::new(tokio::io::stdin()),
+    };
+    let output: Output = match kind(&stdout)? {
+        FileType::Socket => Box::new(socket(stdout)?),
+        FileType::Fifo => Box::new(pipe::Sender::from_owned_fd(stdout)?),
+        _ => Box::new(tokio::io::stdout()),
+    };
+    Ok((input, output))
+}
+
+/// Listens from now on, and finishes when the process is asked to end.
+pub fn termination() -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}

@@ -1,0 +1,91 @@
+//! Windows.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use cap_fs_ext::DirExt;
+
+use super::{Input, Output};
+use crate::sandbox::{Dir, Folder, Metadata, Obstacle};
+
+pub fn open_root(path: &Path) -> io::Result<Dir> {
+    cap_std::fs::Dir::open_ambient_dir(path, cap_std::ambient_authority()).map(Dir)
+}
+
+/// By path: Windows lets nobody rename a directory while a handle on it is open.
+pub fn open_following(folder: &Folder<'_>, name: &Path) -> io::Result<File> {
+    File::open(folder.path.join(name))
+}
+
+pub fn rename_exclusively(_from: &Dir, _name: &OsStr, _to: &Dir, _to_name: &OsStr) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn create_link(dir: &Dir, name: &OsStr, target: &Path) -> io::Result<()> {
+    DirExt::symlink(&dir.0, target, name)
+}
+
+pub fn changed(metadata: &Metadata) -> SystemTime {
+    metadata.modified().map_or(SystemTime::UNIX_EPOCH, |time| time.into_std())
+}
+
+pub fn permissions(metadata: &Metadata) -> String {
+    if metadata.permissions().readonly() { "read-only" } else { "writable" }.into()
+}
+
+pub fn is_writable(_dir: &Dir, _name: &OsStr, metadata: &Metadata) -> bool {
+    !metadata.permissions().readonly()
+}
+
+/// A new file takes the access list of its directory.
+pub fn copy_attributes(_from: &File, _to: &File) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn restore_mode(from: &File, to: &File) -> io::Result<()> {
+    to.set_permissions(from.metadata()?.permissions())
+}
+
+/// Windows enforces a lock on every reader, this process too, so the check before the rename stands alone.
+pub fn try_lock(_file: &File) -> Result<(), std::fs::TryLockError> {
+    Ok(())
+}
+
+pub fn as_file(_dir: &Dir) -> io::Result<Option<File>> {
+    Ok(None)
+}
+
+/// `/C:/dir` is `C:/dir`.
+pub fn path_of_uri(decoded: Vec<u8>) -> PathBuf {
+    String::from_utf8_lossy(&decoded).trim_start_matches('/').into()
+}
+
+/// Short names such as `SECRET~1` open a file under a name that no rule knows.
+pub fn may_be_alias(name: &OsStr) -> bool {
+    name.as_encoded_bytes().contains(&b'~')
+}
+
+/// Streams (`a:b`) and trailing dots or spaces are further names for a file.
+pub fn check_name(name: &OsStr) -> Result<(), Obstacle> {
+    let bytes = name.as_encoded_bytes();
+    if bytes.contains(&b':') || matches!(bytes.last(), Some(b'.' | b' ')) {
+        return Err(Obstacle::Invalid("on Windows a name cannot hold `:` or end in a dot or a space"));
+    }
+    Ok(())
+}
+
+pub fn allow_many_open_files() {}
+
+pub fn stdio() -> io::Result<(Input, Output)> {
+    Ok((Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout())))
+}
+
+pub fn termination() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+    })
+}

@@ -1,0 +1,130 @@
+//! The served directories, and how an argument becomes an absolute path. Containment is by component.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use super::{Kind, Obstacle, platform};
+use crate::printable;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    ByFlags,
+    ReadOnly,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot serve {}: {source}", printable::name(path))]
+pub struct RootError {
+    path: PathBuf,
+    source: io::Error,
+}
+
+/// A served directory or single file.
+#[derive(Debug)]
+pub struct Root {
+    /// Absolute and free of links.
+    pub path: PathBuf,
+    pub kind: Kind,
+    pub access: Access,
+}
+
+impl Root {
+    pub fn new(given: &Path, access: Access) -> Result<Self, RootError> {
+        let path = dunce::canonicalize(expand_home(given)).map_err(|source| RootError { path: given.into(), source })?;
+        let kind = if path.is_dir() { Kind::Directory } else { Kind::File };
+        Ok(Self { path, kind, access })
+    }
+
+    /// The directory that paths in this root are relative to.
+    pub fn dir(&self) -> &Path {
+        if self.kind == Kind::Directory { &self.path } else { self.path.parent().unwrap_or(&self.path) }
+    }
+
+    pub fn contains(&self, path: &Path) -> bool {
+        if self.kind == Kind::Directory { path.starts_with(&self.path) } else { path == self.path }
+    }
+
+    /// The top of the filesystem or the home directory: too much to serve unless the user asks for it by name.
+    pub fn is_everything(&self) -> bool {
+        let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+        self.path.parent().is_none() || home.as_ref() == Some(&self.path)
+    }
+}
+
+#[derive(Debug)]
+pub struct Roots(pub Vec<Root>);
+
+impl Roots {
+    /// The outermost root that holds `path`.
+    pub fn holding(&self, path: &Path) -> Option<&Root> {
+        self.0.iter().filter(|root| root.contains(path)).min_by_key(|root| root.path.as_os_str().len())
+    }
+
+    /// The absolute path that an argument spells, without looking at the disk.
+    pub fn absolute(&self, argument: &str) -> Result<PathBuf, Obstacle> {
+        let first = self.0.first().ok_or(Obstacle::NothingServed)?;
+        let path = match argument.strip_prefix("file://") {
+            Some(rest) => {
+                let rest = rest.strip_prefix("localhost").unwrap_or(rest);
+                if !rest.starts_with('/') {
+                    return Err(Obstacle::Invalid("a file:// URI must be on this machine and start with file:///"));
+                }
+                platform::path_of_uri(percent_encoding::percent_decode_str(rest).collect())
+            }
+            None if argument.is_empty() => return Err(Obstacle::Invalid("the path is empty; `.` is the directory")),
+            None => expand_home(argument.as_ref()),
+        };
+        if path.as_os_str().as_encoded_bytes().contains(&0) {
+            return Err(Obstacle::Invalid("a path cannot hold a NUL character"));
+        }
+        if path.as_os_str().len() > 32_768 || path.iter().count() > 2048 {
+            return Err(Obstacle::Invalid("the path is longer than the limit of 32,768 bytes or 2,048 names"));
+        }
+        Ok(normalize(&first.dir().join(path)))
+    }
+
+    /// `path` as an argument would spell it most briefly.
+    pub fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
+        match self.0.first().and_then(|root| path.strip_prefix(root.dir()).ok()) {
+            Some(rest) if rest.as_os_str().is_empty() => Path::new("."),
+            Some(rest) if !rest.starts_with("~") => rest,
+            _ => path,
+        }
+    }
+
+    /// Where an argument leads for now, links and all. Good for scheduling a call, never for opening a file.
+    pub fn guess(&self, argument: &str) -> Vec<PathBuf> {
+        let Ok(spelled) = self.absolute(argument) else { return Vec::new() };
+        vec![real_path(&spelled), spelled]
+    }
+
+    /// How large the file behind an argument is for now. Good for scheduling a call.
+    pub fn guess_size(&self, argument: &str) -> u64 {
+        let path = self.absolute(argument).ok();
+        path.and_then(|path| path.metadata().ok()).map_or(0, |metadata| metadata.len())
+    }
+}
+
+/// An absolute path without links, as far as it exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    let real = |part: &Path| Some(dunce::canonicalize(part).ok()?.join(path.strip_prefix(part).ok()?));
+    normalize(&path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned()))
+}
+
+pub fn expand_home(path: &Path) -> PathBuf {
+    let expanded = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    expanded.unwrap_or_else(|| path.to_owned())
+}
+
+/// Settles `.` and `..` by spelling alone.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::with_capacity(path.as_os_str().len());
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
