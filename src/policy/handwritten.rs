@@ -1,0 +1,88 @@
+//! One `.cedar` file, parsed and strictly validated.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cedar_policy::{Effect, PolicySet, ValidationMode};
+use foldhash::HashSet;
+use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme};
+
+use super::cedar::{DEPTH_LIMIT, VALIDATOR};
+use super::flags::in_source_order;
+use super::{Statement, frontmatter};
+use crate::printable;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Trust {
+    /// Named on the command line.
+    MayPermit,
+    /// Found in a repository, which must never grant more than the flags do.
+    ForbidOnly,
+}
+
+#[derive(Debug)]
+pub struct Handwritten {
+    pub path: PathBuf,
+    /// The path that origins show.
+    pub label: String,
+    pub statements: Vec<Arc<Statement>>,
+    /// False only when no answer can depend on the tool.
+    pub reads_context: bool,
+    /// Set in place of the statements when the file has a mistake.
+    pub broken: Option<Arc<Statement>>,
+}
+
+impl Handwritten {
+    pub(super) fn compile(path: PathBuf, label: String, bytes: Result<&[u8], &str>, trust: Trust) -> Self {
+        let compiled = bytes
+            .map_err(|problem| Statement::broken(&label, None, problem.into(), None))
+            .and_then(|bytes| statements(&label, &frontmatter::decode(bytes), trust));
+        let (statements, broken) = compiled.map_or_else(|broken| (Vec::new(), Some(broken)), |all| (all, None));
+        let reads_context = statements.iter().any(|statement| statement.text().contains("context"));
+        Self { path, label, statements, reads_context, broken }
+    }
+}
+
+fn statements(label: &str, text: &str, trust: Trust) -> Result<Vec<Arc<Statement>>, Arc<Statement>> {
+    let line_at = |offset: usize| 1 + memchr::memchr_iter(b'\n', text.as_bytes().get(..offset).unwrap_or_default()).count();
+    let diagnosed = |error: &dyn Diagnostic| {
+        let line = error.labels().and_then(|mut labels| labels.next()).map(|label| line_at(label.offset()));
+        let mut excerpt = String::new();
+        let _ = GraphicalReportHandler::new_themed(GraphicalTheme::none()).with_width(110).render_report(&mut excerpt, error);
+        let help = error.help().map(|help| format!("; {help}")).unwrap_or_default();
+        Statement::broken(label, line, printable::excerpt(&format!("{error}{help}")), Some(printable::lines(&excerpt)))
+    };
+    let refused = |line: usize, problem: &str| {
+        let source = text.lines().nth(line - 1).unwrap_or_default();
+        Statement::broken(label, Some(line), problem.into(), Some(printable::lines(&format!(" {line} | {source}\n"))))
+    };
+    if let Some(offset) = text.find('\u{fffd}') {
+        return Err(refused(line_at(offset), "this line is not UTF-8; save the file as UTF-8"));
+    }
+    let set = PolicySet::from_str_with_depth_limit(text, DEPTH_LIMIT).map_err(|errors| diagnosed(&errors))?;
+    if let Some(template) = set.templates().next() {
+        let line = line_at(text.find(&template.to_string()).unwrap_or(0));
+        return Err(refused(line, "a template applies to nothing here; put an entity in the place of its `?` slot"));
+    }
+    if let Some(error) = VALIDATOR.validate(&set, ValidationMode::Strict).validation_errors().next() {
+        return Err(diagnosed(error));
+    }
+    let (mut offset, mut line, mut ids) = (0, 1, HashSet::default());
+    let statements = in_source_order(&set).into_iter().enumerate().map(|(index, policy)| {
+        let source = policy.to_string();
+        let rest = text.get(offset..).unwrap_or_default();
+        let is_live = |at: &usize| !rest[..*at].rsplit('\n').next().is_some_and(|before| before.contains("//"));
+        let at = rest.match_indices(&source).map(|(at, _)| at).find(is_live).unwrap_or(0);
+        let start = line + rest[..at].matches('\n').count();
+        (offset, line) = (offset + at + source.len(), start + source.matches('\n').count());
+        if trust == Trust::ForbidOnly && policy.effect() == Effect::Permit {
+            return Err(refused(start, "a policy in a repository may only forbid; pass a `permit` with --policy"));
+        }
+        let id = format!("{label}:{}", policy.annotation("id").map_or_else(|| (index + 1).to_string(), str::to_owned));
+        if !ids.insert(id.clone()) {
+            return Err(refused(start, "two policies have this @id; rename one"));
+        }
+        Ok(Statement::parsed(id, format!("{label}:{start}"), policy))
+    });
+    statements.collect()
+}
