@@ -1,0 +1,122 @@
+//! The audit log: one JSON line for each call, and never any file content.
+//!
+//! A change is logged and synced before it is made. If it then fails, a second line says so.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::json;
+
+use super::trace::Record;
+use super::{Grant, Refusal, Session, may};
+use crate::printable;
+use crate::sandbox::real_path;
+
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Ok,
+    Denied,
+    Failed,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Change {
+    path: String,
+    hash_before: Option<String>,
+    hash_after: String,
+}
+
+/// Proof that the log, if there is one, knows of a change. Nothing is renamed or removed without it.
+#[derive(Debug)]
+pub struct Logged(());
+
+#[derive(Debug)]
+pub struct AuditLog {
+    pub(super) path: PathBuf,
+    file: File,
+    /// A full disk may have left half a line, which the next must not continue.
+    is_torn: Mutex<bool>,
+}
+
+impl AuditLog {
+    #[expect(clippy::disallowed_methods, reason = "the user names the log, and it is opened before any call")]
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = std::fs::OpenOptions::new().append(true).create(true).open(path)?;
+        Ok(Self { path: real_path(&std::path::absolute(path)?), file, is_torn: Mutex::new(false) })
+    }
+
+    /// One write for the whole line, so that the lines of two servers do not mix.
+    fn append(&self, line: &str) -> io::Result<()> {
+        let mut is_torn = self.is_torn.lock();
+        let line = format!("{}{line}\n", if *is_torn { "\n" } else { "" });
+        let written = (&self.file).write(line.as_bytes())?;
+        *is_torn = written < line.len();
+        if *is_torn { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        // A pipe or a terminal has nothing to sync.
+        if self.file.metadata()?.is_file() { self.file.sync_data() } else { Ok(()) }
+    }
+}
+
+impl Session<'_> {
+    pub fn is_audited(&self) -> bool {
+        self.authorizer.audit.is_some()
+    }
+
+    /// Notes a file's hashes for the call's line. `hashes` gives the one before, if it existed, and the one after.
+    pub fn note_change(&self, file: &Grant<may::Write>, hashes: impl FnOnce() -> (Option<String>, String)) {
+        if self.is_audited() {
+            let (hash_before, hash_after) = hashes();
+            self.trace.changes.lock().push(Change { path: self.logged_path(&file.path()), hash_before, hash_after });
+        }
+    }
+
+    /// The last step before a change. A call that was stopped, or that cannot be logged, gets no further.
+    pub fn log_change(&self) -> Result<Logged, Refusal> {
+        self.control.check().map_err(|stopped| Refusal::failed("finish", self.tool, &stopped))?;
+        let logged = self.log(Outcome::Ok).and_then(|()| self.authorizer.audit.as_ref().map_or(Ok(()), AuditLog::sync));
+        logged.map(|()| Logged(())).map_err(|error| Refusal::failed("write", "the audit log", &error))
+    }
+
+    pub(super) fn log(&self, outcome: Outcome) -> io::Result<()> {
+        let mut logged = self.trace.logged.lock();
+        let Some(log) = self.authorizer.audit.as_ref().filter(|_| *logged != Some(outcome)) else { return Ok(()) };
+        let verdict = |allowed: bool| if allowed { "allow" } else { "deny" };
+        let records = self.trace.records.lock();
+        let named = || records.iter().filter(|record| record.shown.is_some());
+        let entry = |record: &Record| {
+            json!({
+                // The log may lie where the agent can read it, so a hidden path is only given as the call knew it.
+                "path": if record.is_visible { Some(self.logged_path(&record.path)) } else { record.shown.clone() },
+                "action": record.action,
+                "verdict": verdict(record.decision.allowed),
+                "policies": record.decision.reasons.iter().map(|reason| printable::name(&reason.id)).collect::<Vec<_>>(),
+            })
+        };
+        let line = json!({
+            "version": FORMAT_VERSION,
+            "time": format!("{:.3}", jiff::Timestamp::now()),
+            "agent": printable::name(&self.authorizer.flags.agent),
+            "tool": self.tool,
+            "verdict": verdict(named().all(|record| record.decision.allowed)),
+            "outcome": outcome,
+            "decisions": named().map(entry).collect::<Vec<_>>(),
+            "changes": *self.trace.changes.lock(),
+        });
+        log.append(&line.to_string())?;
+        *logged = Some(outcome);
+        Ok(())
+    }
+
+    fn logged_path(&self, path: &Path) -> String {
+        printable::name(self.authorizer.roots.shorten(path)).into_owned()
+    }
+}
