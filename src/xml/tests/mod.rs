@@ -1,6 +1,5 @@
 //! Tests of the whole module, through the functions that the tools call.
 
-#![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod batches;
 mod convert;

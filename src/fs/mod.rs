@@ -1,0 +1,45 @@
+//! The executors that touch files. Every entry point takes a `Grant`, and opens nothing but what it names.
+
+mod read;
+mod temporary;
+mod tree;
+mod walk;
+mod write;
+
+use std::io;
+
+pub use read::{Span, Window, count_lines, expect_text, is_binary, open, open_entry, read_all, window};
+pub use tree::{copy, create_directory, delete, rename};
+pub use walk::{Omissions, Visit, Walk, Walked, in_parallel};
+pub use write::{Staged, Writer};
+
+use crate::authz::{Grant, Refusal};
+
+#[derive(Debug, thiserror::Error)]
+pub enum FsError {
+    /// Nothing has changed.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// Some of the change was made. The message says which part.
+    #[error("{0}")]
+    Partial(String),
+}
+
+/// Turns an I/O error into a refusal that names the target and what to do.
+pub fn failing<A>(verb: &'static str, grant: &Grant<A>) -> impl Fn(io::Error) -> Refusal {
+    move |error| Refusal::failed(verb, &grant.shown(), &advice(&error))
+}
+
+fn advice(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => "it does not exist. Check the path with list_directory or search_files",
+        io::ErrorKind::AlreadyExists => "something else has taken the name, and nothing is overwritten",
+        io::ErrorKind::NotADirectory => "it is not a directory",
+        io::ErrorKind::DirectoryNotEmpty => "it is not empty",
+        io::ErrorKind::PermissionDenied => "the operating system denies permission. A person can change its mode or owner",
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "the disk is full. Try again when there is space",
+        io::ErrorKind::ReadOnlyFilesystem => "the filesystem is read-only",
+        _ => return error.to_string(),
+    }
+    .into()
+}

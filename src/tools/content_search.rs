@@ -1,0 +1,243 @@
+//! `regex_search_content`. The walk only counts each file's hits; the files that fit the reply are then read again
+//! and tagged, so memory does not grow with the number of hits.
+
+use std::cell::RefCell;
+use std::fmt::Write;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use grep_matcher::LineTerminator;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::sinks::Bytes;
+use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
+
+use super::declaration::{EXCLUDE, MAX_DEPTH, MAX_RESULTS, OFFSET, Parameter, Type, optional, required};
+use super::reply::{NOTICE_BYTES, continuation, finished, notes, shortened};
+use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
+use crate::authz::{Grant, may};
+use crate::control::Control;
+use crate::fs::{self, Visit, Walked};
+use crate::hashline::{self, Hits, MAX_TEXT_BYTES, Text};
+use crate::printable::{self, count};
+use crate::sandbox::{Kind, LastLink};
+
+/// A file up to this size is read in one piece.
+const BUFFER_BYTES: usize = 256 << 10;
+
+pub(super) const START: Parameter = required("path", Type::Path, "Directory or file path");
+pub(super) const LITERAL: Parameter = optional("literal", Type::Flag, "Take regex as plain text");
+pub(super) const FILE_PATTERN: Parameter = optional("filePattern", Type::Text, "Only files that match this glob, such as `*.{ts,tsx}`");
+
+pub static REGEX_SEARCH_CONTENT: Tool = Tool {
+    name: "regex_search_content",
+    description: "Search the lines of a file or tree. Hits come as tagged lines under each file's path and file_hash, ready for edit_text_file.",
+    group: Group::Filesystem,
+    is_core: true,
+    effect: Effect::Reads,
+    reach: Reach::Many,
+    needs: &[],
+    parameters: &[
+        START,
+        required("regex", Type::Text, "Rust regex, matched in one line at a time"),
+        LITERAL,
+        optional("ignoreCase", Type::Flag, "Disregard letter case"),
+        FILE_PATTERN,
+        EXCLUDE,
+        optional("context", Type::Count, "Lines to show around each hit"),
+        MAX_DEPTH,
+        MAX_RESULTS,
+        OFFSET,
+    ],
+    run: search,
+};
+
+pub(super) fn invalid_regex(error: &dyn std::fmt::Display) -> Failure {
+    let message = error.to_string();
+    let reason = printable::excerpt(message.lines().last().unwrap_or_default().trim_start_matches("error: "));
+    Failure::Failed(format!("`regex` is not valid: {}. For plain text, pass literal: true.", reason.trim_end_matches('.')))
+}
+
+impl Call<'_> {
+    /// Opens every file under `path` that may be read and that `filePattern` selects.
+    pub(super) fn walk_files<T: Send>(&self, look: impl Fn(&Grant<may::Read>, File) -> io::Result<Option<T>> + Sync) -> Result<Walked<T>, Failure> {
+        let start = self.session.list(self.locate("path", Kind::Directory)?)?;
+        if start.exists() && start.kind() != Kind::Directory {
+            let grant = self.session.read(self.locate("path", Kind::File)?)?;
+            let found = look(&grant, fs::open(&grant)?.0).map_err(fs::failing("search", &grant))?;
+            return Ok(Walked { found: found.into_iter().collect(), ..Walked::default() });
+        }
+        let only = self.arguments.filter("file_pattern")?;
+        let largest = self.arguments.count("max_file_size");
+        let visit = |visit: &Visit<'_>, walked: &mut Walked<T>| {
+            let name = visit.grant.name().as_encoded_bytes();
+            if visit.grant.kind() != Kind::File || only.as_ref().is_some_and(|only| !only.covers(visit.directory, name, Kind::File)) {
+                return;
+            }
+            let Some(grant) = self.session.read_entry(visit.grant) else {
+                walked.omissions.hidden += 1;
+                return;
+            };
+            let opened = self.session.control.check().map_err(io::Error::other).and_then(|()| fs::open_entry(&grant));
+            let found = opened.and_then(|file| match largest {
+                Some(largest) if file.metadata()?.len() > largest as u64 => Err(io::Error::other("larger than maxFileSize")),
+                _ => look(&grant, file),
+            });
+            match found {
+                Ok(found) => walked.found.extend(found),
+                Err(error) => walked.omissions.skip(&self.relative(&grant.path()), &error),
+            }
+        };
+        Ok(self.walk()?.run(&start, &visit)?)
+    }
+}
+
+fn matcher() -> RegexMatcherBuilder {
+    let mut builder = RegexMatcherBuilder::new();
+    builder.multi_line(true).crlf(true);
+    builder
+}
+
+fn searcher() -> SearcherBuilder {
+    let mut builder = SearcherBuilder::new();
+    builder.line_terminator(LineTerminator::crlf());
+    builder
+}
+
+/// A reader that notices a cancelled call inside a large file.
+struct Watched<'a, R>(R, &'a Control);
+
+impl<R: Read> Read for Watched<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.advance(1).map_err(io::Error::other)?;
+        self.0.read(buffer)
+    }
+}
+
+struct Counter(usize);
+
+impl Sink for Counter {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, _: &SinkMatch<'_>) -> io::Result<bool> {
+        self.0 += 1;
+        Ok(true)
+    }
+}
+
+fn count_hits(matcher: &RegexMatcher, mut file: &File, control: &Control) -> io::Result<usize> {
+    thread_local! {
+        static TOOLS: RefCell<(Searcher, Vec<u8>)> = RefCell::new((searcher().line_number(false).build(), vec![0; BUFFER_BYTES]));
+    }
+    TOOLS.with_borrow_mut(|(searcher, buffer)| {
+        let mut filled = 0;
+        while filled < buffer.len() && let read @ 1.. = file.read(&mut buffer[filled..])? {
+            filled += read;
+        }
+        let (start, mut hits) = (&buffer[..filled], Counter(0));
+        if fs::is_binary(start) {
+            return Ok(0);
+        } else if filled < BUFFER_BYTES {
+            searcher.search_slice(matcher, start, &mut hits)?;
+        } else {
+            // A searcher of its own, since its buffer grows to the longest line.
+            let mut searcher = self::searcher().line_number(false).build();
+            searcher.search_reader(matcher, Watched(start.chain(LineLimit(file, 0)), control), &mut hits)?;
+        }
+        Ok(hits.0)
+    })
+}
+
+/// Fails once a line is too long to hold. It counts the bytes since the last newline.
+struct LineLimit<R>(R, usize);
+
+impl<R: Read> Read for LineLimit<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.0.read(buffer)?;
+        self.1 = memchr::memrchr(b'\n', &buffer[..read]).map_or(self.1 + read, |newline| read - newline);
+        if self.1 > MAX_TEXT_BYTES { Err(io::Error::other("a line is longer than the limit of 256 MiB")) } else { Ok(read) }
+    }
+}
+
+/// Whether any one line of a file matches.
+pub(super) fn has_match(call: &Call<'_>, pattern: &str, file: &File) -> io::Result<bool> {
+    Ok(count_hits(&matcher().build(pattern).map_err(io::Error::other)?, file, call.session.control)? > 0)
+}
+
+fn search(call: &Call<'_>) -> Result<Reply, Failure> {
+    let arguments = &call.arguments;
+    let mut builder = matcher();
+    builder.fixed_strings(arguments.is_set("literal")).case_insensitive(arguments.is_set("ignore_case"));
+    let matcher = builder.build(arguments.text("regex")).map_err(|error| invalid_regex(&error))?;
+    let Walked::<(PathBuf, usize)> { found, mut omissions } = call.walk_files(|grant, file| {
+        let hits = count_hits(&matcher, &file, call.session.control)?;
+        Ok((hits > 0).then(|| (grant.path(), hits)))
+    })?;
+    let total: usize = found.iter().map(|(_, hits)| hits).sum();
+    let mut next = arguments.count("offset").unwrap_or(0);
+    let last = next.saturating_add(arguments.count("max_results").unwrap_or(usize::MAX));
+    let mut out = match total {
+        0 => "No matches.\n".to_owned(),
+        _ => format!("{} in {}\n", count(total, "matching line", "matching lines"), count(found.len(), "file", "files")),
+    };
+    let end = call.budget - notes(&omissions, call.budget).len() - 2 * NOTICE_BYTES;
+    let mut before = 0;
+    for (path, hits) in &found {
+        let wanted = next.saturating_sub(before)..last.saturating_sub(before).min(*hits);
+        before += hits;
+        if wanted.is_empty() {
+            continue;
+        }
+        let shown = show(call, &matcher, path, wanted.clone(), end, &mut out).unwrap_or_else(|_| {
+            omissions.skipped += 1;
+            wanted.len()
+        });
+        next += shown;
+        if shown < wanted.len() {
+            break;
+        }
+    }
+    Ok(Reply::text(finished(out + &continuation(next, total) + &notes(&omissions, call.budget))))
+}
+
+/// Appends a file's `wanted` hits while `out` stays within `end` bytes, and gives how many of them are dealt with.
+fn show(call: &Call<'_>, matcher: &RegexMatcher, path: &Path, wanted: std::ops::Range<usize>, end: usize, out: &mut String) -> Result<usize, Failure> {
+    let grant = call.session.read(call.session.locate_path(path, LastLink::Follow, Kind::File))?;
+    let failed = fs::failing("read", &grant);
+    let (file, size) = fs::open(&grant)?;
+    let text = fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(&failed)?.map(Text::new);
+    let hash = text.as_ref().map_or_else(|| "too large to edit".into(), |text| format!("file_hash: {}", text.file_hash()));
+    let start = out.len();
+    let _ = writeln!(out, "\n{} ({hash})", shortened(grant.shown(), call.budget / 5));
+    // No tagged line is shorter than 5 bytes, so more hits than this cannot fit.
+    let most = wanted.len().min(end / 5);
+    let (mut seen, mut lines) = (0, Vec::new());
+    let sink = Bytes(|number, line| {
+        seen += 1;
+        if seen > wanted.start {
+            let before = out.len();
+            if text.is_none() {
+                hashline::push_tagged_line(out, number as usize, line, 400);
+            }
+            if out.len() > end {
+                out.truncate(before);
+                return Ok(false);
+            }
+            lines.push(number as usize - 1);
+        }
+        Ok(lines.len() < most)
+    });
+    match &text {
+        Some(text) => searcher().bom_sniffing(false).build().search_slice(matcher, text.view(), sink),
+        None => searcher().build().search_reader(matcher, Watched(LineLimit(&file, 0), call.session.control), sink),
+    }
+    .map_err(failed)?;
+    let hits = Hits { lines: &lines, context: call.arguments.count("context").unwrap_or(0) };
+    let room = end.saturating_sub(out.len());
+    let shown = text.map_or(lines.len(), |text| call.toolbox.memory.show_hits(&grant.path(), &text, hits, room, out));
+    if shown == 0 {
+        out.truncate(start);
+    }
+    // A file that lost hits since they were counted has none left to show.
+    Ok(if shown == lines.len() && seen - wanted.start.min(seen) == shown && shown < most { wanted.len() } else { shown })
+}

@@ -1,0 +1,131 @@
+//! The tools that describe a path or the server, and the `file://system` resource.
+
+use std::fmt::Write;
+
+use super::declaration::{Type, optional, required};
+use super::reply::{finished, shortened};
+use super::{Call, Effect, Failure, Group, Reach, Reply, Tool, Toolbox};
+use crate::authz::Refusal;
+use crate::control::Control;
+use crate::fs;
+use crate::policy::{Action, Ignored, Source};
+use crate::printable::{self, count};
+use crate::sandbox::platform::{self, Confinement};
+use crate::sandbox::{Access, Kind, LastLink, Links, Obstacle};
+
+pub static GET_FILE_INFO: Tool = Tool {
+    name: "get_file_info",
+    description: "Get a path's type, size, times and mode, and the actions allowed on it.",
+    group: Group::Filesystem,
+    is_core: false,
+    effect: Effect::Reads,
+    reach: Reach::File,
+    needs: &[],
+    parameters: &[required("path", Type::Path, "File or directory path")],
+    run: file_info,
+};
+
+pub static GET_PERMISSIONS: Tool = Tool {
+    name: "get_permissions",
+    description: "Get what the server's flags allow. With a path, get each action's verdict and the rule behind it.",
+    parameters: &[optional("path", Type::Path, "Path to ask about; it need not exist")],
+    run: permissions,
+    ..GET_FILE_INFO
+};
+
+pub static LIST_ALLOWED_DIRECTORIES: Tool = Tool {
+    name: "list_allowed_directories",
+    description: "List the served directories as a JSON array. Relative paths start at the first.",
+    parameters: &[],
+    run: |call| {
+        let roots = served(call.toolbox)?.iter().map(|root| root.path.to_string_lossy());
+        Ok(Reply::text(serde_json::Value::from_iter(roots).to_string()))
+    },
+    ..GET_FILE_INFO
+};
+
+fn served(toolbox: &Toolbox) -> Result<&[crate::sandbox::Root], Refusal> {
+    Some(&*toolbox.authorizer.roots.0).filter(|roots| !roots.is_empty()).ok_or_else(|| Refusal::failed("use", "any path", &Obstacle::NothingServed))
+}
+
+fn file_info(call: &Call<'_>) -> Result<Reply, Failure> {
+    let locate = |last| call.session.locate(call.arguments.text("path"), last, Kind::File);
+    let mut located = locate(LastLink::Keep)?;
+    let mut link = None;
+    if located.kind() == Kind::Link {
+        link = call.link_target(&call.session.list(locate(LastLink::Keep)?)?);
+        let followed = locate(LastLink::Follow)?;
+        // A link that leads nowhere is described itself. One that leads to a denied path is denied.
+        if call.toolbox.authorizer.flags.links == Links::Follow && (followed.exists() || !call.session.rule(&followed, Action::List).decision.allowed) {
+            located = followed;
+        }
+    }
+    let is_allowed = |action: &Action| *action != Action::ChangeRules && call.session.foresee(&located, *action).decision.allowed;
+    let allowed: Vec<&str> = Action::ALL.into_iter().filter(is_allowed).map(Action::name).collect();
+    let grant = call.session.list(located)?;
+    let metadata = grant.metadata().map_err(fs::failing("describe", &grant))?;
+    let mut out = format!("type: {}\n", grant.kind().name());
+    out.extend(link.map(|target| format!("link to: {target}\n")));
+    let _ = writeln!(out, "size: {}", metadata.len());
+    for (name, time) in [("created", metadata.created()), ("modified", metadata.modified()), ("accessed", metadata.accessed())] {
+        let time = time.ok().and_then(|time| jiff::Timestamp::try_from(time.into_std()).ok());
+        let _ = writeln!(out, "{name}: {}", time.map_or_else(|| "unknown".into(), |time| format!("{time:.3}")));
+    }
+    let _ = write!(out, "permissions: {}\nallowed: {}", platform::permissions(&metadata), allowed.join(", "));
+    Ok(Reply::text(shortened(out, call.budget)))
+}
+
+fn flags(toolbox: &Toolbox) -> String {
+    let flags = &toolbox.authorizer.flags;
+    let mut out = format!("agent: {}\nreadonly: {}\n", printable::name(&flags.agent), flags.readonly);
+    for action in Action::ALL.into_iter().filter(|action| action.flag().is_some()) {
+        let flag = flags.permitted.iter().find(|(permitted, _)| *permitted == action).filter(|_| !flags.readonly);
+        let _ = writeln!(out, "{}: {}", action.name(), flag.map_or_else(|| "false".into(), |(_, flag)| format!("true ({flag})")));
+    }
+    let ignored = if flags.ignored == Ignored::ReadableByName { "readable when named" } else { "refused" };
+    let links = if flags.links == Links::Follow { "followed inside the directories" } else { "not followed" };
+    let landlock = match toolbox.confinement {
+        Confinement::Full => "active",
+        Confinement::Partial => "active, without the restrictions that this kernel lacks",
+        Confinement::Unavailable => "not available",
+    };
+    let _ = writeln!(out, "symlinks: {links}\nignored paths: {ignored}\ngitignore: {}", !flags.no_gitignore);
+    let _ = writeln!(out, "policy arguments: {}\nlandlock: {landlock}", flags.policies.len());
+    out + &format!("directories: {}\n", toolbox.authorizer.roots.0.len())
+}
+
+fn permissions(call: &Call<'_>) -> Result<Reply, Failure> {
+    served(call.toolbox)?;
+    let mut out = flags(call.toolbox);
+    if let Some(path) = call.arguments.optional_text("path") {
+        let located = call.locate("path", Kind::File)?;
+        let _ = writeln!(out, "\n{}:", printable::excerpt(path));
+        for action in Action::ALL {
+            let crate::authz::Ruling { action: deciding, decision, .. } = call.session.foresee(&located, action);
+            let _ = writeln!(out, "  {}: {}, {}", action.name(), if decision.allowed { "allow" } else { "deny" }, decision.summary(deciding));
+        }
+    }
+    Ok(Reply::text(shortened(finished(out), call.budget)))
+}
+
+/// The directories, the permissions, and the rules that hold from the top of each directory.
+pub fn system_summary(toolbox: &Toolbox) -> String {
+    let control = Control::default();
+    let inventory = toolbox.authorizer.session("", &control).inventory(1);
+    let mut out = String::from("Directories\n");
+    out.extend(served(toolbox).err().map(|refusal| format!("{refusal}\n")));
+    for root in &toolbox.authorizer.roots.0 {
+        let _ = writeln!(out, "{}{}", printable::name(&root.path), if root.access == Access::ReadOnly { " (read-only)" } else { "" });
+    }
+    let _ = write!(out, "\nPermissions\n{}\nRules (subfolders may add their own)\n", flags(toolbox));
+    for file in inventory.rule_files.iter().map(|sourced| &sourced.file) {
+        if file.source < Source::BuiltIn {
+            let _ = writeln!(out, "{}: {}", file.label, count(file.rules.len(), "ignore pattern", "ignore patterns"));
+        } else {
+            out.extend(file.rules.iter().map(|rule| rule.statement.summary() + "\n"));
+        }
+    }
+    let written = inventory.handwritten.iter().flat_map(|sourced| &sourced.file.statements);
+    out.extend(written.chain(inventory.mistakes()).map(|statement| statement.summary() + "\n"));
+    shortened(out, toolbox.budget)
+}

@@ -1,0 +1,87 @@
+//! The tools that list one directory.
+
+use super::declaration::{DIRECTORY, OFFSET, Type, optional};
+use super::reply::notes;
+use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
+use crate::authz::{Grant, Listing, may};
+use crate::fs::{self, Omissions};
+use crate::printable::{self, count};
+use crate::sandbox::Kind;
+
+const EMPTY: &str = "No entries.";
+
+pub static LIST_DIRECTORY: Tool = Tool {
+    name: "list_directory",
+    description: "List a directory's entries by name, as [DIR], [FILE] or [LINK].",
+    group: Group::Filesystem,
+    is_core: true,
+    effect: Effect::Reads,
+    reach: Reach::Many,
+    needs: &[],
+    parameters: &[DIRECTORY, OFFSET],
+    run: |call| {
+        let (listing, footer) = listing(call)?;
+        Ok(call.page(&listing.entries, EMPTY, &footer, |entry, out| describe(call, entry, out)))
+    },
+};
+
+pub static LIST_DIRECTORY_WITH_SIZES: Tool = Tool {
+    name: "list_directory_with_sizes",
+    description: "List a directory's entries with their sizes, and the totals.",
+    is_core: false,
+    parameters: &[DIRECTORY, optional("sortBy", Type::Choice(&["name", "size"]), "By name, or largest first"), OFFSET],
+    run: with_sizes,
+    ..LIST_DIRECTORY
+};
+
+fn listing(call: &Call<'_>) -> Result<(Listing, String), Failure> {
+    let grant = call.session.list(call.locate("path", Kind::Directory)?)?;
+    let listing = call.session.listing(&grant).map_err(fs::failing("list", &grant))?;
+    let footer = notes(&Omissions::of(&listing), call.budget);
+    Ok((listing, footer))
+}
+
+fn describe(call: &Call<'_>, entry: &Grant<may::List>, out: &mut String) {
+    out.push_str(match entry.kind() {
+        Kind::Directory => "[DIR] ",
+        Kind::File => "[FILE] ",
+        Kind::Link => "[LINK] ",
+        Kind::Special => "[SPECIAL] ",
+    });
+    out.push_str(&printable::name(entry.name()));
+    if let Some(target) = call.link_target(entry) {
+        out.extend([" -> ", &target]);
+    }
+}
+
+impl Call<'_> {
+    /// Where a link points, ready to show. `None` for any other entry.
+    pub(super) fn link_target(&self, entry: &Grant<may::List>) -> Option<String> {
+        let shown = || self.session.link_target(entry).map_or_else(|| "(hidden)".into(), |target| printable::name(&target).into_owned());
+        (entry.kind() == Kind::Link).then(shown)
+    }
+}
+
+fn with_sizes(call: &Call<'_>) -> Result<Reply, Failure> {
+    let (listing, notes) = listing(call)?;
+    let size = |entry: &Grant<may::List>| (entry.kind() == Kind::File).then(|| entry.metadata().ok()).flatten().map(|found| found.len());
+    let mut entries: Vec<_> = listing.entries.iter().map(|entry| (entry, size(entry))).collect();
+    if call.arguments.text("sort_by") == "size" {
+        entries.sort_by_key(|(_, size)| std::cmp::Reverse(*size));
+    }
+    let of_kind = |kind: Kind| listing.entries.iter().filter(|entry| entry.kind() == kind).count();
+    let (files, directories) = (count(of_kind(Kind::File), "file", "files"), count(of_kind(Kind::Directory), "directory", "directories"));
+    let total = human_size(entries.iter().filter_map(|(_, size)| *size).fold(0, u64::saturating_add));
+    Ok(call.page(&entries, EMPTY, &format!("Total: {files}, {directories}, {total}\n{notes}"), |(entry, size), out| {
+        describe(call, entry, out);
+        out.extend(size.map(|size| format!("  {}", human_size(size))));
+    }))
+}
+
+fn human_size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(4);
+    match ["KiB", "MiB", "GiB", "TiB"].get((power as usize).wrapping_sub(1)) {
+        Some(unit) => format!("{:.1} {unit}", bytes as f64 / (1_u64 << (10 * power)) as f64),
+        None => format!("{bytes} B"),
+    }
+}

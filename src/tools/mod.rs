@@ -1,0 +1,147 @@
+//! The tools. Each is declared once, and the listing, dispatch, `palisade call` and the reference page come from that.
+
+mod arguments;
+mod content_search;
+mod declaration;
+mod edit;
+mod entries;
+mod info;
+mod list;
+mod name_search;
+mod read;
+mod reference;
+mod replace;
+mod reply;
+mod switches;
+mod tree;
+mod write;
+mod xml;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+
+use serde_json::{Map, Value};
+
+use self::arguments::Arguments;
+pub use self::declaration::{Effect, Group, Reach, Tool};
+pub use self::info::system_summary;
+pub use self::reference::reference;
+use self::reply::Failure;
+pub use self::reply::{Block, MIN_BUDGET, Reply, WIRE_LIMIT};
+pub use self::switches::{SwitchError, UnknownTool, switches};
+use crate::authz::{Authorizer, Located, Outcome, Refusal, Session};
+use crate::control::Control;
+use crate::hashline::Memory;
+use crate::printable;
+use crate::sandbox::platform::Confinement;
+use crate::sandbox::{Kind, LastLink};
+
+pub static TOOLS: [&Tool; 29] = [
+    &read::READ_TEXT_FILE,
+    &edit::EDIT_TEXT_FILE,
+    &write::WRITE_TEXT_FILE,
+    &read::READ_FILE,
+    &read::READ_MULTIPLE_FILES,
+    &read::READ_MEDIA_FILE,
+    &write::WRITE_FILE,
+    &write::CREATE_FILE,
+    &write::MODIFY_FILE,
+    &edit::EDIT_FILE,
+    &replace::REPLACE_IN_FILES,
+    &entries::CREATE_DIRECTORY,
+    &list::LIST_DIRECTORY,
+    &list::LIST_DIRECTORY_WITH_SIZES,
+    &tree::DIRECTORY_TREE,
+    &name_search::SEARCH_FILES,
+    &name_search::FIND_FILES_BY_EXTENSION,
+    &content_search::REGEX_SEARCH_CONTENT,
+    &entries::MOVE_FILE,
+    &entries::COPY_FILE,
+    &entries::DELETE_FILE,
+    &entries::DELETE_DIRECTORY,
+    &info::GET_FILE_INFO,
+    &info::GET_PERMISSIONS,
+    &info::LIST_ALLOWED_DIRECTORIES,
+    &xml::XML_TO_JSON,
+    &xml::XML_TO_JSON_STRING,
+    &xml::XML_QUERY,
+    &xml::XML_STRUCTURE,
+];
+
+pub fn find(name: &str) -> Result<&'static Tool, UnknownTool> {
+    TOOLS.iter().copied().find(|tool| tool.name == name).ok_or_else(|| UnknownTool::new(name))
+}
+
+/// All that the tools share from call to call.
+pub struct Toolbox {
+    pub authorizer: Authorizer,
+    pub confinement: Confinement,
+    budget: usize,
+    memory: Memory,
+}
+
+/// One call in progress.
+struct Call<'a> {
+    toolbox: &'a Toolbox,
+    session: &'a Session<'a>,
+    arguments: Arguments,
+    budget: usize,
+}
+
+impl Call<'_> {
+    /// Resolves the path in a parameter, through its links.
+    fn locate(&self, parameter: &str, expected: Kind) -> Result<Located, Refusal> {
+        self.session.locate(self.arguments.text(parameter), LastLink::Follow, expected)
+    }
+
+    /// A path as the next call can give it.
+    fn relative(&self, path: &std::path::Path) -> String {
+        printable::name(self.toolbox.authorizer.roots.shorten(path)).into_owned()
+    }
+}
+
+impl Toolbox {
+    pub fn new(authorizer: Authorizer, budget: usize, confinement: Confinement) -> Self {
+        Self { authorizer, confinement, budget, memory: Memory::default() }
+    }
+
+    /// The tools that are switched on, and whose action a flag or a `--policy` permit covers.
+    pub fn listed(&self) -> Vec<&'static Tool> {
+        let control = Control::default();
+        let session = self.authorizer.session("", &control);
+        let is_off = |tool: &Tool| self.authorizer.flags.switched_off.iter().any(|switch| switch.tools.contains(&tool.name));
+        let is_covered = |tool: &Tool| tool.needs.is_empty() || tool.needs.iter().any(|action| session.may_ever(*action));
+        TOOLS.iter().copied().filter(|tool| !is_off(tool) && is_covered(tool)).collect()
+    }
+
+    pub fn call(&self, tool: &'static Tool, arguments: Map<String, Value>, control: &Control) -> Reply {
+        let session = self.authorizer.session(tool.name, control);
+        let run = || {
+            session.admit()?;
+            let arguments = Arguments::check(tool, arguments)?;
+            let budget = arguments.count("max_response_bytes").map_or(self.budget, |asked| asked.clamp(MIN_BUDGET, self.budget));
+            (tool.run)(&Call { toolbox: self, session: &session, arguments, budget })
+        };
+        let result = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
+            Err(Failure::Partial("Palisade hit an internal error, and this call may not have finished. Check the result, and report the error.".into()))
+        });
+        session.finish(match &result {
+            Ok(_) => Outcome::Ok,
+            Err(Failure::Denied(_)) => Outcome::Denied,
+            Err(_) => Outcome::Failed,
+        });
+        result.unwrap_or_else(|failure| failure.into_reply(tool.effect, self.budget))
+    }
+
+    /// Where a call's path arguments lead for now, for putting calls in order.
+    pub fn guess_paths(&self, tool: &Tool, arguments: &Map<String, Value>) -> Vec<PathBuf> {
+        arguments::paths(tool, arguments).iter().flat_map(|path| self.authorizer.roots.guess(path)).collect()
+    }
+
+    /// Whether a call only reads a small file, and so takes less time than handing it to another thread.
+    pub fn is_quick(&self, tool: &Tool, arguments: &Map<String, Value>) -> bool {
+        const SMALL: u64 = 256 << 10;
+        let is_small = |path: &String| self.authorizer.roots.guess_size(path) <= SMALL;
+        tool.reach == Reach::File && tool.effect == Effect::Reads && tool.group != Group::Xml && arguments::paths(tool, arguments).iter().all(is_small)
+    }
+}

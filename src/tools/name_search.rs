@@ -1,0 +1,77 @@
+//! The tools that find entries by name.
+
+use std::path::PathBuf;
+
+use super::declaration::{DIRECTORY, EXCLUDE, MAX_DEPTH, MAX_RESULTS, OFFSET, Type, required};
+use super::reply::notes;
+use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
+use crate::fs::{Visit, Walk, Walked};
+use crate::policy::name_glob;
+use crate::printable;
+use crate::sandbox::{Kind, names};
+
+pub static SEARCH_FILES: Tool = Tool {
+    name: "search_files",
+    description: "Find files and directories by name, disregarding case. Gives full paths.",
+    group: Group::Filesystem,
+    is_core: true,
+    effect: Effect::Reads,
+    reach: Reach::Many,
+    needs: &[],
+    parameters: &[
+        DIRECTORY,
+        required("pattern", Type::Text, "Part of a name, or a glob such as `*.rs` or `src/**/test_*`"),
+        EXCLUDE,
+        MAX_DEPTH,
+        MAX_RESULTS,
+        OFFSET,
+    ],
+    run: by_pattern,
+};
+
+pub static FIND_FILES_BY_EXTENSION: Tool = Tool {
+    name: "find_files_by_extension",
+    description: "Find files by extension, disregarding case. Gives full paths.",
+    is_core: false,
+    parameters: &[DIRECTORY, required("extension", Type::Text, "Such as `xml`, `.json` or `tar.gz`"), EXCLUDE, MAX_DEPTH, MAX_RESULTS, OFFSET],
+    run: by_extension,
+    ..SEARCH_FILES
+};
+
+impl Call<'_> {
+    /// A walk within the call's `excludePatterns` and `maxDepth`.
+    pub(super) fn walk(&self) -> Result<Walk<'_>, Failure> {
+        let max_depth = self.arguments.count("max_depth").unwrap_or(usize::MAX).max(1);
+        Ok(Walk { session: self.session, exclude: self.arguments.filter("exclude_patterns")?, max_depth })
+    }
+}
+
+fn by_pattern(call: &Call<'_>) -> Result<Reply, Failure> {
+    let pattern = call.arguments.text("pattern");
+    let part = names::fold_text(pattern);
+    let part = memchr::memmem::Finder::new(&part);
+    // What is no valid glob, like `[id`, may still be part of a name.
+    let glob = pattern.contains(['*', '?', '[', '{', '/']).then(|| name_glob(pattern).ok()).flatten();
+    find(call, |visit, folded| {
+        part.find(folded).is_some() || glob.as_ref().is_some_and(|glob| glob.matches(visit.directory, folded, visit.grant.kind()))
+    })
+}
+
+fn by_extension(call: &Call<'_>) -> Result<Reply, Failure> {
+    let ending = match call.arguments.text("extension").trim().trim_start_matches(['*', '.']) {
+        "" => return Err(Failure::Failed("`extension` is empty. Give one such as `rs`.".into())),
+        extension => names::fold_text(&format!(".{extension}")),
+    };
+    find(call, |visit, folded| visit.grant.kind() != Kind::Directory && folded.ends_with(ending.as_bytes()))
+}
+
+fn find(call: &Call<'_>, is_wanted: impl Fn(&Visit<'_>, &[u8]) -> bool + Sync) -> Result<Reply, Failure> {
+    let start = call.session.list(call.locate("path", Kind::Directory)?)?;
+    let walked = call.walk()?.run(&start, &|visit, walked: &mut Walked<PathBuf>| {
+        if is_wanted(visit, &names::fold(visit.grant.name().as_encoded_bytes())) {
+            walked.found.push(visit.grant.path());
+        }
+    })?;
+    let footer = notes(&walked.omissions, call.budget);
+    Ok(call.page(&walked.found, "No matches.", &footer, |path, out| out.push_str(&printable::name(path))))
+}

@@ -1,0 +1,212 @@
+//! The tools that read files.
+
+use std::fmt::Write;
+use std::fs::File;
+
+use base64::Engine;
+
+use super::declaration::{FILE, Parameter, Type, optional, required};
+use super::reply::{NOTICE_BYTES, shortened};
+use super::{Block, Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool, WIRE_LIMIT};
+use crate::authz::{Grant, Refusal, may};
+use crate::fs::{self, Span};
+use crate::hashline::{self, MAX_TEXT_BYTES, Reason, Selection, Text};
+use crate::printable::{count, excerpt};
+use crate::sandbox::{Kind, LastLink};
+
+const MOST_PATHS: usize = 1000;
+
+const START_LINE: Parameter = optional("start_line", Type::Count, "First line, from 1");
+const END_LINE: Parameter = optional("end_line", Type::Count, "Last line, inclusive");
+const HEAD: Parameter = optional("head", Type::Count, "Only the first N lines");
+const TAIL: Parameter = optional("tail", Type::Count, "Only the last N lines");
+
+pub static READ_TEXT_FILE: Tool = Tool {
+    name: "read_text_file",
+    description: "Read a file as tagged lines, `12:af|text`, followed by its file_hash. `12:af` is the anchor that edit_text_file takes; it is not part of the text.",
+    group: Group::Hashline,
+    is_core: true,
+    effect: Effect::Reads,
+    reach: Reach::File,
+    needs: &[],
+    parameters: &[FILE, START_LINE, END_LINE, HEAD, TAIL],
+    run: |call| {
+        let (selection, grant) = (selection(call)?, call.session.read(call.locate("path", Kind::File)?)?);
+        let budget = call.arguments.count("max_bytes").map_or(call.budget, |most| most.clamp(MIN_BUDGET, call.budget));
+        tagged(call, &grant, selection, budget).map(Reply::text)
+    },
+};
+
+pub static READ_FILE: Tool = Tool {
+    name: "read_file",
+    description: "Read a file as plain text, whole or in part. To edit by anchor afterwards, use read_text_file instead.",
+    parameters: &[FILE, HEAD, TAIL, START_LINE, END_LINE, optional("maxBytes", Type::Count, "Most bytes of text to show")],
+    group: Group::Filesystem,
+    is_core: false,
+    run: |call| {
+        let (selection, grant) = (selection(call)?, call.session.read(call.locate("path", Kind::File)?)?);
+        plain(call, &grant, selection, call.budget, call.arguments.count("max_bytes")).map(Reply::text)
+    },
+    ..READ_TEXT_FILE
+};
+
+pub static READ_MULTIPLE_FILES: Tool = Tool {
+    name: "read_multiple_files",
+    description: "Read several files at once, each under its path. A file that fails is reported in its place.",
+    parameters: &[
+        required("paths", Type::Paths, "File paths"),
+        optional("for_edit", Type::Flag, "Tag the lines and give each file_hash, for edit_text_file"),
+    ],
+    group: Group::Filesystem,
+    reach: Reach::Many,
+    run: read_multiple,
+    ..READ_TEXT_FILE
+};
+
+pub static READ_MEDIA_FILE: Tool = Tool {
+    name: "read_media_file",
+    description: "Read an image, audio or other binary file of up to about 6 MB.",
+    parameters: &[FILE],
+    run: read_media,
+    ..READ_FILE
+};
+
+fn selection(call: &Call<'_>) -> Result<Selection, Failure> {
+    match ["head", "tail", "start_line", "end_line"].map(|name| call.arguments.count(name)) {
+        [None, None, start, end] => Ok(Selection::Lines { start, end }),
+        [Some(lines), None, None, None] => Ok(Selection::Head(lines)),
+        [None, Some(lines), None, None] => Ok(Selection::Tail(lines)),
+        _ => Err(Failure::Failed("Give only one of head, tail, and start_line with end_line.".into())),
+    }
+}
+
+fn tagged(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budget: usize) -> Result<String, Failure> {
+    let (file, size) = fs::open(grant)?;
+    match fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(fs::failing("read", grant))? {
+        Some(bytes) => {
+            fs::expect_text(&bytes).map_err(fs::failing("read", grant))?;
+            Ok(call.toolbox.memory.read(&grant.path(), &Text::new(bytes), selection, budget)?)
+        }
+        None => tagged_from_stream(call, grant, (&file, size), selection, budget),
+    }
+}
+
+/// A file too large to edit is read without holding it, and gets no hash.
+fn tagged_from_stream(call: &Call<'_>, grant: &Grant<may::Read>, (file, size): (&File, u64), selection: Selection, budget: usize) -> Result<String, Failure> {
+    let failed = fs::failing("read", grant);
+    let total = fs::count_lines(file, call.session.control).map_err(&failed)?;
+    let lines = selection.resolve(total)?;
+    let room = budget - 3 * NOTICE_BYTES;
+    let window = fs::window(file, size, Span::Lines { skip: lines.start, take: lines.len() }, room, call.session.control).map_err(failed)?;
+    let (mut out, mut next) = (String::new(), lines.start);
+    for line in window.bytes.split_inclusive(|byte| *byte == b'\n') {
+        let start = out.len();
+        hashline::push_tagged_line(&mut out, next + 1, line, room - 40);
+        if start > 0 && (out.len() > room || window.is_cut && !line.ends_with(b"\n")) {
+            out.truncate(start);
+            break;
+        }
+        next += 1;
+    }
+    if let Some(length) = window.long_line {
+        let _ = writeln!(out, "[Line {next} has {length} bytes in all.]");
+    }
+    if next < lines.end {
+        let _ = writeln!(out, "{}", hashline::page_notice(next + 1, Some(lines.end)));
+    }
+    Ok(format!("{out}---\nhashline_version: 1\ntotal_lines: {total}\n[No hash: the file is past the limit of 256 MiB for an edit.]\n"))
+}
+
+/// `most` bounds the text alone, and `budget` the text with any notice.
+fn plain(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budget: usize, most: Option<usize>) -> Result<String, Failure> {
+    let span = match selection {
+        Selection::Tail(lines) => Span::Last(lines),
+        Selection::Head(take) => Span::Lines { skip: 0, take },
+        Selection::Lines { .. } => {
+            let lines = selection.resolve(usize::MAX)?;
+            Span::Lines { skip: lines.start, take: lines.len() }
+        }
+    };
+    let (file, size) = fs::open(grant)?;
+    let limit = most.map_or(budget, |most| most.min(budget));
+    let window = fs::window(&file, size, span, limit, call.session.control).map_err(fs::failing("read", grant))?;
+    if let Span::Lines { skip: skip @ 1.., .. } = span && window.bytes.is_empty() {
+        return Err(hashline::Refusal::from(Reason::StartPastEnd { start: skip + 1, total: window.skipped }).into());
+    }
+    let mut text = String::from_utf8(window.bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    if !window.is_cut && text.len() <= limit {
+        return Ok(text);
+    }
+    let room = limit.min(budget - NOTICE_BYTES);
+    let Span::Lines { skip, take } = span else {
+        let end = &text[text.ceil_char_boundary(text.len().saturating_sub(room))..];
+        let (end, what) = match end.split_once('\n') {
+            Some((_, whole)) if !whole.is_empty() => (whole, "earlier lines are"),
+            _ => (end.trim_start_matches('\u{fffd}'), "the start of the last line is"),
+        };
+        return Ok(format!("[Reply cut: {what} left out. read_text_file with the same tail gives line numbers to continue by.]\n{end}"));
+    };
+    let first_line = window.long_line.unwrap_or_else(|| text.find('\n').unwrap_or(text.len()));
+    text.truncate(text.floor_char_boundary(room));
+    match text.rfind('\n') {
+        Some(newline) => text.truncate(newline + 1),
+        None => text += &(hashline::cut_notice(first_line.saturating_sub(text.len())) + "\n"),
+    }
+    let shown = memchr::memchr_iter(b'\n', text.as_bytes()).count();
+    if shown < take && (shown > 1 || skip > 0 || size > first_line as u64 + 2) {
+        text += &hashline::page_notice(skip + shown + 1, skip.checked_add(take).filter(|last| *last < usize::MAX));
+    }
+    Ok(text)
+}
+
+fn read_multiple(call: &Call<'_>) -> Result<Reply, Failure> {
+    let paths = call.arguments.texts("paths");
+    if paths.is_empty() || paths.len() > MOST_PATHS {
+        return Err(Failure::Failed(format!("`paths` must hold at least one path, and the limit is {MOST_PATHS}.")));
+    }
+    let for_edit = call.arguments.is_set("for_edit");
+    let grant = |path: &&str| call.session.read(call.session.locate(path, LastLink::Follow, Kind::File)?);
+    let grants: Vec<Result<Grant<may::Read>, Refusal>> = paths.iter().map(grant).collect();
+    let wanted = |grant: &Result<Grant<may::Read>, Refusal>| {
+        let size = grant.as_ref().ok().and_then(|grant| grant.metadata().ok()).map_or(0, |metadata| metadata.len() as usize);
+        size.saturating_mul(if for_edit { 2 } else { 1 }).saturating_add(2 * NOTICE_BYTES)
+    };
+    let wants: Vec<usize> = grants.iter().map(wanted).collect();
+    let mut out = String::with_capacity(wants.iter().fold(0, |sum, want| call.budget.min(want.saturating_add(sum))));
+    for (index, (path, grant)) in paths.iter().zip(grants).enumerate() {
+        let heading = format!("{}{}:\n", if index == 0 { "" } else { "\n---\n" }, shortened(excerpt(path), 200));
+        let room = call.budget.saturating_sub(out.len() + heading.len() + NOTICE_BYTES);
+        if room < MIN_BUDGET / 2 {
+            let left = count(paths.len() - index, "file is", "files are");
+            let _ = write!(out, "\n[Reply cut: {left} left out. Call again with the paths from number {} on.]", index + 1);
+            break;
+        }
+        // Each later file keeps what it needs, up to an even share, so that one large file cannot crowd out the rest.
+        let even = room / (paths.len() - index);
+        let share = (room - wants[index + 1..].iter().map(|want| even.min(*want)).sum::<usize>()).max(room.min(4 * MIN_BUDGET));
+        let most = call.arguments.count("max_bytes_per_file").or(call.arguments.count("max_bytes"));
+        let text = grant.map_err(Failure::from).and_then(|grant| match for_edit {
+            true => tagged(call, &grant, Selection::ALL, most.map_or(share, |most| most.max(MIN_BUDGET).min(share))),
+            false => plain(call, &grant, Selection::ALL, share, most),
+        });
+        out += &heading;
+        out += &text.unwrap_or_else(|failure| shortened(format!("Error: {failure}\n"), share));
+    }
+    Ok(Reply::text(out))
+}
+
+fn read_media(call: &Call<'_>) -> Result<Reply, Failure> {
+    const LARGEST: usize = (WIRE_LIMIT - (64 << 10)) / 4 * 3;
+    let grant = call.session.read(call.locate("path", Kind::File)?)?;
+    let (file, size) = fs::open(&grant)?;
+    let bytes = fs::read_all(&file, size, LARGEST).map_err(fs::failing("read", &grant))?;
+    let bytes = bytes.ok_or_else(|| Refusal::failed("read", &grant.shown(), &"encoded, it would pass the limit of 8 MiB for a reply"))?;
+    let path = grant.path();
+    const IN_URI: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    let block = Block::Media {
+        mime_type: mime_guess::from_path(&path).first_or_octet_stream().to_string(),
+        base64: base64::engine::general_purpose::STANDARD.encode(bytes),
+        uri: format!("file://{}", percent_encoding::percent_encode(path.as_os_str().as_encoded_bytes(), IN_URI)),
+    };
+    Ok(Reply { blocks: vec![block], is_error: false })
+}

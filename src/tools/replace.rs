@@ -1,0 +1,183 @@
+//! `replace_in_files`: every file is judged and staged before any is renamed.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::content_search::{FILE_PATTERN, LITERAL, START, invalid_regex};
+use super::declaration::{DRY_RUN, EXCLUDE, Type, optional, required};
+use super::reply::{NOTICE_BYTES, finished, notes};
+use super::write::editable;
+use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
+use crate::authz::{Grant, Refusal, Writing, may};
+use crate::fs::{self, Staged, Walked, Writer};
+use crate::hashline::{Change, Expansion, MAX_TEXT_BYTES, Replaced, Replacement, Text};
+use crate::policy::Action;
+use crate::printable::count;
+use crate::sandbox::{Kind, LastLink};
+
+/// How much content is kept to show changed lines and to follow anchors. Past it, files are only counted.
+const KEPT_BYTES: usize = 64 << 20;
+
+pub static REPLACE_IN_FILES: Tool = Tool {
+    name: "replace_in_files",
+    description: "Replace a regex or literal text in every file under a path, all or nothing. Use it to rename a symbol. Replies with counts and the changed lines.",
+    group: Group::Filesystem,
+    is_core: true,
+    effect: Effect::Edits,
+    reach: Reach::Many,
+    needs: &[Action::Edit],
+    parameters: &[
+        START,
+        required("regex", Type::Text, "Rust regex; ^ and $ match at each line"),
+        required("replacement", Type::Text, "`$1` or `${1}` is a group, unless literal"),
+        LITERAL,
+        optional("wholeWord", Type::Flag, "Match whole words only"),
+        FILE_PATTERN,
+        EXCLUDE,
+        DRY_RUN,
+    ],
+    run: replace,
+};
+
+struct Planned<'a> {
+    grant: &'a Grant<may::Write>,
+    matches: usize,
+    change: Option<Change>,
+    staged: Option<Staged<'a>>,
+}
+
+fn replace(call: &Call<'_>) -> Result<Reply, Failure> {
+    let regex = regex(call)?;
+    let expansion = if call.arguments.is_set("literal") { Expansion::Literal } else { Expansion::Groups };
+    let replacement = Replacement::new(regex.clone(), call.arguments.text("replacement"), expansion)?;
+    if !call.session.may_ever(Action::Edit) {
+        // Says which flag is missing, rather than that nothing matched.
+        call.session.write(call.locate("path", Kind::File)?, Writing::Existing)?;
+    }
+    let Walked { found, omissions } = files_with_a_match(call, &regex)?;
+    if let Some(stopped) = omissions.stopped {
+        return Err(Failure::Failed(format!("Cannot finish: {stopped}. Narrow the path, or use filePattern.")));
+    }
+    let grant = |path: &PathBuf| call.session.write(call.session.locate_path(path, LastLink::Follow, Kind::File), Writing::Edit);
+    let grants = found.iter().map(grant).collect::<Result<Vec<_>, _>>().map_err(|refusal| in_the_way(refusal.into()))?;
+    let kept = AtomicUsize::new(0);
+    let planned: Vec<_> = fs::in_parallel(|| grants.par_iter().map(|grant| plan(call, grant, &replacement, &kept)).collect());
+    let planned = planned.into_iter().filter_map(Result::transpose);
+    let mut planned = planned.collect::<Result<Vec<Planned<'_>>, _>>().map_err(in_the_way)?;
+    if !call.arguments.is_set("dry_run") {
+        commit(call, &mut planned)?;
+    }
+    Ok(Reply::text(report(call, &planned, &notes(&omissions, call.budget))))
+}
+
+fn regex(call: &Call<'_>) -> Result<Regex, Failure> {
+    let given = call.arguments.text("regex");
+    if given.is_empty() {
+        return Err(Failure::Failed("`regex` is empty, and would match between all characters.".into()));
+    }
+    let build = |pattern: &str| RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| invalid_regex(&error));
+    let pattern = if call.arguments.is_set("literal") { regex::escape(given) } else { given.to_owned() };
+    // Built alone first, so that a stray `)` cannot pair with the group around it.
+    let alone = build(&pattern)?;
+    if call.arguments.is_set("whole_word") { build(&format!(r"\b{{start-half}}(?:{pattern})\b{{end-half}}")) } else { Ok(alone) }
+}
+
+fn in_the_way(failure: Failure) -> Failure {
+    let advice = " The file has a match; to go on without it, leave it out with excludePatterns.";
+    match failure {
+        Failure::Denied(message) => Failure::Denied(message + advice),
+        other => Failure::Failed(other.to_string() + advice),
+    }
+}
+
+fn files_with_a_match(call: &Call<'_>, regex: &Regex) -> Result<Walked<PathBuf>, Failure> {
+    call.walk_files(|grant, mut file| {
+        let size = file.metadata()?.len();
+        let is_match = match fs::read_all(&file, size, MAX_TEXT_BYTES)?.map(Text::new) {
+            Some(text) => memchr::memchr(0, text.view()).is_none() && regex.is_match(text.view()),
+            // Too large to edit, which matters only if it has a match.
+            None => {
+                let mut start = [0; 8000];
+                std::io::Read::read_exact(&mut file, &mut start)?;
+                std::io::Seek::rewind(&mut file)?;
+                !fs::is_binary(&start) && super::content_search::has_match(call, regex.as_str(), &file)?
+            }
+        };
+        Ok(is_match.then(|| grant.path()))
+    })
+}
+
+fn plan<'a>(call: &'a Call<'_>, grant: &'a Grant<may::Write>, replacement: &Replacement, kept: &AtomicUsize) -> Result<Option<Planned<'a>>, Failure> {
+    call.session.control.advance(1).map_err(|stopped| Refusal::failed("edit", &grant.shown(), &stopped))?;
+    let mut writer = Writer::take(call.session, grant)?;
+    let text = editable(&mut writer, grant)?;
+    let replaced = replacement.apply(&text).map_err(|refusal| Failure::Failed(format!("{}: {refusal}", grant.shown())))?;
+    let Some(Replaced { change, count }) = replaced else { return Ok(None) };
+    let staged = if call.arguments.is_set("dry_run") || change.is_noop() {
+        call.session.approve(grant, change.after().bytes())?;
+        None
+    } else {
+        let mut staged = call.stage(writer, grant, Some(&text), &change)?;
+        staged.release();
+        Some(staged)
+    };
+    let is_kept = kept.fetch_add(text.bytes().len() + change.after().bytes().len(), Relaxed) < KEPT_BYTES;
+    Ok(Some(Planned { grant, matches: count, change: is_kept.then_some(change), staged }))
+}
+
+fn commit(call: &Call<'_>, planned: &mut [Planned<'_>]) -> Result<(), Failure> {
+    planned.iter().filter_map(|file| file.staged.as_ref()).try_for_each(Staged::verify)?;
+    let logged = call.session.log_change()?;
+    let mut done: Vec<String> = Vec::new();
+    for file in planned {
+        match file.staged.take().map(|staged| staged.commit(&logged)) {
+            None => {}
+            Some(Ok(())) => done.push(file.grant.shown()),
+            Some(Err(error)) if done.is_empty() => return Err(error.into()),
+            Some(Err(error)) => {
+                let changed = count(done.len(), "file was", "files were");
+                return Err(Failure::Partial(format!("{error} Before it, {changed} changed, and none after it:\n{}", done.join("\n"))));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn report(call: &Call<'_>, planned: &[Planned<'_>], notes: &str) -> String {
+    let is_dry = call.arguments.is_set("dry_run");
+    let matches = count(planned.iter().map(|file| file.matches).sum(), "match", "matches");
+    let verb = if is_dry { "Dry run, nothing was written. Would replace" } else { "Replaced" };
+    let mut out = format!("{verb} {matches} in {}.\n", count(planned.len(), "file", "files"));
+    let end = call.budget - notes.len() - NOTICE_BYTES;
+    let mut unlisted = 0;
+    for (index, file) in planned.iter().enumerate() {
+        let path = file.grant.path();
+        let committed = file.change.as_ref().filter(|_| !is_dry).map(|change| (change, call.toolbox.memory.commit(&path, change)));
+        let hash = committed.as_ref().map(|(change, _)| format!(", file_hash: {}", change.after().file_hash())).unwrap_or_default();
+        let heading = format!("\n{} ({}{hash})\n", file.grant.shown(), count(file.matches, "match", "matches"));
+        let Some(room) = end.checked_sub(out.len() + heading.len() + 40).filter(|_| unlisted == 0) else {
+            unlisted += 1;
+            continue;
+        };
+        out += &heading;
+        // Lines give way to the headings of the files that follow.
+        let room = room.saturating_sub((planned.len() - index - 1) * (heading.len() + 40)).max(room / 8);
+        match (committed, &file.change) {
+            (Some((_, committed)), _) => {
+                if let left @ 1.. = committed.append_changed_lines(room, &mut out) {
+                    let _ = writeln!(out, "[{} more]", count(left, "line", "lines"));
+                }
+            }
+            (None, Some(change)) if room > 2 * NOTICE_BYTES + 2 * heading.len() => out += &change.diff(&file.grant.shown(), room),
+            _ => {}
+        }
+    }
+    if unlisted > 0 {
+        let _ = writeln!(out, "[{} not listed. regex_search_content shows them.]", count(unlisted, "more file is", "more files are"));
+    }
+    finished(out + notes)
+}

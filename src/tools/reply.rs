@@ -1,0 +1,154 @@
+//! What a tool gives back, and the one way in which a list is cut to the budget.
+
+use std::fmt::Write;
+
+use super::{Call, Effect};
+use crate::authz::Refusal;
+use crate::fs::{FsError, Omissions};
+use crate::printable::count;
+use crate::{hashline, xml};
+
+pub const MIN_BUDGET: usize = 1000;
+/// TypeScript clients hang up at 10 MiB.
+pub const WIRE_LIMIT: usize = 8 << 20;
+
+/// What a reply keeps free for saying how to continue, or that nothing was written.
+pub(super) const NOTICE_BYTES: usize = 160;
+
+#[derive(Debug)]
+pub enum Block {
+    Text(String),
+    Media { mime_type: String, base64: String, uri: String },
+}
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub blocks: Vec<Block>,
+    pub is_error: bool,
+}
+
+impl Reply {
+    pub(super) fn text(text: String) -> Self {
+        Self { blocks: vec![Block::Text(text)], is_error: false }
+    }
+
+    /// JSON stays valid on its own, so what there is to say about it comes in a second block.
+    pub(super) fn json(json: String, notice: Option<String>) -> Self {
+        Self { blocks: [Some(json), notice].into_iter().flatten().map(Block::Text).collect(), is_error: false }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error("{0}")]
+    Denied(String),
+    #[error("{0}")]
+    Failed(String),
+    /// Something was written. The message says what.
+    #[error("{0}")]
+    Partial(String),
+}
+
+impl Failure {
+    pub fn into_reply(self, effect: Effect, budget: usize) -> Reply {
+        let mut text = shortened(self.to_string(), budget - 30);
+        if effect != Effect::Reads && !matches!(self, Self::Partial(_)) {
+            // The first line is the reason. Any others are lines of the file.
+            text.insert_str(text.find('\n').unwrap_or(text.len()), " Nothing was written.");
+        }
+        Reply { is_error: true, ..Reply::text(text) }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Denied(message) => Self::Denied(message),
+            Refusal::Failed(message) => Self::Failed(message),
+        }
+    }
+}
+
+impl From<FsError> for Failure {
+    fn from(error: FsError) -> Self {
+        match error {
+            FsError::Refused(refusal) => refusal.into(),
+            FsError::Partial(message) => Self::Partial(message),
+        }
+    }
+}
+
+impl From<hashline::Refusal> for Failure {
+    fn from(refusal: hashline::Refusal) -> Self {
+        Self::Failed(refusal.to_string())
+    }
+}
+
+impl From<xml::XmlError> for Failure {
+    fn from(error: xml::XmlError) -> Self {
+        Self::Failed(format!("Cannot use the XML: {}.", crate::printable::lines(&error.to_string())))
+    }
+}
+
+/// At most `most` bytes of a message, visibly cut.
+pub(super) fn shortened(mut text: String, most: usize) -> String {
+    if text.len() > most {
+        text.truncate(text.floor_char_boundary(most.saturating_sub('…'.len_utf8())));
+        text.push('…');
+    }
+    text
+}
+
+/// What a walk left out, in lines that take at most a third of the budget.
+pub(super) fn notes(omissions: &Omissions, budget: usize) -> String {
+    let mut notes = String::new();
+    if let Some(stopped) = omissions.stopped {
+        let _ = writeln!(notes, "[Partial: {stopped}. Narrow the path or exclude more.]");
+    }
+    if omissions.hidden > 0 {
+        let _ = writeln!(notes, "[{} hidden by rules.]", count(omissions.hidden, "entry", "entries"));
+    }
+    if omissions.skipped > 0 {
+        let more = if omissions.skipped > omissions.reasons.len() { "; …" } else { "" };
+        let reasons = shortened(omissions.reasons.join("; ") + more, (budget / 3).saturating_sub(notes.len() + 40));
+        let _ = writeln!(notes, "[Skipped {}: {reasons}]", omissions.skipped);
+    }
+    notes
+}
+
+/// The line that says how a list goes on after `next` of its `total` results.
+pub(super) fn continuation(next: usize, total: usize) -> String {
+    if next < total { format!("[{} more of {total} left out. Continue with offset={next}.]\n", total - next) } else { String::new() }
+}
+
+impl Call<'_> {
+    /// One line for each item from `offset` on, as many as `maxResults` and the budget allow, then `footer`.
+    pub(super) fn page<T>(&self, items: &[T], when_empty: &str, footer: &str, render: impl Fn(&T, &mut String)) -> Reply {
+        let offset = self.arguments.count("offset").unwrap_or(0);
+        let room = self.budget.saturating_sub(footer.len() + NOTICE_BYTES);
+        let (mut out, mut next) = (String::new(), offset);
+        for item in items.iter().skip(offset).take(self.arguments.count("max_results").unwrap_or(usize::MAX)) {
+            let start = out.len();
+            render(item, &mut out);
+            if out.len() >= room && start > 0 {
+                out.truncate(start);
+                break;
+            }
+            out = shortened(out, room);
+            out.push('\n');
+            next += 1;
+        }
+        if items.is_empty() {
+            let _ = writeln!(out, "{when_empty}");
+        } else if offset >= items.len() {
+            let _ = writeln!(out, "[offset={offset} is past the last of {}.]", count(items.len(), "result", "results"));
+        }
+        Reply::text(finished(out + &continuation(next, items.len()) + footer))
+    }
+}
+
+/// Without its last newline, so that splitting a list into lines gives no empty one.
+pub(super) fn finished(mut text: String) -> String {
+    text.truncate(text.strip_suffix('\n').map_or(text.len(), str::len));
+    text
+}
