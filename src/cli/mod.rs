@@ -1,0 +1,127 @@
+//! The command line. It exits 0 for yes, 1 for no, and 2 for a wrong command line or configuration.
+
+mod call;
+mod explain;
+mod init;
+mod options;
+mod output;
+mod policy_check;
+mod policy_map;
+mod policy_show;
+mod policy_test;
+mod serve;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::options::Options;
+
+const EXAMPLES: &str = "\
+Examples:
+  palisade init                                      Add starter rules and print client configuration
+  palisade --allow-create --allow-edit ~/code/app    Serve a project to an MCP client
+  palisade call directory_tree '{\"path\": \".\"}'       See what the agent sees
+  palisade explain --allow-edit edit Cargo.lock      Ask why, and get the rule
+  palisade policy map --full-access                  Draw each path's access
+
+ENABLE_<TOOL>=false and ENABLE_<GROUP>_TOOLS=false switch tools off from the environment.
+Exit status: 0 for yes, 1 for no, 2 for a wrong command line or configuration.";
+
+/// An MCP server that gives coding agents files, under rules that a team can read, review and test.
+///
+/// Without a command it serves MCP on stdio. It is read-only until a flag says otherwise.
+#[derive(Parser)]
+#[command(name = "palisade", version, after_help = EXAMPLES, disable_help_subcommand = true)]
+#[command(override_usage = "palisade [OPTIONS] [DIR]...\n       palisade <COMMAND> [OPTIONS]")]
+struct Cli {
+    /// Directories or single files to serve [default: the working directory]
+    #[arg(value_name = "DIR")]
+    served: Vec<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run one tool call and print the reply
+    Call(call::Arguments),
+    /// Say whether an action on a path is allowed, and by which rule
+    Explain(explain::Arguments),
+    /// Audit the rules
+    #[command(subcommand)]
+    Policy(Policy),
+    /// Add starter rules to AGENTS.md and print client configuration
+    Init(Options),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell that will load the script
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Subcommand)]
+enum Policy {
+    /// Print the whole compiled policy set as Cedar
+    Show(policy_show::Arguments),
+    /// Report mistakes, and warn of patterns that match nothing
+    Check(Options),
+    /// Run the cases in .palisade/tests.yaml
+    Test(policy_test::Arguments),
+    /// Draw the tree with each path's access and the rule behind it
+    Map(Options),
+}
+
+/// A wrong command line or configuration.
+#[derive(Debug)]
+struct Unusable(String);
+
+impl<E: std::error::Error> From<E> for Unusable {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// The answer of a command: yes or no.
+type Answer = Result<bool, Unusable>;
+
+pub fn run() -> ExitCode {
+    let Cli { served, command, mut options } = Cli::parse();
+    crate::sandbox::platform::allow_many_open_files();
+    let answer = match command {
+        None => {
+            options.dirs.splice(..0, served);
+            serve::run(&options)
+        }
+        Some(_) if options != Options::default() || !served.is_empty() => Err(Unusable("options go after the command, and directories in --dir".into())),
+        Some(command) => std::thread::Builder::new()
+            .stack_size(crate::STACK_BYTES)
+            .spawn(move || run_command(command))
+            .map_err(Unusable::from)
+            .and_then(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+    };
+    answer.map(|yes| ExitCode::from(u8::from(!yes))).unwrap_or_else(|Unusable(problem)| {
+        output::error(&problem);
+        ExitCode::from(2)
+    })
+}
+
+fn run_command(command: Command) -> Answer {
+    match command {
+        Command::Call(arguments) => call::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
+        Command::Policy(Policy::Show(arguments)) => policy_show::run(&arguments),
+        Command::Policy(Policy::Check(options)) => policy_check::run(&options),
+        Command::Policy(Policy::Test(arguments)) => policy_test::run(&arguments),
+        Command::Policy(Policy::Map(options)) => policy_map::run(&options),
+        Command::Init(options) => init::run(&options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "palisade", &mut script);
+            output::raw(&script).map(|()| true)
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The options that the server and every command share, and how they become a checked configuration.
+
+use std::path::{Path, PathBuf};
+
+use super::{Unusable, output};
+use crate::authz::{AuditLog, Authorizer, Tracing};
+use crate::control::Control;
+use crate::policy::{Action, Flags, Ignored};
+use crate::printable;
+use crate::sandbox::{Access, Links, Obstacle, Root, Roots, expand_home, normalize, platform, real_path};
+use crate::tools::{self, MIN_BUDGET, Toolbox, WIRE_LIMIT};
+
+const DEFAULT_BUDGET: usize = 48_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
+#[command(about = None, long_about = None)]
+pub(super) struct Options {
+    /// Serve this directory; repeatable
+    #[arg(long = "dir", value_name = "DIR", help_heading = "Directories")]
+    pub dirs: Vec<PathBuf>,
+    /// Serve this directory too, never writable; repeatable
+    #[arg(long = "read-only-dir", value_name = "DIR", help_heading = "Directories")]
+    read_only_dirs: Vec<PathBuf>,
+    /// Never pass through a link below a served directory
+    #[arg(long, help_heading = "Directories")]
+    no_follow_symlinks: bool,
+
+    /// Permit creating files and directories
+    #[arg(long, help_heading = "Permissions")]
+    pub allow_create: bool,
+    /// Permit changing files that exist
+    #[arg(long, help_heading = "Permissions")]
+    pub allow_edit: bool,
+    /// Permit moving and renaming
+    #[arg(long, help_heading = "Permissions")]
+    allow_move: bool,
+    /// Permit deleting
+    #[arg(long, help_heading = "Permissions")]
+    allow_delete: bool,
+    /// All four of the above
+    #[arg(long, help_heading = "Permissions")]
+    full_access: bool,
+    /// Permit no change, whatever other flags and policies say
+    #[arg(long, visible_alias = "read-only", help_heading = "Permissions")]
+    readonly: bool,
+    /// Permit changing rule files and client configuration
+    #[arg(long, help_heading = "Permissions")]
+    pub allow_rule_edits: bool,
+
+    /// Let ignored paths be read when a call names them
+    #[arg(long, help_heading = "Rules")]
+    read_ignored: bool,
+    /// Leave .gitignore out of the rules
+    #[arg(long, help_heading = "Rules")]
+    no_gitignore: bool,
+    /// A .cedar file, or a folder of them; repeatable
+    #[arg(long = "policy", value_name = "PATH", help_heading = "Rules")]
+    policies: Vec<PathBuf>,
+    /// The Cedar principal [default: default]
+    #[arg(long, value_name = "NAME", help_heading = "Rules")]
+    pub agent: Option<String>,
+
+    /// Offer only these tools, or the groups core, filesystem, hashline, xml
+    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Tools")]
+    tools: Vec<String>,
+    /// Switch these tools or groups off
+    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Tools")]
+    disable_tools: Vec<String>,
+    /// The most bytes in one reply [default: 48000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(MIN_BUDGET as i64..=WIRE_LIMIT as i64), help_heading = "Tools")]
+    max_response_bytes: Option<u32>,
+
+    /// Trace every decision to stderr
+    #[arg(long, help_heading = "Tracing")]
+    explain: bool,
+    /// Append one JSON line for each call to this file
+    #[arg(long, value_name = "FILE", help_heading = "Tracing")]
+    audit_log: Option<PathBuf>,
+}
+
+impl Options {
+    fn roots(&self) -> Result<Roots, Unusable> {
+        let mut roots = Vec::new();
+        if self.dirs.is_empty() {
+            roots.extend(Some(Root::new(Path::new("."), Access::ByFlags)?).filter(|root| !root.is_everything()));
+        }
+        let writable = self.dirs.iter().map(|dir| Root::new(dir, Access::ByFlags));
+        let mut missing = Vec::new();
+        for root in writable.chain(self.read_only_dirs.iter().map(|dir| Root::new(dir, Access::ReadOnly))) {
+            match root {
+                Ok(root) => match roots.iter_mut().find(|known| known.path == root.path) {
+                    Some(known) if root.access == Access::ReadOnly => known.access = Access::ReadOnly,
+                    Some(_) => {}
+                    None => roots.push(root),
+                },
+                Err(error) => missing.push(error.to_string()),
+            }
+        }
+        if roots.is_empty() && !missing.is_empty() {
+            return Err(Unusable(missing.join("\n")));
+        }
+        missing.iter().for_each(|problem| output::warning(problem));
+        Ok(Roots(roots))
+    }
+
+    fn flags(&self) -> Result<Flags, Unusable> {
+        let given = [self.allow_create, self.allow_edit, self.allow_move, self.allow_delete];
+        let permitted = Action::WRITES.into_iter().zip(given).chain([(Action::ChangeRules, self.allow_rule_edits)]);
+        let permitted = permitted.filter_map(|(action, is_given)| match is_given {
+            true => Some((action, action.flag()?)),
+            false => (self.full_access && action.is_write()).then_some((action, "--full-access")),
+        });
+        let names = |list: &[String]| list.iter().map(|name| name.trim().to_owned()).collect::<Vec<_>>();
+        // The last name stays as given, so that a link is read anew on each call.
+        let policy = |path: &PathBuf| {
+            let path = normalize(&std::path::absolute(expand_home(path))?);
+            std::io::Result::Ok(path.parent().zip(path.file_name()).map_or_else(|| path.clone(), |(dir, name)| real_path(dir).join(name)))
+        };
+        Ok(Flags {
+            agent: self.agent.clone().unwrap_or_else(|| "default".into()),
+            permitted: permitted.collect(),
+            readonly: self.readonly,
+            links: if self.no_follow_symlinks { Links::Refuse } else { Links::Follow },
+            ignored: if self.read_ignored { Ignored::ReadableByName } else { Ignored::Refused },
+            no_gitignore: self.no_gitignore,
+            switched_off: tools::switches(&names(&self.tools), &names(&self.disable_tools), |name| std::env::var(name).ok())?,
+            policies: self.policies.iter().map(policy).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// For the commands that judge paths without running a tool. Mistakes in the rules are theirs to report.
+    pub fn auditor(&self) -> Result<Authorizer, Unusable> {
+        let roots = self.roots()?;
+        if roots.0.is_empty() {
+            return Err(Unusable("the working directory is `/` or the home directory. Name a project with --dir".into()));
+        }
+        Ok(Authorizer::new(roots, self.flags()?, Tracing::Off, None))
+    }
+
+    /// For running tools. From here on the kernel, where it can, holds the process to what the flags allow.
+    pub fn toolbox(&self) -> Result<Toolbox, Unusable> {
+        let (roots, flags) = (self.roots()?, self.flags()?);
+        if roots.0.is_empty() {
+            output::warning(&Obstacle::NothingServed.to_string());
+        }
+        let open = |path: &PathBuf| {
+            AuditLog::open(&expand_home(path)).map_err(|error| Unusable(format!("cannot open the audit log {}: {error}", printable::name(path))))
+        };
+        let audit = self.audit_log.as_ref().map(open).transpose()?;
+        let tracing = if self.explain { Tracing::ToStderr } else { Tracing::Off };
+        let authorizer = sound(Authorizer::new(roots, flags, tracing, audit))?;
+        // A policy file may gain a permit while the server runs.
+        let Flags { readonly, permitted, policies, .. } = &authorizer.flags;
+let may_write = !readonly && permitted.len() + policies.len() > 0;
+        let writable = authorizer.roots.0.iter().filter(|root| may_write && root.access == Access::ByFlags);
+        let confinement = platform::confine(&writable.map(Root::dir).collect::<Vec<_>>());
+        Ok(Toolbox::new(authorizer, self.max_response_bytes.map_or(DEFAULT_BUDGET, |bytes| bytes as usize), confinement))
+    }
+}
+
+/// A mistake in a hand-written policy stops start-up.
+pub(super) fn sound(authorizer: Authorizer) -> Result<Authorizer, Unusable> {
+    let mistakes = authorizer.session("", &Control::default()).policy_mistakes();
+    let described: Vec<String> = mistakes.iter().map(|mistake| output::mistake(mistake)).collect();
+    if described.is_empty() { Ok(authorizer) } else { Err(Unusable(described.join("\n"))) }
+}

@@ -1,0 +1,102 @@
+//! `palisade policy map`: the tree with each path's access. A folder whose entries all have its access is one line.
+
+use std::fmt::Write;
+
+use rayon::prelude::*;
+
+use super::options::sound;
+use super::{Answer, Options, output};
+use crate::authz::{Session, Sighting};
+use crate::control::Control;
+use crate::policy::Action;
+use crate::printable::{self, count};
+use crate::sandbox::Kind;
+
+const SHOWN: [Action; 6] = [Action::Read, Action::List, Action::Create, Action::Edit, Action::Move, Action::Delete];
+
+#[derive(PartialEq, Eq)]
+struct Access {
+    allowed: Vec<Action>,
+    rule: String,
+}
+
+struct Mapped {
+    name: String,
+    access: Access,
+    /// Empty where all below have the same access.
+    children: Vec<Mapped>,
+    descendants: usize,
+}
+
+pub(super) fn run(options: &Options) -> Answer {
+    let (authorizer, control) = (sound(options.auditor()?)?, Control::default());
+    let session = authorizer.session("", &control);
+    let inventory = session.inventory(usize::MAX);
+    let mut rows = Vec::new();
+    let trees: Vec<Mapped> = crate::fs::in_parallel(|| inventory.trees.iter().map(|tree| map(&session, tree, Depth::Top)).collect());
+    for (tree, sighting) in trees.iter().zip(&inventory.trees) {
+        rows.push((printable::name(authorizer.roots.shorten(&sighting.path())).into_owned(), &tree.access));
+        draw(tree, "", &mut rows);
+    }
+    let name_width = rows.iter().map(|(name, _)| output::width(name)).max().unwrap_or(0).min(60);
+    let access_width = rows.iter().map(|(_, access)| access.words().len()).max().unwrap_or(0);
+    let mut out = String::new();
+    for (name, access) in rows {
+        let style = match access.allowed.last() {
+            None => output::BAD,
+            Some(action) if action.is_write() => output::GOOD,
+            Some(_) => output::WARY,
+        };
+        let (words, rule) = (output::paint(style, &output::pad(&access.words(), access_width)), output::paint(output::FAINT, &access.rule));
+        let _ = writeln!(out, "{}  {words}  {rule}", output::pad(&name, name_width));
+    }
+    output::print(&out)?;
+    Ok(true)
+}
+
+impl Access {
+    fn words(&self) -> String {
+        match self.allowed.len() {
+            0 => "none".into(),
+            6 => "all".into(),
+            // `list` goes without saying beside `read`.
+            _ => self.allowed.iter().filter(|action| **action != Action::List || self.allowed[0] != Action::Read).map(|action| action.name()).collect::<Vec<_>>().join(" "),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Depth {
+    Top,
+    Below,
+}
+
+fn map(session: &Session<'_>, sighting: &Sighting, depth: Depth) -> Mapped {
+    let decisions = session.decisions_on(sighting, SHOWN);
+    let allowed = SHOWN.into_iter().zip(&decisions).filter(|(_, (_, decision))| decision.allowed).map(|(action, _)| action).collect();
+    // The rule that takes away is the one to know. Where there is none, those that permit changes.
+    let objection = decisions.iter().find(|(action, decision)| !decision.allowed && (!decision.reasons.is_empty() || *action == Action::ChangeRules));
+    let rule = objection.map(|(action, decision)| decision.summary(*action)).unwrap_or_else(|| {
+        let permitting = decisions.iter().filter(|(action, decision)| decision.allowed && action.is_write());
+        let mut rules: Vec<String> = permitting.map(|(action, decision)| decision.summary(*action)).collect();
+        rules.dedup();
+        if rules.is_empty() { "no flag permits changes".into() } else { rules.join(", ") }
+    });
+    let access = Access { allowed, rule };
+    let mut children: Vec<Mapped> = sighting.children.par_iter().map(|child| map(session, child, Depth::Below)).collect();
+    let descendants = children.iter().map(|child| 1 + child.descendants).sum();
+    let mut name = printable::name(sighting.name()).into_owned() + if sighting.kind() == Kind::Directory { "/" } else { "" };
+    if depth == Depth::Below && descendants > 0 && children.iter().all(|child| child.children.is_empty() && child.access == access) {
+        children.clear();
+        let _ = write!(name, " ({})", count(descendants, "entry", "entries"));
+    }
+    Mapped { name, access, children, descendants }
+}
+
+fn draw<'a>(parent: &'a Mapped, indent: &str, rows: &mut Vec<(String, &'a Access)>) {
+    for (index, child) in parent.children.iter().enumerate() {
+        let (branch, below) = if index + 1 == parent.children.len() { ("└── ", "    ") } else { ("├── ", "│   ") };
+        rows.push((format!("{indent}{branch}{}", child.name), &child.access));
+        draw(child, &format!("{indent}{below}"), rows);
+    }
+}

@@ -1,0 +1,115 @@
+//! `palisade policy show`: the compiled policies, the same on every machine.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use super::options::sound;
+use super::{Answer, Options, Unusable, output};
+use crate::authz::{Authorizer, Inventory, Sourced};
+use crate::control::Control;
+use crate::hashline::{Change, Text};
+use crate::policy::{RuleFile, Source, frontmatter};
+use crate::printable::{self, count};
+
+const HEADER: &str = "\
+// Compiled by `palisade policy show`. Change the source that an @origin names, not this file.
+// Palisade matches the patterns, and tells Cedar which Patterns a path is in.
+";
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Print nothing, or fail with a diff if FILE is not what would be printed
+    #[arg(long, value_name = "FILE")]
+    check: Option<PathBuf>,
+    /// Include the sources that are outside the repository
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub(super) fn run(arguments: &Arguments) -> Answer {
+    let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::default());
+    let mut inventory = authorizer.session("", &control).inventory(usize::MAX);
+    inventory.mistakes().for_each(|mistake| output::error(&output::mistake(mistake)));
+    let is_sound = inventory.mistakes().next().is_none();
+    if !arguments.all {
+        let local = inventory.rule_files.extract_if(.., |sourced| !sourced.is_shared).filter(|sourced| has_rules(&sourced.file)).count()
+            + inventory.handwritten.extract_if(.., |sourced| !sourced.is_shared).count();
+        if local > 0 && arguments.check.is_none() {
+            output::note(&format!("{} outside the repository left out; --all shows them", count(local, "source", "sources")));
+        }
+    }
+    let compiled = compile(&authorizer, &inventory);
+    let is_current = match &arguments.check {
+        Some(path) => check(path, compiled)?,
+        None => output::print_lines(&compiled, style).map(|()| true)?,
+    };
+    Ok(is_current && is_sound)
+}
+
+fn style(line: &str) -> anstyle::Style {
+    match line.split(' ').next() {
+        Some("permit") => output::GOOD,
+        Some("forbid") => output::BAD,
+        Some("//") => anstyle::Style::new().bold(),
+        _ if line.starts_with('@') => output::FAINT,
+        _ => anstyle::Style::new(),
+    }
+}
+
+fn has_rules(file: &RuleFile) -> bool {
+    !file.rules.is_empty() || file.replaces || file.broken.is_some()
+}
+
+fn heading<T>(out: &mut String, label: &str, sourced: &Sourced<T>) {
+    let place = if sourced.is_above { " (above the root; its paths are relative to its own folder)" } else { "" };
+    let _ = writeln!(out, "\n// ==== {label}{place} ====");
+}
+
+fn compile(authorizer: &Authorizer, inventory: &Inventory) -> String {
+    let mut out = format!("{HEADER}\n// ==== Fixed policies and flags ====\n");
+    out.extend(authorizer.fixed().iter().map(|statement| format!("\n{}\n", statement.text())));
+    for sourced in inventory.rule_files.iter().filter(|sourced| has_rules(&sourced.file)) {
+        let file = &sourced.file;
+        heading(&mut out, if file.source == Source::BuiltIn { "Built-in defaults" } else { &file.label }, sourced);
+        if file.replaces {
+            out += "\n// `inherit: false`: below this folder, no path is in the Patterns of the AGENTS.md files above.\n";
+        }
+        for rule in &file.rules {
+            let _ = match rule.statement.pattern().filter(|_| rule.lifts) {
+                Some(pattern) => {
+                    let (origin, pattern) = (&rule.statement.origin, printable::name(pattern));
+                    writeln!(out, "\n// {origin}: `{pattern}` takes its paths out of the `{}` Patterns that it outranks.", rule.key.name())
+                }
+                None => writeln!(out, "\n{}", rule.statement.text()),
+            };
+        }
+        out.extend(file.broken.iter().map(|broken| format!("\n// This file has a mistake.\n{}\n", broken.text())));
+    }
+    for sourced in &inventory.handwritten {
+        heading(&mut out, &sourced.file.label, sourced);
+        out.extend(sourced.file.statements.iter().map(|statement| format!("\n{}\n", statement.text())));
+    }
+    // Control characters can only be left in comments and string literals, where Cedar reads these escapes.
+    printable::lines(&out)
+}
+
+#[expect(clippy::disallowed_methods, reason = "the user names the file")]
+fn check(path: &Path, compiled: String) -> Answer {
+    let name = printable::name(path);
+    let stored = std::fs::read(path).map_err(|error| Unusable(format!("cannot read {name}: {error}")))?;
+    // Git on Windows, and a redirect in PowerShell, change only how it is saved.
+    let stored = frontmatter::decode(&stored).replace("\r\n", "\n");
+    if stored.trim_end() == compiled.trim_end() {
+        return Ok(true);
+    }
+    let diff = Change::overwrite(Some(&Text::new(stored.into_bytes())), compiled)?.diff(&name, usize::MAX / 2);
+    output::print_lines(&printable::lines(&diff), |line| match line.as_bytes().first() {
+        Some(b'+') => output::GOOD,
+        Some(b'-') => output::BAD,
+        _ => anstyle::Style::new(),
+    })?;
+    output::error(&format!("{name} is stale. Write it again with `palisade policy show`, with the same options"));
+    Ok(false)
+}

@@ -1,0 +1,85 @@
+//! `palisade policy test`
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use super::explain::{locate, tool_name};
+use super::options::sound;
+use super::{Answer, Options, Unusable, output};
+use crate::control::Control;
+use crate::policy::{Action, RULE_FILE_LIMIT, frontmatter};
+use crate::printable;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The cases [default: .palisade/tests.yaml in the first directory]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Allow,
+    Deny,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a case with action, path and expect")]
+struct Case {
+    action: Action,
+    path: String,
+    expect: Verdict,
+    agent: Option<String>,
+    tool: Option<String>,
+}
+
+#[expect(clippy::disallowed_methods, reason = "the user names the file")]
+fn cases(path: &std::path::Path) -> Result<Vec<Case>, Unusable> {
+    let unusable = |problem: &dyn std::fmt::Display| Unusable(format!("{}: {problem}", printable::name(path)));
+    if path.metadata().map_err(|error| unusable(&error))?.len() > RULE_FILE_LIMIT as u64 {
+        return Err(unusable(&"it is larger than the limit of 1 MiB for a rule file"));
+    }
+    let bytes = std::fs::read(path).map_err(|error| unusable(&error))?;
+    let cases: Vec<Case> = serde_yaml::from_str(&frontmatter::decode(&bytes)).map_err(|error| unusable(&error))?;
+    if cases.is_empty() { Err(unusable(&"it has no cases. Write one as `- {action: read, path: .env, expect: deny}`")) } else { Ok(cases) }
+}
+
+pub(super) fn run(arguments: &Arguments) -> Answer {
+    let authorizer = sound(arguments.options.auditor()?)?;
+    let default = authorizer.roots.0.first().map(|root| root.dir().join(".palisade/tests.yaml")).unwrap_or_default();
+    let cases = cases(arguments.file.as_ref().unwrap_or(&default))?;
+    let mut by_agent = HashMap::from_iter([(None, authorizer)]);
+    let subject = |case: &Case| {
+        let who = [("as", &case.agent), ("with", &case.tool)].map(|(word, name)| name.as_ref().map(|name| format!(" {word} {}", printable::name(name))));
+        printable::name(&case.path).into_owned() + &who.into_iter().flatten().collect::<String>()
+    };
+    let width = cases.iter().map(|case| output::width(&subject(case))).max().unwrap_or(0).min(60);
+    let action_width = cases.iter().map(|case| case.action.name().len()).max().unwrap_or(0);
+    let (mut out, mut failed, control) = (String::new(), 0, Control::default());
+    for case in &cases {
+        if !by_agent.contains_key(&case.agent) {
+            let mut options = arguments.options.clone();
+            options.agent.clone_from(&case.agent);
+            by_agent.insert(case.agent.clone(), options.auditor()?);
+        }
+        let session = by_agent[&case.agent].session(tool_name(case.tool.as_deref())?, &control);
+        let located = locate(&session, case.action, &case.path)?;
+        let ruling = session.foresee(&located, case.action);
+        let (verdict, other) = if ruling.decision.allowed { ("allow", "deny") } else { ("deny", "allow") };
+        let (mark, expected) = if ruling.decision.allowed == (case.expect == Verdict::Allow) {
+            (output::paint(output::GOOD, "ok  "), String::new())
+        } else {
+            failed += 1;
+            (output::paint(output::BAD, "FAIL"), format!("; expected {other}"))
+        };
+        let (action, subject, rule) = (case.action.name(), output::pad(&subject(case), width), ruling.decision.summary(ruling.action));
+        let _ = writeln!(out, "{mark}  {action:action_width$}  {subject}  {verdict:5}  {rule}{expected}");
+    }
+    output::print(&format!("{out}{} passed, {failed} failed\n", cases.len() - failed))?;
+    Ok(failed == 0)
+}

@@ -1,0 +1,34 @@
+//! `palisade [OPTIONS] [DIR]...`
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+
+use super::{Answer, Options, output};
+use crate::control::Control;
+use crate::policy::Action;
+use crate::sandbox::LastLink;
+use crate::server;
+use crate::tools::Toolbox;
+
+pub(super) fn run(options: &Options) -> Answer {
+    let toolbox = Arc::new(options.toolbox()?);
+    if std::io::stdin().is_terminal() {
+        output::note("waiting for an MCP client on standard input. A client starts this program itself: see `palisade init` and `palisade --help`. Ctrl-C ends it.");
+    }
+    let early = toolbox.clone();
+    std::thread::Builder::new().spawn(move || warm_up(&early))?;
+    server::serve(toolbox)?;
+    Ok(true)
+}
+
+/// Compiles the top rules while the client is still shaking hands, and says at once if they have a mistake.
+fn warm_up(toolbox: &Toolbox) {
+    let control = Control::default();
+    let session = toolbox.authorizer.session("", &control);
+    for root in &toolbox.authorizer.roots.0 {
+        let decision = session.rule(&session.locate_path(&root.path, LastLink::Keep, root.kind), Action::List).decision;
+        if !decision.allowed {
+            output::warning(&format!("{}: {}.", crate::printable::name(&root.path), decision.why_not(Action::List)));
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Answers MCP requests from the toolbox.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ReadResourceRequestParams,
+    ReadResourceResponse, ReadResourceResult, Resource, ResourceContents, ServerCapabilities, ServerConfig,
+    ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::watch;
+
+use super::order::{Order, Ticket};
+use crate::control::Control;
+use crate::printable::excerpt;
+use crate::tools::{self, Block, Effect, Reply, Tool, Toolbox};
+
+const SYSTEM: &str = "file://system";
+const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+const INSTRUCTIONS: &str = "Palisade gives you files under the project's rules. A relative path starts at the first \
+    served directory. To change code, get tagged lines (`12:af|text`) and the file_hash from read_text_file or \
+    regex_search_content, then call edit_text_file with that hash and anchors such as `12:af`. Never put tags in \
+    content. Every edit and every refusal replies with fresh anchors and the hash, so go on without reading again, and \
+    edits from one read may be sent in parallel. To rename across files, use replace_in_files. A denial names its \
+    rule and is final: tell the user, and do not look for a way around it.";
+
+pub(super) struct Handler {
+    pub toolbox: Arc<Toolbox>,
+    pub order: Arc<Order>,
+    pub stopping: watch::Receiver<bool>,
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().build())
+            .with_server_info(Implementation::new("palisade", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.toolbox.listed().into_iter().map(listing).collect()))
+    }
+
+    async fn call_tool(&self, request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
+        let tool = tools::find(&request.name).map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
+        let arguments = request.arguments.unwrap_or_default();
+        // Taken before the first `await`: rmcp starts handlers in the order of arrival, on this one thread.
+        let ticket = self.order.join(tool, || self.toolbox.guess_paths(tool, &arguments));
+        let reply = if ticket.is_first() && self.toolbox.is_quick(tool, &arguments) {
+            self.toolbox.call(tool, arguments, &Control::default())
+        } else {
+            self.call_on_worker(tool, arguments, ticket, &context).await?
+        };
+        let content = reply.blocks.into_iter().map(content).collect();
+        Ok(if reply.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
+    }
+
+    async fn list_resources(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListResourcesResult, ErrorData> {
+        let system = Resource::new(SYSTEM, "system").with_description("The served directories, permissions and rules");
+        Ok(ListResourcesResult::with_all_items(vec![system.with_mime_type("text/plain")]))
+    }
+
+    async fn read_resource(&self, request: ReadResourceRequestParams, _: RequestContext<RoleServer>) -> Result<ReadResourceResponse, ErrorData> {
+        if request.uri.trim_end_matches('/') != SYSTEM {
+            let problem = format!("There is no resource {}. The only one is {SYSTEM}; files are read with tools.", excerpt(&request.uri));
+            return Err(ErrorData::resource_not_found(problem, None));
+        }
+        let summary = ResourceContents::text(tools::system_summary(&self.toolbox), SYSTEM).with_mime_type("text/plain");
+        Ok(ReadResourceResult::new(vec![summary]).into())
+    }
+}
+
+impl Handler {
+    async fn call_on_worker(&self, tool: &'static Tool, arguments: JsonObject, mut ticket: Ticket, context: &RequestContext<RoleServer>) -> Result<Reply, ErrorData> {
+        let control = Arc::new(Control::default());
+        let work = async {
+            ticket.turn().await;
+            let (toolbox, control) = (self.toolbox.clone(), control.clone());
+            let run = move || {
+                let _held = ticket;
+                toolbox.call(tool, arguments, &control)
+            };
+            tokio::task::spawn_blocking(run).await.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        };
+        let stop_when_told = async {
+            let mut stopping = self.stopping.clone();
+            tokio::select! {
+                () = context.ct.cancelled() => {}
+                _ = stopping.wait_for(|stopping| *stopping) => {}
+                () = report_progress(&control, context) => {}
+            }
+            control.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            never = stop_when_told => never,
+            reply = work => reply,
+        }
+    }
+}
+
+/// Never finishes.
+async fn report_progress(control: &Control, context: &RequestContext<RoleServer>) {
+    let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
+    let (mut reported, mut pause) = (0, PROGRESS_EVERY / 10);
+    loop {
+        tokio::time::sleep(pause).await;
+        pause = PROGRESS_EVERY.min(pause * 2);
+        // The protocol wants each value to be greater than the last.
+        if control.progress() > reported {
+            reported = control.progress();
+            let _ = context.peer.notify_progress(ProgressNotificationParam::new(token.clone(), reported as f64)).await;
+        }
+    }
+}
+
+fn listing(tool: &Tool) -> rmcp::model::Tool {
+    let annotations = ToolAnnotations::new()
+        .read_only(tool.effect == Effect::Reads)
+        .destructive(matches!(tool.effect, Effect::Replaces | Effect::Edits))
+        .idempotent(tool.effect != Effect::Edits)
+        .open_world(false);
+    rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema()).with_annotations(annotations)
+}
+
+fn content(block: Block) -> ContentBlock {
+    match block {
+        Block::Text(text) => ContentBlock::text(text),
+        Block::Media { mime_type, base64, .. } if mime_type.starts_with("image/") => ContentBlock::image(base64, mime_type),
+        Block::Media { mime_type, base64, .. } if mime_type.starts_with("audio/") => ContentBlock::audio(base64, mime_type),
+        Block::Media { mime_type, base64, uri } => ContentBlock::resource(ResourceContents::blob(base64, uri).with_mime_type(mime_type)),
+    }
+}

@@ -1,0 +1,99 @@
+//! Turns a line into a message, or into the error that answers it, and a message into a line.
+
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorData,
+    GetMeta, JsonObject, JsonRpcMessage, JsonRpcVersion2_0, RequestId, RequestMetaObject, ServerJsonRpcMessage,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::framing::Line;
+use crate::printable::excerpt;
+use crate::tools::WIRE_LIMIT;
+
+pub(super) enum Incoming {
+    Message(Box<ClientJsonRpcMessage>),
+    Mistake(ErrorData, Option<RequestId>),
+}
+
+/// A tool call. Reading it directly spares it rmcp's trial of every other kind of message.
+#[derive(Deserialize)]
+struct ToolCall {
+    #[serde(rename = "jsonrpc")]
+    _version: JsonRpcVersion2_0,
+    #[serde(rename = "method")]
+    _method: CallToolRequestMethod,
+    id: RequestId,
+    params: ToolCallParams,
+}
+
+#[derive(Deserialize)]
+struct ToolCallParams {
+    name: String,
+    arguments: Option<JsonObject>,
+    #[serde(rename = "_meta")]
+    meta: Option<RequestMetaObject>,
+}
+
+/// `None` for what needs no answer: a blank line, a response, or a notification that cannot be understood.
+pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
+    let line = match line {
+        Line::Whole(line) => line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line).trim_ascii(),
+        Line::TooLong(ends) => {
+            let error = ErrorData::invalid_request("The request is larger than the limit of 32 MiB. Nothing was done.", None);
+            return Some(Incoming::Mistake(error, find_id(ends)));
+        }
+    };
+    let why_no_call = match serde_json::from_slice::<ToolCall>(line) {
+        Ok(ToolCall { id, params: ToolCallParams { name, arguments, meta }, .. }) => {
+            let params = CallToolRequestParams::new(name).with_arguments(arguments.unwrap_or_default());
+            let mut request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
+            *request.get_meta_mut() = meta.unwrap_or_default();
+            return Some(Incoming::Message(JsonRpcMessage::request(request, id).into()));
+        }
+        Err(_) if line.is_empty() => return None,
+        Err(error) => excerpt(&error.to_string()),
+    };
+    let value: Value = match serde_json::from_slice(line) {
+        Ok(value) => value,
+        Err(error) => return Some(Incoming::Mistake(ErrorData::parse_error(format!("The line is not JSON: {error}."), None), find_id(line))),
+    };
+    let (id, method) = (value.get("id"), value.get("method").and_then(Value::as_str));
+    let error = match (ClientJsonRpcMessage::deserialize(&value), id, method) {
+        (_, Some(_), Some("tools/call")) => ErrorData::invalid_params(format!("The tool call is not valid: {why_no_call}."), None),
+        (Ok(message @ JsonRpcMessage::Request(_)), ..) | (Ok(message @ JsonRpcMessage::Notification(_)), None, _) => {
+            return Some(Incoming::Message(message.into()));
+        }
+        // This server asks nothing, so no response is awaited.
+        (Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)), ..) | (_, None, Some(_)) => return None,
+        _ if value.is_array() => ErrorData::invalid_request("Batches are not supported. Send one message a line.", None),
+        _ => ErrorData::invalid_request("The line is not a JSON-RPC 2.0 request.", None),
+    };
+    Some(Incoming::Mistake(error, id.and_then(|id| RequestId::deserialize(id).ok())))
+}
+
+/// The id of a line that cannot be parsed, where it stands before all nested values or after them.
+fn find_id(line: &[u8]) -> Option<RequestId> {
+    static PLACES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+        let id = r#""id"\s*:\s*(-?\d+|"(?:[^"\\]|\\.)*")"#;
+        let places = [format!(r"(?-u)^\s*\{{[^{{\[]*?{id}"), format!(r"(?-u){id}[^{{}}\[\]]*\}}\s*$")];
+        places.iter().filter_map(|place| Regex::new(place).ok()).collect()
+    });
+    PLACES.iter().find_map(|place| serde_json::from_slice(&place.captures(line)?[1]).ok())
+}
+
+/// Appends a message and its newline. A response past the wire limit becomes an error that says so.
+pub(super) fn encode(message: &ServerJsonRpcMessage, out: &mut Vec<u8>) -> serde_json::Result<()> {
+    let start = out.len();
+    serde_json::to_writer(&mut *out, message).inspect_err(|_| out.truncate(start))?;
+    if let JsonRpcMessage::Response(response) = message && out.len() - start >= WIRE_LIMIT {
+        out.truncate(start);
+        let problem = "The call ran, but its reply is larger than the limit of 8 MiB. Ask for less, or lower --max-response-bytes.";
+        return encode(&JsonRpcMessage::error(ErrorData::internal_error(problem, None), Some(response.id.clone())), out);
+    }
+    out.push(b'\n');
+    Ok(())
+}

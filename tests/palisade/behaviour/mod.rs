@@ -1,0 +1,1 @@
+//! What the tools, the rules and the commands do.

@@ -1,0 +1,1 @@
+//! Nothing lost and nothing leaked under faults, races and bad input.

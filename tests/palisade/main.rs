@@ -1,0 +1,10 @@
+//! Tests of the real binary. They are one crate, so that they link once.
+
+#![expect(clippy::unwrap_used, clippy::disallowed_methods, reason = "tests set up files of their own")]
+
+mod behaviour;
+mod client;
+mod docs;
+#[cfg(unix)]
+mod faults;
+mod world;
