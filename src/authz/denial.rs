@@ -42,7 +42,8 @@ impl Decision {
         match (&self.error, self.reasons.first()) {
             // Cedar's message may quote the attributes of a hidden path, so it goes only to people.
             (Some(_), failed) => {
-                let policy = failed.map_or_else(|| "a policy".into(), |failed| format!("the policy at {}", failed.origin));
+                let policy =
+                    failed.map_or_else(|| "a policy".into(), |failed| format!("the policy at {}", failed.origin));
                 format!("{policy} failed to evaluate. A person can see why with `palisade explain`, and fix it")
             }
             (None, Some(statement)) => objection(statement, action),
@@ -67,7 +68,8 @@ fn objection(statement: &Statement, action: Action) -> String {
                 Key::Ignore => "ignored",
                 Key::ReadOnly => "made read-only",
             };
-            let by_name = *key == Key::Ignore && *ignored == Ignored::Refused && matches!(action, Action::Read | Action::List);
+            let by_name =
+                *key == Key::Ignore && *ignored == Ignored::Refused && matches!(action, Action::Read | Action::List);
             format!(
                 "it is {state} by `{}` ({origin}). A person can lift that with a `!` pattern under `{}` in AGENTS.md{}",
                 printable::excerpt(pattern),
@@ -80,7 +82,10 @@ fn objection(statement: &Statement, action: Action) -> String {
                 Some((first, rest)) => format!("{first} ({origin}). {rest}"),
                 None => format!("{} ({origin})", reason.trim_end_matches('.')),
             },
-            None => format!("the policy `{}` ({origin}) forbids it. A person can change that policy", printable::excerpt(&statement.id)),
+            None => format!(
+                "the policy `{}` ({origin}) forbids it. A person can change that policy",
+                printable::excerpt(&statement.id)
+            ),
         },
     }
 }
@@ -89,10 +94,14 @@ impl Statement {
     /// The rule in a few words, for tables.
     pub fn summary(&self) -> String {
         match &self.cause {
-            Cause::Pattern { key, pattern, .. } => format!("{} {} ({})", key.name(), printable::name(pattern), self.origin),
+            Cause::Pattern { key, pattern, .. } => {
+                format!("{} {} ({})", key.name(), printable::name(pattern), self.origin)
+            }
             Cause::Broken { .. } => format!("mistake in {}", self.origin),
             Cause::Written { .. } if self.id == self.origin || self.id.starts_with("--allow") => self.origin.clone(),
-            Cause::Written { .. } => format!("{} ({})", printable::name(self.id.rsplit(':').next().unwrap_or_default()), self.origin),
+            Cause::Written { .. } => {
+                format!("{} ({})", printable::name(self.id.rsplit(':').next().unwrap_or_default()), self.origin)
+            }
         }
     }
 }

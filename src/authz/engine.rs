@@ -67,16 +67,24 @@ impl Engine {
         // A file is compiled whole, so its first statement stands for all of them.
         let firsts = fixed.first().into_iter().chain(handwritten.iter().filter_map(|file| file.statements.first()));
         let serials = firsts.chain(covering.iter().copied()).map(|statement| statement.serial).collect();
-        let key = CacheKey { tool: (*tool).into(), action: *action, is_directory: *kind == Kind::Directory, marks: *marks, serials };
+        let key = CacheKey {
+            tool: (*tool).into(),
+            action: *action,
+            is_directory: *kind == Kind::Directory,
+            marks: *marks,
+            serials,
+        };
         if let Some(prepared) = self.prepared.read().get(&key) {
             return prepared.clone();
         }
         let applies = |statement: &&Arc<Statement>| statement.may_apply(agent, *action);
         let written: Vec<_> = handwritten.iter().flat_map(|file| &file.statements).filter(applies).collect();
         let answer = written.is_empty().then(OnceLock::new);
-        let statements: Vec<_> = fixed.iter().filter(applies).chain(covering.iter().copied()).chain(written).cloned().collect();
+        let statements: Vec<_> =
+            fixed.iter().filter(applies).chain(covering.iter().copied()).chain(written).cloned().collect();
         let policies: Result<Vec<_>, _> = statements.iter().map(|statement| statement.policy().cloned()).collect();
-        let set = policies.map_err(str::to_owned).and_then(|all| PolicySet::from_policies(all).map_err(|e| e.to_string()));
+        let set =
+            policies.map_err(str::to_owned).and_then(|all| PolicySet::from_policies(all).map_err(|e| e.to_string()));
         let marked = Mark::ALL.into_iter().filter(|mark| marks & mark.bit() != 0).map(|mark| mark.id().to_owned());
         let patterns = marked.chain(covering.iter().map(|statement| statement.id.clone())).collect();
         let prepared = Arc::new(Prepared { statements, set, patterns, answer });
@@ -99,20 +107,24 @@ impl Prepared {
     }
 
     pub fn evaluate(&self, question: &Question<'_>) -> Decision {
-        self.try_evaluate(question).unwrap_or_else(|error| Decision { error: Some(error.to_string()), ..Decision::default() })
+        self.try_evaluate(question)
+            .unwrap_or_else(|error| Decision { error: Some(error.to_string()), ..Decision::default() })
     }
 
     fn try_evaluate(&self, question: &Question<'_>) -> Result<Decision, Failure> {
         let (request, entities) = question.request(&self.patterns)?;
         let response = Authorizer::new().is_authorized(&request, self.set.as_ref().map_err(String::as_str)?, &entities);
         let with_ids = |ids: Vec<&cedar_policy::PolicyId>| -> Vec<Arc<Statement>> {
-            let is_named = |statement: &&Arc<Statement>| statement.policy().is_ok_and(|policy| ids.contains(&policy.id()));
+            let is_named =
+                |statement: &&Arc<Statement>| statement.policy().is_ok_and(|policy| ids.contains(&policy.id()));
             self.statements.iter().filter(is_named).cloned().collect()
         };
         Ok(match response.diagnostics().errors().next() {
-            Some(AuthorizationError::PolicyEvaluationError(error)) => {
-                Decision { allowed: false, reasons: with_ids(vec![error.policy_id()]), error: Some(error.inner().to_string()) }
-            }
+            Some(AuthorizationError::PolicyEvaluationError(error)) => Decision {
+                allowed: false,
+                reasons: with_ids(vec![error.policy_id()]),
+                error: Some(error.inner().to_string()),
+            },
             None => Decision {
                 allowed: response.decision() == cedar_policy::Decision::Allow,
                 reasons: with_ids(response.diagnostics().reason().collect()),

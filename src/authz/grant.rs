@@ -73,7 +73,9 @@ impl<A> Grant<A> {
 
     /// The path for messages: as the call gave it, and safe to print.
     pub fn shown(&self) -> String {
-        self.named.as_ref().map_or_else(|| crate::printable::name(&self.path()).into_owned(), |named| named.shown.clone())
+        self.named
+            .as_ref()
+            .map_or_else(|| crate::printable::name(&self.path()).into_owned(), |named| named.shown.clone())
     }
 
     pub fn exists(&self) -> bool {

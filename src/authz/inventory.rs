@@ -81,32 +81,52 @@ impl Session<'_> {
             for (number, group) in view.groups.iter().enumerate() {
                 let own = group.files.iter().skip(if number == 0 { self.given_policies().len() } else { 0 });
                 let is_shared = group.base.starts_with(&view.top);
-                inventory.handwritten.extend(own.map(|file| Sourced { file: file.clone(), is_shared, is_above: number > 0 }));
+                inventory.handwritten.extend(own.map(|file| Sourced {
+                    file: file.clone(),
+                    is_shared,
+                    is_above: number > 0,
+                }));
             }
-            let Ok(top) = self.locate_path(&root.path, LastLink::Keep, root.kind).into_grant::<()>("list") else { continue };
+            let Ok(top) = self.locate_path(&root.path, LastLink::Keep, root.kind).into_grant::<()>("list") else {
+                continue;
+            };
             let opened = top.existing().and_then(|at| self.open(&top.resource, at)).ok().filter(|_| depth > 0);
             let mut resource = top.resource;
             // Its own mistakes come back when it is entered.
-            resource.sides.iter_mut().filter(|side| side.root == index).for_each(|side| side.standing = view.standing.clone());
+            resource
+                .sides
+                .iter_mut()
+                .filter(|side| side.root == index)
+                .for_each(|side| side.standing = view.standing.clone());
             let tree = self.sight(resource, opened, index, depth.min(DEPTH_LIMIT), &mut inventory);
             inventory.trees.push(tree);
         }
         inventory
     }
 
-    fn sight(&self, resource: Resource, opened: Option<super::listing::Opened>, root: usize, depth: usize, inventory: &mut Inventory) -> Sighting {
+    fn sight(
+        &self,
+        resource: Resource,
+        opened: Option<super::listing::Opened>,
+        root: usize,
+        depth: usize,
+        inventory: &mut Inventory,
+    ) -> Sighting {
         let Some(opened) = opened else { return Sighting { resource, children: Vec::new() } };
         let side = resource.sides.iter().position(|side| side.root == root);
         let files = side.and_then(|side| opened.files.get(side)).map(|found| found.files.clone()).unwrap_or_default();
-        let children: Vec<Resource> = self.children(&resource, opened).filter(|child| !child.has(Mark::Temporary)).collect();
+        let children: Vec<Resource> =
+            self.children(&resource, opened).filter(|child| !child.has(Mark::Temporary)).collect();
         for file in files {
             // A rule file that git ignores is this machine's own, like the `*` that a tool drops into its cache.
             // Projects that ignore all dotfiles commit their `.gitignore` by force, so any other counts as shared.
             let is_local = |child: &Resource| {
                 let mut covers = child.sides.iter().flat_map(|side| &side.standing.covers);
-                file.label.rsplit(['/', ' ']).next().is_some_and(|name| child.name == name) && covers.any(|cover| cover.is_from_git())
+                file.label.rsplit(['/', ' ']).next().is_some_and(|name| child.name == name)
+                    && covers.any(|cover| cover.is_from_git())
             };
-            let may_be_forced = file.source == Source::Gitignore && file.rules.iter().any(|rule| rule.statement.pattern() != Some("*"));
+            let may_be_forced =
+                file.source == Source::Gitignore && file.rules.iter().any(|rule| rule.statement.pattern() != Some("*"));
             inventory.add(&file, may_be_forced || !children.iter().any(is_local));
         }
         let sight = |child: Resource| {
@@ -122,7 +142,11 @@ impl Session<'_> {
     }
 
     /// For each action, the action that decided (it may be `change_rules`) and the decision.
-    pub fn decisions_on<const N: usize>(&self, sighting: &Sighting, actions: [Action; N]) -> [(Action, Cow<'_, Decision>); N] {
+    pub fn decisions_on<const N: usize>(
+        &self,
+        sighting: &Sighting,
+        actions: [Action; N],
+    ) -> [(Action, Cow<'_, Decision>); N] {
         let is_guarded = std::cell::LazyCell::new(|| self.why_guarded(&sighting.path(), sighting.kind()).is_some());
         let decide = |action| (action, self.decide(&sighting.resource, action, self.tool).0);
         actions.map(decide).map(|(action, decision)| match action.is_write() && decision.allowed && *is_guarded {

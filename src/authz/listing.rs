@@ -70,7 +70,8 @@ impl Session<'_> {
             Cause::Broken { problem, .. } => Some(format!("{}: {problem}", broken.origin)),
             _ => None,
         });
-        let mut listing = Listing { mistakes: mistakes.collect(), entries: Vec::with_capacity(opened.entries.len()), hidden: 0 };
+        let mut listing =
+            Listing { mistakes: mistakes.collect(), entries: Vec::with_capacity(opened.entries.len()), hidden: 0 };
         self.trace.count(opened.entries.len());
         let _ = self.control.advance(opened.entries.len());
         for child in self.children(&directory.resource, opened) {
@@ -86,13 +87,16 @@ impl Session<'_> {
     /// Whether a passage holds anything that shows. If not, its own name stays hidden.
     fn leads_somewhere(&self, passage: &Resource, depth: usize) -> bool {
         let Ok(opened) = self.open_entry(passage) else { return false };
-        let shows = |child: Resource| self.allows(&child, Action::List) && (!child.is_passage() || self.leads_somewhere(&child, depth + 1));
+        let shows = |child: Resource| {
+            self.allows(&child, Action::List) && (!child.is_passage() || self.leads_somewhere(&child, depth + 1))
+        };
         depth < DEPTH_LIMIT && self.control.check().is_ok() && self.children(passage, opened).any(shows)
     }
 
     /// Asks for the content of an entry that a walk met.
     pub fn read_entry(&self, entry: &Grant<may::List>) -> Option<Grant<may::Read>> {
-        self.permits_entry(&entry.resource, Action::Read).then(|| Grant::new(entry.resource.clone(), entry.named.clone()))
+        self.permits_entry(&entry.resource, Action::Read)
+            .then(|| Grant::new(entry.resource.clone(), entry.named.clone()))
     }
 
     fn permits_entry(&self, entry: &Resource, action: Action) -> bool {
@@ -107,7 +111,8 @@ impl Session<'_> {
     pub fn link_target(&self, link: &Grant<may::List>) -> Option<std::path::PathBuf> {
         let at = link.existing().ok().filter(|_| link.kind() == Kind::Link)?;
         let target = at.dir.read_link(at.name).ok()?;
-        let mut located = self.locate_path(&normalize(&link.resource.parent.path.join(&target)), LastLink::Keep, Kind::File);
+        let mut located =
+            self.locate_path(&normalize(&link.resource.parent.path.join(&target)), LastLink::Keep, Kind::File);
         located.end.sides.iter_mut().for_each(|side| side.standing.marks &= !Mark::ThroughLink.bit());
         let mut named = located.spellings.iter().chain([&located.end]);
         named.all(|resource| resource.sides.is_empty() || self.allows(resource, Action::List)).then_some(target)

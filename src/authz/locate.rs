@@ -75,7 +75,10 @@ impl Located {
         if self.respelled {
             let stored = self.end.path().to_string_lossy().into_owned();
             let escaped: String = stored.chars().flat_map(char::escape_default).collect();
-            let problem = format!("its name is stored in another Unicode form, as {} ({escaped}). Use that", printable::name(&stored));
+            let problem = format!(
+                "its name is stored in another Unicode form, as {} ({escaped}). Use that",
+                printable::name(&stored)
+            );
             return Err(Refusal::failed(verb, &self.shown, &problem));
         }
         self.into_grant(verb)
@@ -109,7 +112,9 @@ impl Session<'_> {
         }
         // A broken AGENTS.md that is a link stays readable too.
         for side in &mut end.sides {
-            side.standing.broken.retain(|broken| !spellings.iter().any(|link| self.is_file_of(broken, side.root, link)));
+            side.standing
+                .broken
+                .retain(|broken| !spellings.iter().any(|link| self.is_file_of(broken, side.root, link)));
         }
         let respelled = found.as_ref().is_ok_and(|found| found.respelled);
         let named = found.and_then(|found| {
@@ -124,7 +129,10 @@ impl Session<'_> {
                 spellings: spellings.iter().map(Resource::path).collect(),
             }))
         });
-        if exists && kind == Kind::Directory && let Ok(named) = &named {
+        if exists
+            && kind == Kind::Directory
+            && let Ok(named) = &named
+        {
             self.add_own_mistakes(&mut end, named);
         }
         Located { shown, spellings, missing, end, named, respelled }
@@ -167,7 +175,11 @@ impl Session<'_> {
     /// Records a ruling on `shown`. A denial says that the agent cannot `verb` `object`.
     pub(super) fn enforce_as(&self, ruling: Ruling<'_>, shown: &str, verb: &str, object: &str) -> Result<(), Refusal> {
         self.record(shown, ruling.resource, ruling.action, &ruling.decision);
-        if ruling.decision.allowed { Ok(()) } else { Err(Refusal::denied(verb, object, ruling.action, &ruling.decision)) }
+        if ruling.decision.allowed {
+            Ok(())
+        } else {
+            Err(Refusal::denied(verb, object, ruling.action, &ruling.decision))
+        }
     }
 
     /// Refuses a tool that is switched off, before its arguments are looked at.
@@ -198,12 +210,16 @@ impl Session<'_> {
         match writing {
             Writing::New | Writing::Directory => self.require(&located, Action::Create)?,
             Writing::Existing => self.require(&located, Action::Edit)?,
-            Writing::Edit => [Action::Edit, Action::Read].into_iter().try_for_each(|action| self.require(&located, action))?,
+            Writing::Edit => {
+                [Action::Edit, Action::Read].into_iter().try_for_each(|action| self.require(&located, action))?
+            }
             Writing::Either => {
                 let mut ruling = self.rule(&located, if exists { Action::Edit } else { Action::Create });
                 // Which of the two was needed would tell whether a hidden path exists.
                 if !ruling.decision.allowed && exists && !self.rule(&located, Action::List).decision.allowed {
-                    ruling = Some(self.rule(&located, Action::Create)).filter(|create| !create.decision.allowed).unwrap_or(ruling);
+                    ruling = Some(self.rule(&located, Action::Create))
+                        .filter(|create| !create.decision.allowed)
+                        .unwrap_or(ruling);
                 }
                 self.enforce(ruling, "write", &located.shown)?;
             }

@@ -62,7 +62,8 @@ impl Resource {
 impl Session<'_> {
     pub(super) fn judge(&self, parent: &Arc<Position>, name: OsString, kind: Kind) -> Resource {
         let roots = &self.authorizer.roots.0;
-        let judged = |(root, scope): &(usize, Scope)| Side { root: *root, standing: scope.judge(name.as_encoded_bytes(), kind) };
+        let judged =
+            |(root, scope): &(usize, Scope)| Side { root: *root, standing: scope.judge(name.as_encoded_bytes(), kind) };
         let doors = parent.doors.iter().filter(|root| roots[**root].path.file_name().unwrap_or_default() == name);
         let own = doors.map(|&root| Side { root, standing: self.view(root).standing.clone() });
         let sides = parent.scopes.iter().map(judged).chain(own).collect();
@@ -86,7 +87,10 @@ impl Session<'_> {
         let inside = |(index, side): (usize, &Side)| {
             let outer = directory.parent.scopes.iter().find(|(root, _)| *root == side.root);
             let outer = outer.map_or_else(|| &self.view(side.root).above, |(_, scope)| scope);
-            (side.root, outer.enter(directory.name.as_encoded_bytes(), &side.standing, files.get(index).unwrap_or(&none)))
+            (
+                side.root,
+                outer.enter(directory.name.as_encoded_bytes(), &side.standing, files.get(index).unwrap_or(&none)),
+            )
         };
         let path = directory.path();
         let scopes = directory.sides.iter().enumerate().map(inside).collect();
@@ -95,14 +99,18 @@ impl Session<'_> {
 
     fn doors(&self, dir: &Path) -> Vec<usize> {
         let roots = self.authorizer.roots.0.iter().enumerate();
-        roots.filter(|(_, root)| root.path.parent().unwrap_or(&root.path).as_os_str() == dir.as_os_str()).map(|(index, _)| index).collect()
+        roots
+            .filter(|(_, root)| root.path.parent().unwrap_or(&root.path).as_os_str() == dir.as_os_str())
+            .map(|(index, _)| index)
+            .collect()
     }
 
     /// The directories along a trail that do not exist, and its end.
     pub(super) fn follow(&self, trail: &Trail, kind: Kind) -> (Vec<Resource>, Resource) {
         let outermost = self.authorizer.roots.holding(&trail.path).map_or(&trail.path, |root| &root.path);
         let outside = outermost.parent().unwrap_or(outermost);
-        let mut position = Arc::new(Position { path: outside.into(), doors: self.doors(outside), ..Position::default() });
+        let mut position =
+            Arc::new(Position { path: outside.into(), doors: self.doors(outside), ..Position::default() });
         let mut name = outermost.file_name().unwrap_or_default();
         let (mut missing, mut dirs) = (Vec::new(), trail.dirs.iter());
         for next in trail.path.strip_prefix(outermost).into_iter().flatten() {

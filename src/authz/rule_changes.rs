@@ -58,7 +58,8 @@ pub(super) fn rule_text(at: Location<'_>, kind: Kind, parent: &Path) -> io::Resu
 pub(super) fn changes_frontmatter(names: &[&OsStr], old: &[u8], new: &[u8]) -> bool {
     let rules = |text: &[u8]| -> Result<Frontmatter, Mistake> {
         let text = &text[..text.len().min(RULE_FILE_LIMIT)];
-        if frontmatter::may_start(&text[..text.len().min(512)]) { frontmatter::parse(text) } else { Ok(None) }.map(Option::unwrap_or_default)
+        if frontmatter::may_start(&text[..text.len().min(512)]) { frontmatter::parse(text) } else { Ok(None) }
+            .map(Option::unwrap_or_default)
     };
     let (before, after) = (rules(old), rules(new));
     let same = match (&before, &after) {
@@ -69,7 +70,8 @@ pub(super) fn changes_frontmatter(names: &[&OsStr], old: &[u8], new: &[u8]) -> b
         return !same || new.len() > RULE_FILE_LIMIT;
     }
     // An AGENTS.md may be a link to this file. YAML files start with `---` too, so outside Markdown only sound rules count.
-    let had_rules = before.map_or_else(|_| names.iter().any(|name| is_markdown(name)), |rules| rules != Frontmatter::default());
+    let had_rules =
+        before.map_or_else(|_| names.iter().any(|name| is_markdown(name)), |rules| rules != Frontmatter::default());
     !same && (had_rules || after.is_ok_and(|rules| rules.loosens()))
 }
 
@@ -79,14 +81,28 @@ impl Session<'_> {
         let ruling = self.rule(located, action);
         let resources = || located.spellings.iter().chain([&located.end]);
         let removes_rules = || {
-            let named = located.named.as_ref().ok().filter(|_| located.exists() && matches!(action, Action::Move | Action::Delete))?;
-            let old = rule_text(Location { dir: &named.dir, missing: &[], name: &named.name }, located.kind(), &located.end.parent.path).ok()?;
+            let named = located
+                .named
+                .as_ref()
+                .ok()
+                .filter(|_| located.exists() && matches!(action, Action::Move | Action::Delete))?;
+            let old = rule_text(
+                Location { dir: &named.dir, missing: &[], name: &named.name },
+                located.kind(),
+                &located.end.parent.path,
+            )
+            .ok()?;
             let is_gitignore = is_named(&located.end.name, ".gitignore");
-            Some(changes_frontmatter(&[&located.end.name], &old, b"") || is_gitignore && self.stops_ignoring(&located.end, b"").ok()?)
+            Some(
+                changes_frontmatter(&[&located.end.name], &old, b"")
+                    || is_gitignore && self.stops_ignoring(&located.end, b"").ok()?,
+            )
         };
         let is_guarded = || resources().any(|resource| self.why_guarded(&resource.path(), resource.kind).is_some());
         if ruling.decision.allowed && action.is_write() && (is_guarded() || removes_rules() == Some(true)) {
-            return Some(self.rule(located, Action::ChangeRules)).filter(|rules| !rules.decision.allowed).unwrap_or(ruling);
+            return Some(self.rule(located, Action::ChangeRules))
+                .filter(|rules| !rules.decision.allowed)
+                .unwrap_or(ruling);
         }
         ruling
     }
@@ -105,9 +121,11 @@ impl Session<'_> {
         let is_new = !grant.exists();
         let why = paths.find_map(|path| self.why_guarded(path, grant.kind())).or_else(|| {
             let takes_the_name = is_new && grant.kind() != Kind::File && is_named(grant.name(), "agents.md");
-            (takes_the_name || created.any(|name| is_named(name, "agents.md"))).then_some("it would stand in for an AGENTS.md")
+            (takes_the_name || created.any(|name| is_named(name, "agents.md")))
+                .then_some("it would stand in for an AGENTS.md")
         });
-        let why = why.or((is_new && is_named(grant.name(), "cachedir.tag")).then_some("it would let ignored files be deleted"));
+        let why = why
+            .or((is_new && is_named(grant.name(), "cachedir.tag")).then_some("it would let ignored files be deleted"));
         why.map_or(Ok(()), |why| self.require_rule_change(&grant.resource, &grant.shown(), why))
     }
 
@@ -145,13 +163,19 @@ impl Session<'_> {
             let mut files = views().flat_map(|view| &view.groups).flat_map(|group| &group.files);
             files.any(|file| real_path(&file.path) == path)
         };
-        let linked_client = || views().any(|view| CLIENT_FILES.iter().any(|file| real_path(&view.top.join(file)) == path));
+        let linked_client =
+            || views().any(|view| CLIENT_FILES.iter().any(|file| real_path(&view.top.join(file)) == path));
         let is_client = |file: &&str| {
             let folder = file.split_once('/').map(|(folder, _)| folder).filter(|_| kind == Kind::Link);
-            [Some(*file), folder].into_iter().flatten().any(|end| folded.strip_suffix(end).is_some_and(|rest| rest.ends_with('/')))
+            [Some(*file), folder]
+                .into_iter()
+                .flatten()
+                .any(|end| folded.strip_suffix(end).is_some_and(|rest| rest.ends_with('/')))
         };
         let is_claude_settings = || {
-            folded.rsplit_once("/.claude/").is_some_and(|(_, name)| name.starts_with("settings") && name.ends_with(".json") && !name.contains('/'))
+            folded
+                .rsplit_once("/.claude/")
+                .is_some_and(|(_, name)| name.starts_with("settings") && name.ends_with(".json") && !name.contains('/'))
         };
         if folded.split('/').any(|name| name == ".palisade")
             || self.authorizer.flags.policies.iter().any(|policy| is_under(policy) || is_under(&real_path(policy)))
@@ -160,7 +184,10 @@ impl Session<'_> {
             Some("it holds policies")
         } else if audit.into_iter().any(|log| is_under(log)) {
             Some("it is the audit log")
-        } else if CLIENT_FILES.iter().any(is_client) || is_claude_settings() || has_extension(&[".json", ".toml"]) && linked_client() {
+        } else if CLIENT_FILES.iter().any(is_client)
+            || is_claude_settings()
+            || has_extension(&[".json", ".toml"]) && linked_client()
+        {
             Some("it configures an MCP client")
         } else {
             None
@@ -182,8 +209,14 @@ impl Session<'_> {
         let mut only_adds = true;
         for (side, found) in folder.resource.sides.iter().zip(&mut after.files) {
             let label = label(&self.authorizer.roots, side.root, &gitignore.parent.path, ".gitignore");
-            let compile = |content| Arc::new(RuleFile::compile(Source::Gitignore, &label, content, self.authorizer.flags.ignored));
-            let old = found.files.extract_if(.., |file| file.source == Source::Gitignore).last().unwrap_or_else(|| compile(b""));
+            let compile = |content| {
+                Arc::new(RuleFile::compile(Source::Gitignore, &label, content, self.authorizer.flags.ignored))
+            };
+            let old = found
+                .files
+                .extract_if(.., |file| file.source == Source::Gitignore)
+                .last()
+                .unwrap_or_else(|| compile(b""));
             let new = compile(content);
             only_adds &= new.only_adds_to(&old);
             found.files.push(new);

@@ -56,12 +56,15 @@ impl<'a> Session<'a> {
         for (index, side) in resource.sides.iter().enumerate() {
             let prepared = self.prepare(resource, side, action, tool);
             for group in 0..prepared.len() {
-                let ask = |prepared: &Prepared| self.with_question(resource, action, tool, (index, group), |q| prepared.evaluate(q));
+                let ask = |prepared: &Prepared| {
+                    self.with_question(resource, action, tool, (index, group), |q| prepared.evaluate(q))
+                };
                 let decision = match &prepared {
                     Cow::Borrowed(all) => all[group].decide(|| ask(&all[group])),
                     Cow::Owned(all) => Cow::Owned(all[group].decide(|| ask(&all[group])).into_owned()),
                 };
-                let objects = !decision.allowed && (group == 0 || !decision.reasons.is_empty() || decision.error.is_some());
+                let objects =
+                    !decision.allowed && (group == 0 || !decision.reasons.is_empty() || decision.error.is_some());
                 if objects {
                     return (decision, (index, group));
                 }
@@ -81,19 +84,28 @@ impl<'a> Session<'a> {
             Some(side) => self.prepare(resource, side, action, self.tool)[seat.1].clone(),
             None => self.prepare_bare(Mark::Outside.bit(), action, self.tool),
         };
-        let bundle = self.with_question(resource, action, self.tool, seat, |question| question.bundle(&prepared.patterns));
+        let bundle =
+            self.with_question(resource, action, self.tool, seat, |question| question.bundle(&prepared.patterns));
         bundle.map_err(|error| error.to_string())
     }
 
     /// Whether the tool may run at all, whatever its paths.
     pub(super) fn decide_tool(&self) -> Decision {
         let (agent, path) = (self.authorizer.flags.agent.as_str(), Path::new("."));
-        let question = Question { agent, tool: self.tool, action: Action::List, kind: Kind::File, path, base: path, root: path };
+        let question =
+            Question { agent, tool: self.tool, action: Action::List, kind: Kind::File, path, base: path, root: path };
         let prepared = self.prepare_bare(0, Action::List, self.tool);
         prepared.decide(|| prepared.evaluate(&question)).into_owned()
     }
 
-    fn with_question<T>(&self, resource: &Resource, action: Action, tool: &str, seat: Seat, ask: impl FnOnce(&Question<'_>) -> T) -> T {
+    fn with_question<T>(
+        &self,
+        resource: &Resource,
+        action: Action,
+        tool: &str,
+        seat: Seat,
+        ask: impl FnOnce(&Question<'_>) -> T,
+    ) -> T {
         let (base, root) = resource.sides.get(seat.0).map_or((Path::new("."), Path::new("")), |side| {
             (&self.view(side.root).groups[seat.1].base, self.authorizer.roots.0[side.root].dir())
         });
@@ -103,7 +115,8 @@ impl<'a> Session<'a> {
 
     fn prepare_bare(&self, marks: u8, action: Action, tool: &str) -> Arc<Prepared> {
         let (agent, fixed) = (self.authorizer.flags.agent.as_str(), self.authorizer.fixed());
-        let selection = Selection { agent, tool, action, kind: Kind::File, marks, fixed, covering: Vec::new(), handwritten: &[] };
+        let selection =
+            Selection { agent, tool, action, kind: Kind::File, marks, fixed, covering: Vec::new(), handwritten: &[] };
         self.authorizer.engine.prepare(&selection)
     }
 

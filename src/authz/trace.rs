@@ -60,7 +60,14 @@ impl Session<'_> {
     }
 
     fn push(&self, shown: Option<String>, resource: &Resource, action: Action, decision: &Decision, is_visible: bool) {
-        let record = Record { shown, path: resource.path(), kind: resource.kind, action, decision: decision.clone(), is_visible };
+        let record = Record {
+            shown,
+            path: resource.path(),
+            kind: resource.kind,
+            action,
+            decision: decision.clone(),
+            is_visible,
+        };
         self.trace.records.lock().push(record);
     }
 
@@ -72,7 +79,8 @@ impl Session<'_> {
     fn render(&self, path: &std::path::Path, kind: Kind, action: Action, decision: &Decision) -> String {
         let verdict = if decision.allowed { "ALLOW" } else { "DENY" };
         let kind = if kind == Kind::Directory { "directory" } else { "file" };
-        let mut out = format!("{verdict} {} {kind} {}\n", action.name(), printable::name(self.authorizer.roots.shorten(path)));
+        let mut out =
+            format!("{verdict} {} {kind} {}\n", action.name(), printable::name(self.authorizer.roots.shorten(path)));
         for reason in &decision.reasons {
             let _ = writeln!(out, "  by {}", reason.origin);
             if let Cause::Broken { problem, .. } = &reason.cause {
@@ -96,12 +104,18 @@ impl Session<'_> {
             let records = self.trace.records.lock();
             let (named, mut hidden): (Vec<_>, Vec<_>) = records.iter().partition(|record| record.shown.is_some());
             hidden.sort_by_key(|record| &record.path);
-            let mut out = format!("palisade: {} by agent {}\n", self.tool, printable::name(&self.authorizer.flags.agent));
+            let mut out =
+                format!("palisade: {} by agent {}\n", self.tool, printable::name(&self.authorizer.flags.agent));
             for record in named.iter().chain(&hidden) {
                 out += &self.render(&record.path, record.kind, record.action, &record.decision);
             }
             if let judged @ 1.. = self.trace.judged.load(Relaxed) {
-                let _ = writeln!(out, "walk: {} judged, {} denied", printable::count(judged, "entry", "entries"), hidden.len());
+                let _ = writeln!(
+                    out,
+                    "walk: {} judged, {} denied",
+                    printable::count(judged, "entry", "entries"),
+                    hidden.len()
+                );
             }
             let _ = std::io::stderr().write_all(out.as_bytes());
         }

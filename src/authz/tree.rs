@@ -105,7 +105,12 @@ impl Session<'_> {
         Ok(Removal { grant, tree })
     }
 
-    pub fn move_to(&self, source: Located, destination: Located, tools: &[&str]) -> Result<Transfer<may::Remove>, Refusal> {
+    pub fn move_to(
+        &self,
+        source: Located,
+        destination: Located,
+        tools: &[&str],
+    ) -> Result<Transfer<may::Remove>, Refusal> {
         self.require(&source, Action::Move)?;
         self.transfer(Job::Move, source.into_exact_grant("move")?, destination, tools)
     }
@@ -116,7 +121,13 @@ impl Session<'_> {
         self.transfer(Job::Copy, source.into_grant("copy")?, destination, &[])
     }
 
-    fn transfer<A>(&self, job: Job, source: Grant<A>, destination: Located, tools: &[&str]) -> Result<Transfer<A>, Refusal> {
+    fn transfer<A>(
+        &self,
+        job: Job,
+        source: Grant<A>,
+        destination: Located,
+        tools: &[&str],
+    ) -> Result<Transfer<A>, Refusal> {
         let (action, verb) = if job == Job::Move { (Action::Move, "move to") } else { (Action::Create, "copy to") };
         self.enforce(self.rule(&destination, action), verb, &destination.shown)?;
         for parent in destination.missing.iter().filter(|_| job == Job::Move) {
@@ -131,7 +142,10 @@ impl Session<'_> {
         let failed = |problem: &dyn std::fmt::Display| Refusal::failed(job.verb(), &source.shown(), problem);
         let at = source.existing().map_err(|_| failed(&"it does not exist"))?;
         if destination.exists() {
-            return Err(failed(&format!("{} already exists, and nothing is overwritten. Give the whole new path", destination.shown())));
+            return Err(failed(&format!(
+                "{} already exists, and nothing is overwritten. Give the whole new path",
+                destination.shown()
+            )));
         }
         if destination.path().starts_with(source.path()) {
             return Err(failed(&"the destination is inside it"));
@@ -140,7 +154,9 @@ impl Session<'_> {
         let content = match source.kind() {
             Kind::File if is_named(destination.name(), ".gitignore") || is_named(destination.name(), "agents.md") => {
                 let mut all = Vec::new();
-                let read = |file: std::fs::File| io::Read::read_to_end(&mut io::Read::take(file, RULE_FILE_LIMIT as u64 + 1), &mut all);
+                let read = |file: std::fs::File| {
+                    io::Read::read_to_end(&mut io::Read::take(file, RULE_FILE_LIMIT as u64 + 1), &mut all)
+                };
                 at.dir.open(at.name).and_then(read).map(|_| all)
             }
             kind => rule_text(at, kind, &source.resource.parent.path),
@@ -163,7 +179,12 @@ impl Survey<'_> {
         let children = match top.kind() {
             Kind::Directory => {
                 let opened = top.existing().and_then(|at| self.session.open(&top.resource, at));
-                self.directory(&spot(&top.resource), destination.map(spot).as_ref(), opened.map_err(|error| self.failed(&error))?, 0)?
+                self.directory(
+                    &spot(&top.resource),
+                    destination.map(spot).as_ref(),
+                    opened.map_err(|error| self.failed(&error))?,
+                    0,
+                )?
             }
             _ => Vec::new(),
         };
@@ -174,7 +195,13 @@ impl Survey<'_> {
         Refusal::failed(self.job.verb(), &self.shown, problem)
     }
 
-    fn directory(&mut self, from: &Spot, to: Option<&Spot>, opened: Opened, depth: usize) -> Result<Vec<Node>, Refusal> {
+    fn directory(
+        &mut self,
+        from: &Spot,
+        to: Option<&Spot>,
+        opened: Opened,
+        depth: usize,
+    ) -> Result<Vec<Node>, Refusal> {
         let session = self.session;
         session.control.advance(opened.entries.len()).map_err(|stopped| self.failed(&stopped))?;
         if depth == DEPTH_LIMIT {
@@ -200,18 +227,27 @@ impl Survey<'_> {
             self.rules_along(&from.resource, to.as_ref().map(|to| &to.resource), agents_is_link)?;
             let children = match inside {
                 Some(Ok(opened)) => self.directory(&from, to.as_ref(), opened, depth + 1)?,
-                Some(Err(error)) => return Err(self.failed(&format!("{} cannot be listed: {error}", self.name(&from.resource)))),
+                Some(Err(error)) => {
+                    return Err(self.failed(&format!("{} cannot be listed: {error}", self.name(&from.resource))));
+                }
                 None => Vec::new(),
             };
             let is_empty_passage = self.job == Job::Copy && from.resource.is_passage() && children.is_empty();
-            nodes.extend((!is_empty_passage).then_some(Node { name: from.resource.name, kind: from.resource.kind, children }));
+            nodes.extend((!is_empty_passage).then_some(Node {
+                name: from.resource.name,
+                kind: from.resource.kind,
+                children,
+            }));
         }
         Ok(nodes)
     }
 
     fn can_copy(&self, entry: &Resource, inside: Option<&io::Result<Opened>>) -> bool {
         let allows = |action| self.session.allows(entry, action);
-        entry.kind != Kind::Special && !matches!(inside, Some(Err(_))) && allows(Action::List) && (entry.is_passage() || allows(Action::Read))
+        entry.kind != Kind::Special
+            && !matches!(inside, Some(Err(_)))
+            && allows(Action::List)
+            && (entry.is_passage() || allows(Action::Read))
     }
 
     fn entry(&self, from: &Spot, to: Option<&Spot>, inside: Option<&Opened>) -> Result<(), Refusal> {
@@ -226,7 +262,8 @@ impl Survey<'_> {
         if self.job == Job::Copy {
             return self.require(&from.resource, &to.resource, Action::Create);
         }
-        let stays_ignored = from.resource.is(Key::Ignore) && to.resource.is(Key::Ignore) && is_cache(to) <= is_cache(from);
+        let stays_ignored =
+            from.resource.is(Key::Ignore) && to.resource.is(Key::Ignore) && is_cache(to) <= is_cache(from);
         let (here, there) = (excused(&from.resource, stays_ignored), excused(&to.resource, stays_ignored));
         self.require(&from.resource, &here, Action::Move)?;
         self.require(&from.resource, &there, Action::Move)?;
@@ -261,7 +298,8 @@ impl Survey<'_> {
         if decision.allowed && !self.session.is_recording() {
             return Ok(());
         }
-        let (ruling, name) = (Ruling { action, decision: decision.into_owned(), resource: judged, seat }, self.name(entry));
+        let (ruling, name) =
+            (Ruling { action, decision: decision.into_owned(), resource: judged, seat }, self.name(entry));
         let place = if judged.parent.path == entry.parent.path { "" } else { " at the destination" };
         self.session.enforce_as(ruling, &name, self.job.verb(), &format!("{}, because of {name}{place}", self.shown))
     }
@@ -269,7 +307,8 @@ impl Survey<'_> {
     /// Refuses when anything is allowed at `there` that is denied at `here`.
     fn no_looser(&self, entry: &Resource, here: &Resource, there: &Resource) -> Result<(), Refusal> {
         let session = self.session;
-        let mut files = here.sides.iter().flat_map(|side| &session.view(side.root).groups).flat_map(|group| &group.files);
+        let mut files =
+            here.sides.iter().flat_map(|side| &session.view(side.root).groups).flat_map(|group| &group.files);
         let tools = if files.any(|file| file.reads_context) { self.tools } else { std::slice::from_ref(&session.tool) };
         for (tool, action) in tools.iter().flat_map(|tool| Action::ALL.map(|action| (*tool, action))) {
             let (decision, _) = session.decide(here, action, tool);

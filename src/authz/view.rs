@@ -60,7 +60,8 @@ impl Session<'_> {
                     _ => format!("--policy #{} {name}", index + 1),
                 };
                 // Numbered after the roots, so that each argument has a place of its own in the store.
-                let site = Site { folder: Folder { path: dir, handle: None }, root: roots.0.len() + index, label: &label };
+                let site =
+                    Site { folder: Folder { path: dir, handle: None }, root: roots.0.len() + index, label: &label };
                 self.authorizer.store.given_policies(site, path.file_name().unwrap_or_default().as_ref())
             };
             self.authorizer.flags.policies.iter().enumerate().flat_map(of_argument).collect()
@@ -96,7 +97,8 @@ impl Session<'_> {
                 files_above.extend(found.files.into_iter().map(|file| (dir.to_owned(), file)));
             }
         }
-        let mut standing = scope.judge_toward_root(root.path.file_name().unwrap_or_default().as_encoded_bytes(), root.kind);
+        let mut standing =
+            scope.judge_toward_root(root.path.file_name().unwrap_or_default().as_encoded_bytes(), root.kind);
         standing.broken.extend(groups.iter().flat_map(|group| &group.files).filter_map(|file| file.broken.clone()));
         standing.marks |= Mark::Root.bit() | if root.access == Access::ReadOnly { Mark::ReadOnlyDir.bit() } else { 0 };
         View { above: scope, standing, files_above, top: top.into(), groups, uncovered: Default::default() }

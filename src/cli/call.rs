@@ -21,8 +21,9 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let tool = tools::find(&arguments.tool)?;
     let json = if arguments.json == "-" { std::io::read_to_string(std::io::stdin())? } else { arguments.json.clone() };
-    let given = serde_json::from_str(json.trim_start_matches('\u{feff}'))
-        .map_err(|error| Unusable(format!("the arguments must be a JSON object, such as '{{\"path\": \".\"}}': {error}")))?;
+    let given = serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| {
+        Unusable(format!("the arguments must be a JSON object, such as '{{\"path\": \".\"}}': {error}"))
+    })?;
     let reply = arguments.options.toolbox()?.call(tool, given, &Control::default());
     for block in reply.blocks {
         let mut text = match block {

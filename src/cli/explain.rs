@@ -53,7 +53,10 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
     }
     let decision = &ruling.decision;
     if arguments.json {
-        let policies = decision.reasons.iter().map(|reason| json!({ "id": reason.id, "origin": reason.origin, "text": reason.text() }));
+        let policies = decision
+            .reasons
+            .iter()
+            .map(|reason| json!({ "id": reason.id, "origin": reason.origin, "text": reason.text() }));
         let answer = json!({
             "verdict": if decision.allowed { "allow" } else { "deny" },
             "agent": authorizer.flags.agent,
@@ -66,10 +69,12 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
         output::raw(format!("{answer:#}\n").as_bytes())?;
     } else {
         let verdict = if decision.allowed { output::GOOD } else { output::BAD };
-        output::print_lines(&session.describe(&ruling), |line| match line.bytes().take_while(|byte| *byte == b' ').count() {
-            0 => verdict.bold(),
-            2 => anstyle::Style::new(),
-            _ => output::FAINT,
+        output::print_lines(&session.describe(&ruling), |line| {
+            match line.bytes().take_while(|byte| *byte == b' ').count() {
+                0 => verdict.bold(),
+                2 => anstyle::Style::new(),
+                _ => output::FAINT,
+            }
         })?;
     }
     Ok(decision.allowed)
@@ -78,7 +83,8 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
 #[expect(clippy::disallowed_methods, reason = "the user names the directory")]
 fn write_bundle(session: &Session<'_>, ruling: &Ruling<'_>, dir: &Path) -> Result<(), Unusable> {
     let bundle = session.bundle(ruling).map_err(Unusable)?;
-    let mut policies: String = session.policies_behind(ruling).iter().map(|statement| statement.text() + "\n\n").collect();
+    let mut policies: String =
+        session.policies_behind(ruling).iter().map(|statement| statement.text() + "\n\n").collect();
     if ruling.decision.error.is_some() {
         policies += "// Cedar skips a policy that fails on this request. Palisade denies, which this policy stands for.\n\
                      @id(\"palisade:error\")\nforbid (principal, action, resource);\n";

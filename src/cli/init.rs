@@ -31,7 +31,8 @@ pub(super) fn run(options: &Options) -> Answer {
         args.extend((root.access == crate::sandbox::Access::ReadOnly).then(|| "--read-only-dir".to_owned()));
         args.push(root.path.to_string_lossy().into_owned());
     }
-    let words: Vec<_> = std::iter::once(&command).chain(&args).map(|word| shlex::try_quote(word).unwrap_or_default()).collect();
+    let words: Vec<_> =
+        std::iter::once(&command).chain(&args).map(|word| shlex::try_quote(word).unwrap_or_default()).collect();
     let (words, server) = (words.join(" "), json!({ "command": command, "args": args }));
     let in_vs_code = json!({ "type": "stdio", "command": command, "args": args });
     let text = format!(
@@ -51,16 +52,23 @@ pub(super) fn run(options: &Options) -> Answer {
 fn suggestions(session: &Session<'_>) -> Result<[(Key, Vec<&'static str>); 2], Unusable> {
     let candidates: Vec<&str> = OTHER_SECRETS.split(' ').chain(LOCK_FILES.split_whitespace()).collect();
     let filter = |patterns: &[&str]| Filter::new(patterns).map_err(|(_, bad)| bad);
-    let (any, each) = (filter(&candidates)?, candidates.iter().map(|pattern| filter(&[pattern])).collect::<Result<Vec<_>, _>>()?);
+    let (any, each) =
+        (filter(&candidates)?, candidates.iter().map(|pattern| filter(&[pattern])).collect::<Result<Vec<_>, _>>()?);
     let start = session.list(session.locate(".", LastLink::Follow, Kind::Directory)?)?;
     let walked = Walk { session, exclude: None, max_depth: 6 }.run(&start, &|visit, walked: &mut Walked<&str>| {
-        let matches = |filter: &Filter| filter.matches(visit.directory, visit.grant.name().as_encoded_bytes(), visit.grant.kind());
+        let matches = |filter: &Filter| {
+            filter.matches(visit.directory, visit.grant.name().as_encoded_bytes(), visit.grant.kind())
+        };
         if matches(&any) {
-            walked.found.extend(candidates.iter().zip(&each).filter(|(_, filter)| matches(filter)).map(|(pattern, _)| *pattern));
+            walked.found.extend(
+                candidates.iter().zip(&each).filter(|(_, filter)| matches(filter)).map(|(pattern, _)| *pattern),
+            );
         }
     })?;
     let found: BTreeSet<&str> = walked.found.into_iter().collect();
-    let present = |patterns: &'static str| patterns.split_whitespace().filter(|pattern| found.contains(pattern)).collect::<Vec<_>>();
+    let present = |patterns: &'static str| {
+        patterns.split_whitespace().filter(|pattern| found.contains(pattern)).collect::<Vec<_>>()
+    };
     Ok([(Key::Forbidden, [&KEY_FILES[..], &present(OTHER_SECRETS)].concat()), (Key::ReadOnly, present(LOCK_FILES))])
 }
 
@@ -90,7 +98,11 @@ fn add_rules(session: &Session<'_>) -> Result<String, Unusable> {
     if text != old {
         writer.stage(text.as_bytes())?.commit(&session.log_change()?)?;
     }
-    Ok(if report.is_empty() { "AGENTS.md already has the starter rules.\n".into() } else { report.into_iter().rev().collect() })
+    Ok(if report.is_empty() {
+        "AGENTS.md already has the starter rules.\n".into()
+    } else {
+        report.into_iter().rev().collect()
+    })
 }
 
 /// `text` with one more key in its frontmatter, or `None` if it has that key.
@@ -100,11 +112,15 @@ fn with_key(text: &str, key: Key, patterns: &[&str]) -> Option<String> {
     let block = format!("{}:{newline}{items}", key.name());
     let body = text.trim_start_matches('\u{feff}');
     let before = frontmatter::parse(text.as_bytes()).ok()?;
-    let inside = body.trim_start().strip_prefix("---").and_then(|rest| rest.split_once('\n')).map(|(_, rest)| {
-        format!("{}{block}{rest}", &text[..text.len() - rest.len()])
-    });
+    let inside = body
+        .trim_start()
+        .strip_prefix("---")
+        .and_then(|rest| rest.split_once('\n'))
+        .map(|(_, rest)| format!("{}{block}{rest}", &text[..text.len() - rest.len()]));
     let gap = if body.is_empty() { "" } else { newline };
-    let in_front = before.is_none().then(|| format!("{}---{newline}{block}---{newline}{gap}{body}", &text[..text.len() - body.len()]));
+    let in_front = before
+        .is_none()
+        .then(|| format!("{}---{newline}{block}---{newline}{gap}{body}", &text[..text.len() - body.len()]));
     let wanted = before.map_or(0, |rules| rules.patterns.len()) + patterns.len();
     let is_right = |text: &String| matches!(frontmatter::parse(text.as_bytes()), Ok(Some(rules)) if rules.patterns.len() == wanted);
     inside.into_iter().chain(in_front).find(is_right)

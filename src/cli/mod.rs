@@ -96,7 +96,9 @@ pub fn run() -> ExitCode {
             options.dirs.splice(..0, served);
             serve::run(&options)
         }
-        Some(_) if options != Options::default() || !served.is_empty() => Err(Unusable("options go after the command, and directories in --dir".into())),
+        Some(_) if options != Options::default() || !served.is_empty() => {
+            Err(Unusable("options go after the command, and directories in --dir".into()))
+        }
         Some(command) => std::thread::Builder::new()
             .stack_size(crate::STACK_BYTES)
             .spawn(move || run_command(command))

@@ -114,7 +114,11 @@ impl Options {
         // The last name stays as given, so that a link is read anew on each call.
         let policy = |path: &PathBuf| {
             let path = normalize(&std::path::absolute(expand_home(path))?);
-            std::io::Result::Ok(path.parent().zip(path.file_name()).map_or_else(|| path.clone(), |(dir, name)| real_path(dir).join(name)))
+            std::io::Result::Ok(
+                path.parent()
+                    .zip(path.file_name())
+                    .map_or_else(|| path.clone(), |(dir, name)| real_path(dir).join(name)),
+            )
         };
         Ok(Flags {
             agent: self.agent.clone().unwrap_or_else(|| "default".into()),
@@ -123,7 +127,9 @@ impl Options {
             links: if self.no_follow_symlinks { Links::Refuse } else { Links::Follow },
             ignored: if self.read_ignored { Ignored::ReadableByName } else { Ignored::Refused },
             no_gitignore: self.no_gitignore,
-            switched_off: tools::switches(&names(&self.tools), &names(&self.disable_tools), |name| std::env::var(name).ok())?,
+            switched_off: tools::switches(&names(&self.tools), &names(&self.disable_tools), |name| {
+                std::env::var(name).ok()
+            })?,
             policies: self.policies.iter().map(policy).collect::<Result<_, _>>()?,
         })
     }
@@ -132,7 +138,9 @@ impl Options {
     pub fn auditor(&self) -> Result<Authorizer, Unusable> {
         let roots = self.roots()?;
         if roots.0.is_empty() {
-            return Err(Unusable("the working directory is `/` or the home directory. Name a project with --dir".into()));
+            return Err(Unusable(
+                "the working directory is `/` or the home directory. Name a project with --dir".into(),
+            ));
         }
         Ok(Authorizer::new(roots, self.flags()?, Tracing::Off, None))
     }
@@ -144,17 +152,22 @@ impl Options {
             output::warning(&Obstacle::NothingServed.to_string());
         }
         let open = |path: &PathBuf| {
-            AuditLog::open(&expand_home(path)).map_err(|error| Unusable(format!("cannot open the audit log {}: {error}", printable::name(path))))
+            AuditLog::open(&expand_home(path))
+                .map_err(|error| Unusable(format!("cannot open the audit log {}: {error}", printable::name(path))))
         };
         let audit = self.audit_log.as_ref().map(open).transpose()?;
         let tracing = if self.explain { Tracing::ToStderr } else { Tracing::Off };
         let authorizer = sound(Authorizer::new(roots, flags, tracing, audit))?;
         // A policy file may gain a permit while the server runs.
         let Flags { readonly, permitted, policies, .. } = &authorizer.flags;
-let may_write = !readonly && permitted.len() + policies.len() > 0;
+        let may_write = !readonly && permitted.len() + policies.len() > 0;
         let writable = authorizer.roots.0.iter().filter(|root| may_write && root.access == Access::ByFlags);
         let confinement = platform::confine(&writable.map(Root::dir).collect::<Vec<_>>());
-        Ok(Toolbox::new(authorizer, self.max_response_bytes.map_or(DEFAULT_BUDGET, |bytes| bytes as usize), confinement))
+        Ok(Toolbox::new(
+            authorizer,
+            self.max_response_bytes.map_or(DEFAULT_BUDGET, |bytes| bytes as usize),
+            confinement,
+        ))
     }
 }
 

@@ -60,7 +60,9 @@ fn tell(kind: &str, text: &str) {
 /// A rule file's mistake with its place, and its source line where that is known.
 pub(super) fn mistake(broken: &Statement) -> String {
     match &broken.cause {
-        Cause::Broken { problem, excerpt: Some(excerpt) } => format!("{}: {problem}\n{}", broken.origin, excerpt.trim_end()),
+        Cause::Broken { problem, excerpt: Some(excerpt) } => {
+            format!("{}: {problem}\n{}", broken.origin, excerpt.trim_end())
+        }
         Cause::Broken { problem, excerpt: None } => format!("{}: {problem}", broken.origin),
         _ => broken.summary(),
     }

@@ -33,7 +33,8 @@ pub(super) fn run(options: &Options) -> Answer {
     let session = authorizer.session("", &control);
     let inventory = session.inventory(usize::MAX);
     let mut rows = Vec::new();
-    let trees: Vec<Mapped> = crate::fs::in_parallel(|| inventory.trees.iter().map(|tree| map(&session, tree, Depth::Top)).collect());
+    let trees: Vec<Mapped> =
+        crate::fs::in_parallel(|| inventory.trees.iter().map(|tree| map(&session, tree, Depth::Top)).collect());
     for (tree, sighting) in trees.iter().zip(&inventory.trees) {
         rows.push((printable::name(authorizer.roots.shorten(&sighting.path())).into_owned(), &tree.access));
         draw(tree, "", &mut rows);
@@ -47,7 +48,10 @@ pub(super) fn run(options: &Options) -> Answer {
             Some(action) if action.is_write() => output::GOOD,
             Some(_) => output::WARY,
         };
-        let (words, rule) = (output::paint(style, &output::pad(&access.words(), access_width)), output::paint(output::FAINT, &access.rule));
+        let (words, rule) = (
+            output::paint(style, &output::pad(&access.words(), access_width)),
+            output::paint(output::FAINT, &access.rule),
+        );
         let _ = writeln!(out, "{}  {words}  {rule}", output::pad(&name, name_width));
     }
     output::print(&out)?;
@@ -60,7 +64,13 @@ impl Access {
             0 => "none".into(),
             6 => "all".into(),
             // `list` goes without saying beside `read`.
-            _ => self.allowed.iter().filter(|action| **action != Action::List || self.allowed[0] != Action::Read).map(|action| action.name()).collect::<Vec<_>>().join(" "),
+            _ => self
+                .allowed
+                .iter()
+                .filter(|action| **action != Action::List || self.allowed[0] != Action::Read)
+                .map(|action| action.name())
+                .collect::<Vec<_>>()
+                .join(" "),
         }
     }
 }
@@ -73,9 +83,16 @@ enum Depth {
 
 fn map(session: &Session<'_>, sighting: &Sighting, depth: Depth) -> Mapped {
     let decisions = session.decisions_on(sighting, SHOWN);
-    let allowed = SHOWN.into_iter().zip(&decisions).filter(|(_, (_, decision))| decision.allowed).map(|(action, _)| action).collect();
+    let allowed = SHOWN
+        .into_iter()
+        .zip(&decisions)
+        .filter(|(_, (_, decision))| decision.allowed)
+        .map(|(action, _)| action)
+        .collect();
     // The rule that takes away is the one to know. Where there is none, those that permit changes.
-    let objection = decisions.iter().find(|(action, decision)| !decision.allowed && (!decision.reasons.is_empty() || *action == Action::ChangeRules));
+    let objection = decisions.iter().find(|(action, decision)| {
+        !decision.allowed && (!decision.reasons.is_empty() || *action == Action::ChangeRules)
+    });
     let rule = objection.map(|(action, decision)| decision.summary(*action)).unwrap_or_else(|| {
         let permitting = decisions.iter().filter(|(action, decision)| decision.allowed && action.is_write());
         let mut rules: Vec<String> = permitting.map(|(action, decision)| decision.summary(*action)).collect();
@@ -83,10 +100,15 @@ fn map(session: &Session<'_>, sighting: &Sighting, depth: Depth) -> Mapped {
         if rules.is_empty() { "no flag permits changes".into() } else { rules.join(", ") }
     });
     let access = Access { allowed, rule };
-    let mut children: Vec<Mapped> = sighting.children.par_iter().map(|child| map(session, child, Depth::Below)).collect();
+    let mut children: Vec<Mapped> =
+        sighting.children.par_iter().map(|child| map(session, child, Depth::Below)).collect();
     let descendants = children.iter().map(|child| 1 + child.descendants).sum();
-    let mut name = printable::name(sighting.name()).into_owned() + if sighting.kind() == Kind::Directory { "/" } else { "" };
-    if depth == Depth::Below && descendants > 0 && children.iter().all(|child| child.children.is_empty() && child.access == access) {
+    let mut name =
+        printable::name(sighting.name()).into_owned() + if sighting.kind() == Kind::Directory { "/" } else { "" };
+    if depth == Depth::Below
+        && descendants > 0
+        && children.iter().all(|child| child.children.is_empty() && child.access == access)
+    {
         children.clear();
         let _ = write!(name, " ({})", count(descendants, "entry", "entries"));
     }
@@ -95,7 +117,8 @@ fn map(session: &Session<'_>, sighting: &Sighting, depth: Depth) -> Mapped {
 
 fn draw<'a>(parent: &'a Mapped, indent: &str, rows: &mut Vec<(String, &'a Access)>) {
     for (index, child) in parent.children.iter().enumerate() {
-        let (branch, below) = if index + 1 == parent.children.len() { ("└── ", "    ") } else { ("├── ", "│   ") };
+        let (branch, below) =
+            if index + 1 == parent.children.len() { ("└── ", "    ") } else { ("├── ", "│   ") };
         rows.push((format!("{indent}{branch}{}", child.name), &child.access));
         draw(child, &format!("{indent}{below}"), rows);
     }

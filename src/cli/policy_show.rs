@@ -34,10 +34,17 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
     inventory.mistakes().for_each(|mistake| output::error(&output::mistake(mistake)));
     let is_sound = inventory.mistakes().next().is_none();
     if !arguments.all {
-        let local = inventory.rule_files.extract_if(.., |sourced| !sourced.is_shared).filter(|sourced| has_rules(&sourced.file)).count()
+        let local = inventory
+            .rule_files
+            .extract_if(.., |sourced| !sourced.is_shared)
+            .filter(|sourced| has_rules(&sourced.file))
+            .count()
             + inventory.handwritten.extract_if(.., |sourced| !sourced.is_shared).count();
         if local > 0 && arguments.check.is_none() {
-            output::note(&format!("{} outside the repository left out; --all shows them", count(local, "source", "sources")));
+            output::note(&format!(
+                "{} outside the repository left out; --all shows them",
+                count(local, "source", "sources")
+            ));
         }
     }
     let compiled = compile(&authorizer, &inventory);
@@ -74,13 +81,18 @@ fn compile(authorizer: &Authorizer, inventory: &Inventory) -> String {
         let file = &sourced.file;
         heading(&mut out, if file.source == Source::BuiltIn { "Built-in defaults" } else { &file.label }, sourced);
         if file.replaces {
-            out += "\n// `inherit: false`: below this folder, no path is in the Patterns of the AGENTS.md files above.\n";
+            out +=
+                "\n// `inherit: false`: below this folder, no path is in the Patterns of the AGENTS.md files above.\n";
         }
         for rule in &file.rules {
             let _ = match rule.statement.pattern().filter(|_| rule.lifts) {
                 Some(pattern) => {
                     let (origin, pattern) = (&rule.statement.origin, printable::name(pattern));
-                    writeln!(out, "\n// {origin}: `{pattern}` takes its paths out of the `{}` Patterns that it outranks.", rule.key.name())
+                    writeln!(
+                        out,
+                        "\n// {origin}: `{pattern}` takes its paths out of the `{}` Patterns that it outranks.",
+                        rule.key.name()
+                    )
                 }
                 None => writeln!(out, "\n{}", rule.statement.text()),
             };

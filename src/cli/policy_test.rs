@@ -46,7 +46,11 @@ fn cases(path: &std::path::Path) -> Result<Vec<Case>, Unusable> {
     }
     let bytes = std::fs::read(path).map_err(|error| unusable(&error))?;
     let cases: Vec<Case> = serde_yaml::from_str(&frontmatter::decode(&bytes)).map_err(|error| unusable(&error))?;
-    if cases.is_empty() { Err(unusable(&"it has no cases. Write one as `- {action: read, path: .env, expect: deny}`")) } else { Ok(cases) }
+    if cases.is_empty() {
+        Err(unusable(&"it has no cases. Write one as `- {action: read, path: .env, expect: deny}`"))
+    } else {
+        Ok(cases)
+    }
 }
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
@@ -55,7 +59,8 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
     let cases = cases(arguments.file.as_ref().unwrap_or(&default))?;
     let mut by_agent = HashMap::from_iter([(None, authorizer)]);
     let subject = |case: &Case| {
-        let who = [("as", &case.agent), ("with", &case.tool)].map(|(word, name)| name.as_ref().map(|name| format!(" {word} {}", printable::name(name))));
+        let who = [("as", &case.agent), ("with", &case.tool)]
+            .map(|(word, name)| name.as_ref().map(|name| format!(" {word} {}", printable::name(name))));
         printable::name(&case.path).into_owned() + &who.into_iter().flatten().collect::<String>()
     };
     let width = cases.iter().map(|case| output::width(&subject(case))).max().unwrap_or(0).min(60);
@@ -77,7 +82,8 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
             failed += 1;
             (output::paint(output::BAD, "FAIL"), format!("; expected {other}"))
         };
-        let (action, subject, rule) = (case.action.name(), output::pad(&subject(case), width), ruling.decision.summary(ruling.action));
+        let (action, subject, rule) =
+            (case.action.name(), output::pad(&subject(case), width), ruling.decision.summary(ruling.action));
         let _ = writeln!(out, "{mark}  {action:action_width$}  {subject}  {verdict:5}  {rule}{expected}");
     }
     output::print(&format!("{out}{} passed, {failed} failed\n", cases.len() - failed))?;

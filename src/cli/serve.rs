@@ -13,7 +13,9 @@ use crate::tools::Toolbox;
 pub(super) fn run(options: &Options) -> Answer {
     let toolbox = Arc::new(options.toolbox()?);
     if std::io::stdin().is_terminal() {
-        output::note("waiting for an MCP client on standard input. A client starts this program itself: see `palisade init` and `palisade --help`. Ctrl-C ends it.");
+        output::note(
+            "waiting for an MCP client on standard input. A client starts this program itself: see `palisade init` and `palisade --help`. Ctrl-C ends it.",
+        );
     }
     let early = toolbox.clone();
     std::thread::Builder::new().spawn(move || warm_up(&early))?;

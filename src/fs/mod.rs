@@ -36,7 +36,9 @@ fn advice(error: &io::Error) -> String {
         io::ErrorKind::AlreadyExists => "something else has taken the name, and nothing is overwritten",
         io::ErrorKind::NotADirectory => "it is not a directory",
         io::ErrorKind::DirectoryNotEmpty => "it is not empty",
-        io::ErrorKind::PermissionDenied => "the operating system denies permission. A person can change its mode or owner",
+        io::ErrorKind::PermissionDenied => {
+            "the operating system denies permission. A person can change its mode or owner"
+        }
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "the disk is full. Try again when there is space",
         io::ErrorKind::ReadOnlyFilesystem => "the filesystem is read-only",
         _ => return error.to_string(),

@@ -15,12 +15,15 @@ const BLOCK: usize = 256 << 10;
 
 /// Git's test: a NUL near the start, in what is not UTF-16.
 pub fn is_binary(start: &[u8]) -> bool {
-    memchr::memchr(0, &start[..start.len().min(8000)]).is_some() && Encoding::for_bom(start).is_none_or(|(found, _)| found == UTF_8)
+    memchr::memchr(0, &start[..start.len().min(8000)]).is_some()
+        && Encoding::for_bom(start).is_none_or(|(found, _)| found == UTF_8)
 }
 
 /// Refuses what would show as noise. Text with a stray NUL, as logs have, passes.
 pub fn expect_text(start: &[u8]) -> io::Result<()> {
-    if is_binary(start) && str::from_utf8(&start[..start.len().min(8000)]).is_err_and(|error| error.error_len().is_some()) {
+    if is_binary(start)
+        && str::from_utf8(&start[..start.len().min(8000)]).is_err_and(|error| error.error_len().is_some())
+    {
         return Err(io::Error::other("it is a binary file. read_media_file reads images and other media"));
     }
     Ok(())
@@ -41,7 +44,9 @@ pub fn open_entry(grant: &Grant<may::Read>) -> io::Result<File> {
     match grant.kind() {
         Kind::File => at.dir.open(at.name),
         Kind::Directory => Err(io::Error::other("it is a directory. Use list_directory")),
-        Kind::Link | Kind::Special => Err(io::Error::other("it is not a regular file. FIFOs, sockets and devices are never opened")),
+        Kind::Link | Kind::Special => {
+            Err(io::Error::other("it is not a regular file. FIFOs, sockets and devices are never opened"))
+        }
     }
 }
 
@@ -112,7 +117,9 @@ pub fn window(mut file: &File, size: u64, span: Span, room: usize, control: &Con
                     bytes = encoding.decode_without_bom_handling(&bytes).0.into_owned().into_bytes();
                 }
                 let body = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
-                let from = count.checked_sub(1).map_or(Some(bytes.len()), |nth| memchr::memrchr_iter(b'\n', body).nth(nth).map(|at| at + 1));
+                let from = count
+                    .checked_sub(1)
+                    .map_or(Some(bytes.len()), |nth| memchr::memrchr_iter(b'\n', body).nth(nth).map(|at| at + 1));
                 let is_cut = from.is_none() && start > mark as u64;
                 if !is_cut || length >= room {
                     bytes.drain(..from.unwrap_or(0));
@@ -131,7 +138,8 @@ fn decoded(source: impl Read) -> impl BufRead {
 fn lines(source: &mut impl BufRead, skip: usize, take: usize, room: usize, control: &Control) -> io::Result<Window> {
     let mut window = Window { skipped: pass_lines(source, skip, control)?.0, ..Window::default() };
     source.take(room as u64 + 1).read_to_end(&mut window.bytes)?;
-    let end = take.checked_sub(1).map_or(Some(0), |nth| memchr::memchr_iter(b'\n', &window.bytes).nth(nth).map(|at| at + 1));
+    let end =
+        take.checked_sub(1).map_or(Some(0), |nth| memchr::memchr_iter(b'\n', &window.bytes).nth(nth).map(|at| at + 1));
     window.bytes.truncate(end.unwrap_or(usize::MAX));
     window.is_cut = window.bytes.len() > room;
     if window.is_cut && !window.bytes.contains(&b'\n') {

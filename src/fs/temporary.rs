@@ -48,7 +48,11 @@ impl Drop for Temporary {
 }
 
 /// Makes a target's missing directories and runs `action` in the last. If it fails they are taken back.
-pub(super) fn with_parents(target: Location<'_>, _: &Logged, action: impl FnOnce(&Dir) -> io::Result<()>) -> io::Result<()> {
+pub(super) fn with_parents(
+    target: Location<'_>,
+    _: &Logged,
+    action: impl FnOnce(&Dir) -> io::Result<()>,
+) -> io::Result<()> {
     let (mut parent, mut made) = (target.dir.clone(), Vec::new());
     let descend = target.missing.iter().try_for_each(|name| {
         match parent.create_dir(name) {

@@ -19,7 +19,11 @@ use crate::sandbox::{Dir, Kind, Metadata, platform};
 
 pub fn create_directory(session: &Session<'_>, grant: &Grant<may::Write>) -> Result<(), Refusal> {
     let logged = session.log_change()?;
-    let create = |at: Location<'_>| with_parents(at, &logged, |parent| parent.create_dir(at.name).or_else(|error| parent.open_dir(at.name).map(drop).map_err(|_| error)));
+    let create = |at: Location<'_>| {
+        with_parents(at, &logged, |parent| {
+            parent.create_dir(at.name).or_else(|error| parent.open_dir(at.name).map(drop).map_err(|_| error))
+        })
+    };
     grant.location().and_then(create).map_err(failing("create", grant))
 }
 
@@ -29,10 +33,15 @@ pub fn delete(session: &Session<'_>, removal: &Removal) -> Result<(), FsError> {
     let mut removed = 0;
     remove(at.dir, tree, &|_, _| Ok(()), &mut removed, &logged).map_err(|error| match (removed, error.kind()) {
         (0, io::ErrorKind::DirectoryNotEmpty) if tree.children.is_empty() => {
-            Refusal::failed("delete", &grant.shown(), &"it is not empty. Pass recursive: true to delete what it holds").into()
+            Refusal::failed("delete", &grant.shown(), &"it is not empty. Pass recursive: true to delete what it holds")
+                .into()
         }
         (0, _) => failing("delete", grant)(error).into(),
-        _ => FsError::Partial(format!("{} Before that, {} in it had been deleted.", failing("delete", grant)(error), printable::count(removed, "entry", "entries"))),
+        _ => FsError::Partial(format!(
+            "{} Before that, {} in it had been deleted.",
+            failing("delete", grant)(error),
+            printable::count(removed, "entry", "entries")
+        )),
     })
 }
 
@@ -69,7 +78,11 @@ pub fn rename(session: &Session<'_>, transfer: &Transfer<may::Remove>) -> Result
         _ => Ok(()),
     };
     sync(to.dir).and_then(|()| remove(from.dir, &transfer.tree, &is_carried, &mut 0, &logged)).map_err(|error| {
-        FsError::Partial(format!("{} The copy at {} is whole, but the source is not all removed.", failed(error), transfer.destination.shown()))
+        FsError::Partial(format!(
+            "{} The copy at {} is whole, but the source is not all removed.",
+            failed(error),
+            transfer.destination.shown()
+        ))
     })
 }
 
@@ -122,8 +135,12 @@ impl Copier<'_> {
             Kind::Directory => {
                 to.create_dir(new_name)?;
                 let (from, to) = (from.open_dir(name)?, to.open_dir(new_name)?);
-                node.children.par_iter().try_for_each(|child| self.copy((&from, &child.name), child, (&to, &child.name)))?;
-                let (Some(from), Some(to)) = (platform::as_file(&from)?, platform::as_file(&to)?) else { return Ok(()) };
+                node.children
+                    .par_iter()
+                    .try_for_each(|child| self.copy((&from, &child.name), child, (&to, &child.name)))?;
+                let (Some(from), Some(to)) = (platform::as_file(&from)?, platform::as_file(&to)?) else {
+                    return Ok(());
+                };
                 platform::copy_attributes(&from, &to).and_then(|()| to.sync_all())
             }
         }

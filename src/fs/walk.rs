@@ -61,7 +61,8 @@ pub struct Omissions {
 
 impl Omissions {
     pub fn of(listing: &Listing) -> Self {
-        let reasons = listing.mistakes.iter().map(|mistake| format!("all under a rule file with a mistake ({mistake})"));
+        let reasons =
+            listing.mistakes.iter().map(|mistake| format!("all under a rule file with a mistake ({mistake})"));
         Self { hidden: listing.hidden, skipped: listing.mistakes.len(), reasons: reasons.collect(), stopped: None }
     }
 
@@ -99,7 +100,11 @@ impl<T> Default for Walked<T> {
 
 impl<T> Walked<T> {
     fn then(mut self, mut later: Self) -> Self {
-        if self.found.is_empty() { self.found = later.found } else { self.found.append(&mut later.found) }
+        if self.found.is_empty() {
+            self.found = later.found
+        } else {
+            self.found.append(&mut later.found)
+        }
         self.omissions.merge(later.omissions);
         self
     }
@@ -107,7 +112,11 @@ impl<T> Walked<T> {
 
 impl Walk<'_> {
     /// Visits everything below `start`, or `start` itself if it is no directory. `visit` adds what it finds.
-    pub fn run<T: Send>(&self, start: &Grant<may::List>, visit: &(impl Fn(&Visit<'_>, &mut Walked<T>) + Sync)) -> Result<Walked<T>, Refusal> {
+    pub fn run<T: Send>(
+        &self,
+        start: &Grant<may::List>,
+        visit: &(impl Fn(&Visit<'_>, &mut Walked<T>) + Sync),
+    ) -> Result<Walked<T>, Refusal> {
         start.existing().map_err(failing("list", start))?;
         if start.kind() != Kind::Directory {
             let mut walked = Walked::default();
@@ -125,7 +134,10 @@ impl Walk<'_> {
         visit: &(impl Fn(&Visit<'_>, &mut Walked<T>) + Sync),
     ) -> io::Result<Walked<T>> {
         if let Err(stopped) = self.session.control.check() {
-            return Ok(Walked { found: Vec::new(), omissions: Omissions { stopped: Some(stopped), ..Omissions::default() } });
+            return Ok(Walked {
+                found: Vec::new(),
+                omissions: Omissions { stopped: Some(stopped), ..Omissions::default() },
+            });
         }
         let listing = self.session.listing(grant)?;
         let own = Walked { found: Vec::new(), omissions: Omissions::of(&listing) };
@@ -146,7 +158,9 @@ impl Walk<'_> {
             match below {
                 Ok(below) => walked.then(below),
                 Err(error) => {
-                    walked.omissions.skip(&printable::name(self.session.authorizer.roots.shorten(&entry.path())), &error);
+                    walked
+                        .omissions
+                        .skip(&printable::name(self.session.authorizer.roots.shorten(&entry.path())), &error);
                     walked
                 }
             }

@@ -77,7 +77,10 @@ impl<'a> Writer<'a> {
     }
 
     /// Stages content that is too large to hold.
-    pub fn stage_stream<E: From<Refusal>>(self, produce: impl FnOnce(&mut dyn Write) -> Result<(), E>) -> Result<Staged<'a>, E> {
+    pub fn stage_stream<E: From<Refusal>>(
+        self,
+        produce: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+    ) -> Result<Staged<'a>, E> {
         let (session, grant) = (self.session, self.grant);
         let staged = self.fill(produce)?;
         let mut start = Vec::new();
@@ -98,7 +101,9 @@ impl<'a> Writer<'a> {
                 old.map_or(Ok(()), |old| platform::copy_attributes(old, &file)).map_err(&failed)?;
                 let mut out = BufWriter::with_capacity(64 << 10, &file);
                 produce(&mut out)?;
-                out.flush().and_then(|()| old.map_or(Ok(()), |old| platform::restore_mode(old, &file))).map_err(&failed)?;
+                out.flush()
+                    .and_then(|()| old.map_or(Ok(()), |old| platform::restore_mode(old, &file)))
+                    .map_err(&failed)?;
                 file.sync_all().map_err(&failed)?;
                 Content::Beside(temporary)
             }
@@ -134,13 +139,20 @@ impl Staged<'_> {
         let is_unchanged = |at: Location<'_>| {
             let same_content = |digest: u64| {
                 let size = original.stamp.size;
-                Ok::<_, io::Error>(read_all(&at.dir.open(at.name)?, size, size as usize)?.as_deref().map(digest_of) == Some(digest))
+                Ok::<_, io::Error>(
+                    read_all(&at.dir.open(at.name)?, size, size as usize)?.as_deref().map(digest_of) == Some(digest),
+                )
             };
-            Ok(original.digest.map_or(Ok(true), same_content)? && Stamp::of(&at.dir.metadata(at.name)?) == original.stamp)
+            Ok(original.digest.map_or(Ok(true), same_content)?
+                && Stamp::of(&at.dir.metadata(at.name)?) == original.stamp)
         };
         match self.grant.location().and_then(is_unchanged).map_err(failing("write", self.grant))? {
             true => Ok(()),
-            false => Err(Refusal::failed("write", &self.grant.shown(), &"something else changed it during the call. Try again")),
+            false => Err(Refusal::failed(
+                "write",
+                &self.grant.shown(),
+                &"something else changed it during the call. Try again",
+            )),
         }
     }
 
@@ -157,7 +169,9 @@ impl Staged<'_> {
             (Content::InMemory(_), _) => Err(io::ErrorKind::ResourceBusy.into()),
         };
         match renamed {
-            Err(error) if error.kind() == io::ErrorKind::ResourceBusy && self.original.is_some() => self.write_in_place(at),
+            Err(error) if error.kind() == io::ErrorKind::ResourceBusy && self.original.is_some() => {
+                self.write_in_place(at)
+            }
             renamed => Ok(renamed.map_err(failed)?),
         }
     }
@@ -172,8 +186,9 @@ impl Staged<'_> {
         let (start, growth) = new.split_at(new.len().min(old_size as usize));
         file.write_all(growth).inspect_err(|_| drop(file.set_len(old_size))).map_err(&failed)?;
         let rest = file.rewind().and_then(|()| file.write_all(start)).and_then(|()| file.set_len(new.len() as u64));
-        rest.and_then(|()| file.sync_all())
-            .map_err(|error| FsError::Partial(format!("{} It is a mounted file, and may be partly written.", failed(error))))
+        rest.and_then(|()| file.sync_all()).map_err(|error| {
+            FsError::Partial(format!("{} It is a mounted file, and may be partly written.", failed(error)))
+        })
     }
 }
 

@@ -45,7 +45,9 @@ impl Flags {
     pub fn statements(&self, roots: &Roots) -> Vec<Arc<Statement>> {
         let origin_of = |flag: &str| match flag {
             "--readonly" => self.readonly.then_some("--readonly"),
-            "--read-only-dir" => roots.0.iter().any(|root| root.access == Access::ReadOnly).then_some("--read-only-dir"),
+            "--read-only-dir" => {
+                roots.0.iter().any(|root| root.access == Access::ReadOnly).then_some("--read-only-dir")
+            }
             "--no-follow-symlinks" => (self.links == Links::Refuse).then_some("--no-follow-symlinks"),
             _ => self.permitted.iter().find(|(action, _)| action.flag() == Some(flag)).map(|(_, origin)| *origin),
         };

@@ -96,7 +96,10 @@ pub fn parse(bytes: &[u8]) -> Result<Option<Frontmatter>, Mistake> {
         Ok(_) => mistake(suspect.0, "this is not a list of keys; write `forbidden: [\"secrets/**\"]`".into()),
         Err(error) => {
             let line = error.location().map_or(suspect.0, |location| location.line());
-            mistake(line, format!("the YAML is broken ({}); indent with spaces, and {QUOTE_IT}", excerpt(&error.to_string())))
+            mistake(
+                line,
+                format!("the YAML is broken ({}); indent with spaces, and {QUOTE_IT}", excerpt(&error.to_string())),
+            )
         }
     }
 }
@@ -115,7 +118,8 @@ fn keys_in(line: &str) -> impl Iterator<Item = &str> {
     let is_flow = line.contains('{');
     let pieces = line.split(move |c| is_flow && matches!(c, '{' | ','));
     pieces.filter_map(|piece| {
-        let (key, _) = piece.split_once([':', '=', '：']).or_else(|| KEYS.contains(&piece.trim()).then_some((piece, "")))?;
+        let (key, _) =
+            piece.split_once([':', '=', '：']).or_else(|| KEYS.contains(&piece.trim()).then_some((piece, "")))?;
         Some(key.trim_matches(|c| is_blank(c) || matches!(c, '"' | '\'' | '-' | '“' | '”')))
     })
 }
@@ -145,14 +149,20 @@ fn rules(mapping: &Mapping, block: &[(usize, &str)]) -> Result<Option<Frontmatte
             Value::Null => &[],
             Value::Sequence(items) => items.as_slice(),
             Value::String(text) if text.trim_end().contains('\n') => {
-                return Err(finder.mistake(format!("`{name}` holds several lines of text; make it a list, with `- ` before each pattern")));
+                return Err(finder.mistake(format!(
+                    "`{name}` holds several lines of text; make it a list, with `- ` before each pattern"
+                )));
             }
             one => std::slice::from_ref(one),
         };
         for item in items {
             let text = match item {
-                Value::String(text) if text.contains('\u{fffd}') => Err("this pattern is not UTF-8; save the file as UTF-8".into()),
-                Value::String(text) if text.starts_with(['“', '‘', '„']) => Err(format!("these are typographic quotes; {QUOTE_IT}")),
+                Value::String(text) if text.contains('\u{fffd}') => {
+                    Err("this pattern is not UTF-8; save the file as UTF-8".into())
+                }
+                Value::String(text) if text.starts_with(['“', '‘', '„']) => {
+                    Err(format!("these are typographic quotes; {QUOTE_IT}"))
+                }
                 Value::String(text) if value.is_string() => Ok(text.trim_end_matches('\n')),
                 Value::String(text) => Ok(text.as_str()),
                 Value::Tagged(tagged) => {

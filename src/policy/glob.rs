@@ -43,7 +43,10 @@ pub enum BadPattern {
 pub(super) enum Part {
     /// `**`
     AnyDepth,
-    Name { glob: String, literal: bool },
+    Name {
+        glob: String,
+        literal: bool,
+    },
 }
 
 /// A pattern without braces, as the names from its folder down.
@@ -75,9 +78,11 @@ fn expand_braces(pattern: &str) -> Result<Vec<String>, BadPattern> {
     let (mut done, mut pending) = (Vec::new(), vec![pattern.to_owned()]);
     while let Some(pattern) = pending.pop() {
         match first_group(&pattern)?.as_slice() {
-            cuts @ [open, .., close] => pending.extend(cuts.windows(2).rev().map(|cut| {
-                [&pattern[..*open], &pattern[cut[0] + 1..cut[1]], &pattern[close + 1..]].concat()
-            })),
+            cuts @ [open, .., close] => pending.extend(
+                cuts.windows(2)
+                    .rev()
+                    .map(|cut| [&pattern[..*open], &pattern[cut[0] + 1..cut[1]], &pattern[close + 1..]].concat()),
+            ),
             _ => done.push(pattern),
         }
         if done.len() + pending.len() > MOST_ALTERNATIVES {

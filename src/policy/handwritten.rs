@@ -44,11 +44,14 @@ impl Handwritten {
 }
 
 fn statements(label: &str, text: &str, trust: Trust) -> Result<Vec<Arc<Statement>>, Arc<Statement>> {
-    let line_at = |offset: usize| 1 + memchr::memchr_iter(b'\n', text.as_bytes().get(..offset).unwrap_or_default()).count();
+    let line_at =
+        |offset: usize| 1 + memchr::memchr_iter(b'\n', text.as_bytes().get(..offset).unwrap_or_default()).count();
     let diagnosed = |error: &dyn Diagnostic| {
         let line = error.labels().and_then(|mut labels| labels.next()).map(|label| line_at(label.offset()));
         let mut excerpt = String::new();
-        let _ = GraphicalReportHandler::new_themed(GraphicalTheme::none()).with_width(110).render_report(&mut excerpt, error);
+        let _ = GraphicalReportHandler::new_themed(GraphicalTheme::none())
+            .with_width(110)
+            .render_report(&mut excerpt, error);
         let help = error.help().map(|help| format!("; {help}")).unwrap_or_default();
         Statement::broken(label, line, printable::excerpt(&format!("{error}{help}")), Some(printable::lines(&excerpt)))
     };

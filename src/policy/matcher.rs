@@ -79,7 +79,11 @@ impl Builder {
             let is_spelled = |part: &Part| matches!(part, Part::Name { literal: true, .. });
             for way in (1..parts.len()).filter(|_| negated).map(|length| &parts[..length]) {
                 if way.iter().any(is_spelled) {
-                    self.push(hit(if way.last().is_some_and(is_spelled) { Role::SpelledWay } else { Role::Way }), way, true);
+                    self.push(
+                        hit(if way.last().is_some_and(is_spelled) { Role::SpelledWay } else { Role::Way }),
+                        way,
+                        true,
+                    );
                 }
             }
         }

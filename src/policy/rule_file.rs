@@ -94,7 +94,8 @@ impl RuleFile {
 
     #[expect(clippy::expect_used, reason = "the patterns are fixed, and every test compiles them")]
     pub(super) fn built_in(ignored: Ignored) -> Self {
-        let patterns = FORBIDDEN_BY_DEFAULT.map(|text| (Key::Forbidden, text)).into_iter().chain([(Key::Ignore, ".git")]);
+        let patterns =
+            FORBIDDEN_BY_DEFAULT.map(|text| (Key::Forbidden, text)).into_iter().chain([(Key::Ignore, ".git")]);
         let patterns = patterns.map(|(key, text)| Pattern { key, text: text.into(), line: 0 }).collect();
         Self::of_patterns(Source::BuiltIn, "built-in", patterns, ignored).expect("the built-in patterns are valid")
     }
@@ -111,13 +112,19 @@ impl RuleFile {
                 Ok(()) => {}
                 // To git, a pattern that it cannot read matches nothing.
                 Err(_) if dialect == Dialect::Git => continue,
-                Err(bad) => return Err(Mistake { line, problem: format!("`{}` is a bad pattern: {bad}", excerpt(&text)) }),
+                Err(bad) => {
+                    return Err(Mistake { line, problem: format!("`{}` is a bad pattern: {bad}", excerpt(&text)) });
+                }
             }
             let id = format!("{label}:{}:{text}", key.name());
             let times = *seen.entry(id.clone()).and_modify(|times| *times += 1).or_insert(1);
             let id = if times == 1 { id } else { format!("{label}:{}#{times}:{text}", key.name()) };
             let origin = if source == Source::BuiltIn { label.into() } else { format!("{label}:{line}") };
-            rules.push(Rule { key, lifts, statement: Statement::new(id, origin, Cause::Pattern { key, pattern: text, ignored }) });
+            rules.push(Rule {
+                key,
+                lifts,
+                statement: Statement::new(id, origin, Cause::Pattern { key, pattern: text, ignored }),
+            });
         }
         let mut matchers = Vec::new();
         for builder in [exact, folded] {
@@ -130,7 +137,8 @@ impl RuleFile {
     /// Whether this file only adds covering patterns to `old`, so that nothing can stop being covered.
     pub fn only_adds_to(&self, old: &Self) -> bool {
         let mut kept = old.rules.iter().map(|rule| rule.statement.pattern()).peekable();
-        let no_new_lift = self.rules.iter().all(|rule| kept.next_if_eq(&rule.statement.pattern()).is_some() || !rule.lifts);
+        let no_new_lift =
+            self.rules.iter().all(|rule| kept.next_if_eq(&rule.statement.pattern()).is_some() || !rule.lifts);
         no_new_lift && kept.peek().is_none()
     }
 }
@@ -139,5 +147,8 @@ fn ignore_lines(text: &str) -> Vec<Pattern> {
     // A byte that is not UTF-8 is matched loosely, which is safe only where it hides more.
     let counts = |line: &str| !(line.starts_with('#') || line.starts_with('!') && line.contains('\u{fffd}'));
     let lines = (1..).zip(text.split('\n').map(|line| line.strip_suffix('\r').unwrap_or(line)));
-    lines.filter(|(_, text)| counts(text)).map(|(line, text)| Pattern { key: Key::Ignore, text: text.into(), line }).collect()
+    lines
+        .filter(|(_, text)| counts(text))
+        .map(|(line, text)| Pattern { key: Key::Ignore, text: text.into(), line })
+        .collect()
 }

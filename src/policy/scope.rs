@@ -147,7 +147,14 @@ impl Scope {
                     lifts.extend(layer.may_lift.then_some((rule.key, rank, hit.role)));
                 } else if !self.dropped.contains(&rule.statement.serial) {
                     let statement = rule.statement.clone();
-                    standing.covers.push(Cover { statement, key: rule.key, passable: false, rank, depth, spelled_by: Vec::new() });
+                    standing.covers.push(Cover {
+                        statement,
+                        key: rule.key,
+                        passable: false,
+                        rank,
+                        depth,
+                        spelled_by: Vec::new(),
+                    });
                 }
             }
         }

@@ -115,7 +115,8 @@ impl Statement {
 fn without_own_annotations(source: &str) -> String {
     let (mut kept, mut rest) = (String::new(), source.trim());
     while let Some(after) = rest.strip_prefix('@').map(skip_gap) {
-        let (name, after) = after.split_at(after.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(after.len()));
+        let (name, after) =
+            after.split_at(after.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(after.len()));
         let mut after = skip_gap(after);
         if let Some(value) = after.strip_prefix('(').map(skip_gap).and_then(|value| value.strip_prefix('"')) {
             let mut escaped = false;

@@ -150,7 +150,9 @@ fn cedar_files(base: &Path, folder: &Path) -> BTreeSet<PathBuf> {
     // Editors keep lock files such as `.#a.cedar` beside the real ones.
     let is_policy = |name: &PathBuf| {
         name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cedar"))
-            && !name.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".#") || name.as_encoded_bytes().starts_with(b"._"))
+            && !name.file_name().is_some_and(|name| {
+                name.as_encoded_bytes().starts_with(b".#") || name.as_encoded_bytes().starts_with(b"._")
+            })
     };
     match names {
         Ok(names) => names.into_iter().filter(is_policy).collect(),
@@ -217,7 +219,10 @@ fn change(folder: &Folder<'_>, name: &Path, last: &Content) -> Option<Content> {
             (Content::Bytes(now), _) => now.is_empty(),
             _ => true,
         };
-        let changed = seen.1.map(|stamp| stamp.changed).or_else(|| folder.path.join(name).parent()?.metadata().ok()?.modified().ok());
+        let changed = seen
+            .1
+            .map(|stamp| stamp.changed)
+            .or_else(|| folder.path.join(name).parent()?.metadata().ok()?.modified().ok());
         let still_for = changed.and_then(|time| time.elapsed().ok()).unwrap_or_default().max(since.elapsed());
         if still_for >= if looks_cut { QUIET_WHEN_CUT } else { QUIET } {
             return Some(seen.0);

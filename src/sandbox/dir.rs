@@ -59,7 +59,12 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
-        Self { device: metadata.dev(), inode: metadata.ino(), size: metadata.len(), changed: platform::changed(metadata) }
+        Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+            size: metadata.len(),
+            changed: platform::changed(metadata),
+        }
     }
 
     pub fn of_file(file: &File) -> io::Result<Self> {
@@ -153,7 +158,9 @@ impl Folder<'_> {
     pub fn kind_of(&self, name: &str) -> io::Result<Option<Kind>> {
         let kind = match self.handle {
             Some(dir) => dir.metadata(name.as_ref()).map(|metadata| metadata.file_type()),
-            None => std::fs::symlink_metadata(self.path.join(name)).map(|m| Metadata::from_just_metadata(m).file_type()),
+            None => {
+                std::fs::symlink_metadata(self.path.join(name)).map(|m| Metadata::from_just_metadata(m).file_type())
+            }
         };
         match kind {
             Ok(kind) => Ok(Some(kind.into())),

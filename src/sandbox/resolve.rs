@@ -102,7 +102,8 @@ struct Journey {
 
 impl Journey {
     fn divert(&mut self, target: &Path) {
-        let top: PathBuf = target.components().take_while(|c| matches!(c, Component::Prefix(_) | Component::RootDir)).collect();
+        let top: PathBuf =
+            target.components().take_while(|c| matches!(c, Component::Prefix(_) | Component::RootDir)).collect();
         let rest = target.components().rev().filter(|c| matches!(c, Component::Normal(_) | Component::ParentDir));
         self.ahead.extend(rest.map(|component| component.as_os_str().to_owned()));
         if !top.as_os_str().is_empty() {
@@ -135,8 +136,13 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn resolve(&self, absolute: &Path, last: LastLink) -> Resolution {
-        let mut journey =
-            Journey { at: Trail::default(), ahead: Vec::new(), spellings: Vec::new(), respelled: false, links_followed: 0 };
+        let mut journey = Journey {
+            at: Trail::default(),
+            ahead: Vec::new(),
+            spellings: Vec::new(),
+            respelled: false,
+            links_followed: 0,
+        };
         // A root's own path has no links, so there is no need to look at the directories above it.
         let start = self.roots.holding(absolute).and_then(|root| root.path.parent());
         match start.and_then(|start| Some((start, absolute.strip_prefix(start).ok()?))) {
@@ -202,7 +208,12 @@ impl<'a> Resolver<'a> {
     }
 
     /// Takes one name inside a root. Gives `Some` where the journey ends.
-    fn step(&self, journey: &mut Journey, name: OsString, last: LastLink) -> Result<Option<Option<Metadata>>, Obstacle> {
+    fn step(
+        &self,
+        journey: &mut Journey,
+        name: OsString,
+        last: LastLink,
+    ) -> Result<Option<Option<Metadata>>, Obstacle> {
         let is_last = journey.ahead.is_empty();
         if !is_last && let Some(known) = self.opened.lock().get(journey.at.path.as_os_str()) {
             journey.at.dirs.push((journey.at.path.clone(), known.clone()));
@@ -229,7 +240,9 @@ impl<'a> Resolver<'a> {
                 }
             }
             _ if is_last => return Ok(Some(Some(metadata))),
-            Kind::Directory if self.roots.holding(&journey.at.path).is_some_and(|root| root.kind == Kind::Directory) => {
+            Kind::Directory
+                if self.roots.holding(&journey.at.path).is_some_and(|root| root.kind == Kind::Directory) =>
+            {
                 let entered = self.remember(&journey.at.path, dir.open_dir(&name)?);
                 journey.at.dirs.push((journey.at.path.clone(), entered));
             }

@@ -30,7 +30,8 @@ pub struct Root {
 
 impl Root {
     pub fn new(given: &Path, access: Access) -> Result<Self, RootError> {
-        let path = dunce::canonicalize(expand_home(given)).map_err(|source| RootError { path: given.into(), source })?;
+        let path =
+            dunce::canonicalize(expand_home(given)).map_err(|source| RootError { path: given.into(), source })?;
         let kind = if path.is_dir() { Kind::Directory } else { Kind::File };
         Ok(Self { path, kind, access })
     }

@@ -38,7 +38,11 @@ impl Lines {
             return None;
         }
         let line = &self.buffer[std::mem::replace(&mut self.start, self.scanned)..newline.unwrap_or(self.scanned)];
-        Some(if std::mem::take(&mut self.is_too_long) || line.len() > REQUEST_LIMIT { Line::TooLong(line) } else { Line::Whole(line) })
+        Some(if std::mem::take(&mut self.is_too_long) || line.len() > REQUEST_LIMIT {
+            Line::TooLong(line)
+        } else {
+            Line::Whole(line)
+        })
     }
 
     /// Waits for more input, once `next` has given `None`. Dropping the future loses nothing.

@@ -40,12 +40,21 @@ impl ServerHandler for Handler {
             .with_instructions(INSTRUCTIONS)
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(self.toolbox.listed().into_iter().map(listing).collect()))
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools::find(&request.name).map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool =
+            tools::find(&request.name).map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
         let arguments = request.arguments.unwrap_or_default();
         // Taken before the first `await`: rmcp starts handlers in the order of arrival, on this one thread.
         let ticket = self.order.join(tool, || self.toolbox.guess_paths(tool, &arguments));
@@ -58,14 +67,25 @@ impl ServerHandler for Handler {
         Ok(if reply.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
     }
 
-    async fn list_resources(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListResourcesResult, ErrorData> {
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
         let system = Resource::new(SYSTEM, "system").with_description("The served directories, permissions and rules");
         Ok(ListResourcesResult::with_all_items(vec![system.with_mime_type("text/plain")]))
     }
 
-    async fn read_resource(&self, request: ReadResourceRequestParams, _: RequestContext<RoleServer>) -> Result<ReadResourceResponse, ErrorData> {
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
         if request.uri.trim_end_matches('/') != SYSTEM {
-            let problem = format!("There is no resource {}. The only one is {SYSTEM}; files are read with tools.", excerpt(&request.uri));
+            let problem = format!(
+                "There is no resource {}. The only one is {SYSTEM}; files are read with tools.",
+                excerpt(&request.uri)
+            );
             return Err(ErrorData::resource_not_found(problem, None));
         }
         let summary = ResourceContents::text(tools::system_summary(&self.toolbox), SYSTEM).with_mime_type("text/plain");
@@ -74,7 +94,13 @@ impl ServerHandler for Handler {
 }
 
 impl Handler {
-    async fn call_on_worker(&self, tool: &'static Tool, arguments: JsonObject, mut ticket: Ticket, context: &RequestContext<RoleServer>) -> Result<Reply, ErrorData> {
+    async fn call_on_worker(
+        &self,
+        tool: &'static Tool,
+        arguments: JsonObject,
+        mut ticket: Ticket,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Reply, ErrorData> {
         let control = Arc::new(Control::default());
         let work = async {
             ticket.turn().await;
@@ -130,8 +156,14 @@ fn listing(tool: &Tool) -> rmcp::model::Tool {
 fn content(block: Block) -> ContentBlock {
     match block {
         Block::Text(text) => ContentBlock::text(text),
-        Block::Media { mime_type, base64, .. } if mime_type.starts_with("image/") => ContentBlock::image(base64, mime_type),
-        Block::Media { mime_type, base64, .. } if mime_type.starts_with("audio/") => ContentBlock::audio(base64, mime_type),
-        Block::Media { mime_type, base64, uri } => ContentBlock::resource(ResourceContents::blob(base64, uri).with_mime_type(mime_type)),
+        Block::Media { mime_type, base64, .. } if mime_type.starts_with("image/") => {
+            ContentBlock::image(base64, mime_type)
+        }
+        Block::Media { mime_type, base64, .. } if mime_type.starts_with("audio/") => {
+            ContentBlock::audio(base64, mime_type)
+        }
+        Block::Media { mime_type, base64, uri } => {
+            ContentBlock::resource(ResourceContents::blob(base64, uri).with_mime_type(mime_type))
+        }
     }
 }

@@ -43,7 +43,8 @@ pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
     let line = match line {
         Line::Whole(line) => line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line).trim_ascii(),
         Line::TooLong(ends) => {
-            let error = ErrorData::invalid_request("The request is larger than the limit of 32 MiB. Nothing was done.", None);
+            let error =
+                ErrorData::invalid_request("The request is larger than the limit of 32 MiB. Nothing was done.", None);
             return Some(Incoming::Mistake(error, find_id(ends)));
         }
     };
@@ -59,17 +60,26 @@ pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
     };
     let value: Value = match serde_json::from_slice(line) {
         Ok(value) => value,
-        Err(error) => return Some(Incoming::Mistake(ErrorData::parse_error(format!("The line is not JSON: {error}."), None), find_id(line))),
+        Err(error) => {
+            return Some(Incoming::Mistake(
+                ErrorData::parse_error(format!("The line is not JSON: {error}."), None),
+                find_id(line),
+            ));
+        }
     };
     let (id, method) = (value.get("id"), value.get("method").and_then(Value::as_str));
     let error = match (ClientJsonRpcMessage::deserialize(&value), id, method) {
-        (_, Some(_), Some("tools/call")) => ErrorData::invalid_params(format!("The tool call is not valid: {why_no_call}."), None),
+        (_, Some(_), Some("tools/call")) => {
+            ErrorData::invalid_params(format!("The tool call is not valid: {why_no_call}."), None)
+        }
         (Ok(message @ JsonRpcMessage::Request(_)), ..) | (Ok(message @ JsonRpcMessage::Notification(_)), None, _) => {
             return Some(Incoming::Message(message.into()));
         }
         // This server asks nothing, so no response is awaited.
         (Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)), ..) | (_, None, Some(_)) => return None,
-        _ if value.is_array() => ErrorData::invalid_request("Batches are not supported. Send one message a line.", None),
+        _ if value.is_array() => {
+            ErrorData::invalid_request("Batches are not supported. Send one message a line.", None)
+        }
         _ => ErrorData::invalid_request("The line is not a JSON-RPC 2.0 request.", None),
     };
     Some(Incoming::Mistake(error, id.and_then(|id| RequestId::deserialize(id).ok())))
@@ -89,10 +99,15 @@ fn find_id(line: &[u8]) -> Option<RequestId> {
 pub(super) fn encode(message: &ServerJsonRpcMessage, out: &mut Vec<u8>) -> serde_json::Result<()> {
     let start = out.len();
     serde_json::to_writer(&mut *out, message).inspect_err(|_| out.truncate(start))?;
-    if let JsonRpcMessage::Response(response) = message && out.len() - start >= WIRE_LIMIT {
+    if let JsonRpcMessage::Response(response) = message
+        && out.len() - start >= WIRE_LIMIT
+    {
         out.truncate(start);
         let problem = "The call ran, but its reply is larger than the limit of 8 MiB. Ask for less, or lower --max-response-bytes.";
-        return encode(&JsonRpcMessage::error(ErrorData::internal_error(problem, None), Some(response.id.clone())), out);
+        return encode(
+            &JsonRpcMessage::error(ErrorData::internal_error(problem, None), Some(response.id.clone())),
+            out,
+        );
     }
     out.push(b'\n');
     Ok(())

@@ -37,7 +37,10 @@ impl Order {
         // A read sees the single writes sent before it, but is never held up by a change to a whole tree.
         let is_ahead = |claim: &&Claim| {
             (changes || claim.reach == Reach::File)
-                && claim.paths.iter().any(|earlier| paths.iter().any(|path| path.starts_with(earlier) || earlier.starts_with(path)))
+                && claim
+                    .paths
+                    .iter()
+                    .any(|earlier| paths.iter().any(|path| path.starts_with(earlier) || earlier.starts_with(path)))
         };
         let ahead = claims.iter().filter(is_ahead).map(|claim| claim.done.clone()).collect();
         let running = changes.then(|| {

@@ -103,7 +103,8 @@ impl Stdio {
     fn admit(&mut self) -> Option<Incoming> {
         let mut flight = self.shared.flight.lock();
         let (incoming, size) = self.waiting.front()?;
-        let has_room = flight.requests.len() + flight.unsent < MOST_IN_FLIGHT && flight.requests.values().sum::<usize>() <= REQUEST_LIMIT;
+        let has_room = flight.requests.len() + flight.unsent < MOST_IN_FLIGHT
+            && flight.requests.values().sum::<usize>() <= REQUEST_LIMIT;
         // rmcp would drop the answer to a second request with the same id.
         if !has_room || request_id(incoming).is_some_and(|id| flight.requests.contains_key(id)) {
             return None;
@@ -132,7 +133,8 @@ impl Stdio {
             if let Some(incoming) = self.admit() {
                 return Some(incoming);
             }
-            let may_read = self.deadline.is_none() && self.waiting.len() < MOST_WAITING && self.waiting_bytes <= REQUEST_LIMIT;
+            let may_read =
+                self.deadline.is_none() && self.waiting.len() < MOST_WAITING && self.waiting_bytes <= REQUEST_LIMIT;
             if may_read && let Some(line) = self.lines.next() {
                 let size = if let Line::Whole(line) = &line { line.len() } else { 0 };
                 match decode(line).and_then(|incoming| self.accept(incoming, size)) {

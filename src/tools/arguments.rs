@@ -23,7 +23,9 @@ pub(super) struct Arguments(Map<String, Value>);
 
 impl Arguments {
     pub fn check(tool: &Tool, given: Map<String, Value>) -> Result<Self, Failure> {
-        object(tool.parameters, &SIZE_CAPS, given).map(Self).map_err(|problem| Failure::Failed(format!("{}: {problem}.", tool.name)))
+        object(tool.parameters, &SIZE_CAPS, given)
+            .map(Self)
+            .map_err(|problem| Failure::Failed(format!("{}: {problem}.", tool.name)))
     }
 
     /// Empty when it is absent, which a required one never is.
@@ -59,7 +61,8 @@ impl Arguments {
     }
 
     pub fn parse<T: DeserializeOwned>(&self, name: &str) -> Result<T, Failure> {
-        T::deserialize(self.0.get(name).unwrap_or(&Value::Null)).map_err(|error| Failure::Failed(format!("`{name}`: {error}.")))
+        T::deserialize(self.0.get(name).unwrap_or(&Value::Null))
+            .map_err(|error| Failure::Failed(format!("`{name}`: {error}.")))
     }
 
     /// The patterns in a parameter, or `None` if there are none.
@@ -72,7 +75,8 @@ impl Arguments {
 
 /// The paths among arguments that have not been checked yet.
 pub(super) fn paths(tool: &Tool, given: &Map<String, Value>) -> Vec<String> {
-    let is_path = |name: &str| tool.parameters.iter().any(|known| matches!(known.kind, Type::Path) && answers_to(known, name));
+    let is_path =
+        |name: &str| tool.parameters.iter().any(|known| matches!(known.kind, Type::Path) && answers_to(known, name));
     given.iter().filter(|(name, _)| is_path(name)).filter_map(|(_, value)| value.as_str().map(str::to_owned)).collect()
 }
 
@@ -82,13 +86,23 @@ fn answers_to(parameter: &Parameter, name: &str) -> bool {
 }
 
 fn snake_case(name: &str) -> String {
-    name.chars().flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()])).collect()
+    name.chars()
+        .flat_map(|c| c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()]))
+        .collect()
 }
 
-fn object(declared: &[Parameter], tolerated: &[Parameter], given: Map<String, Value>) -> Result<Map<String, Value>, String> {
+fn object(
+    declared: &[Parameter],
+    tolerated: &[Parameter],
+    given: Map<String, Value>,
+) -> Result<Map<String, Value>, String> {
     let mut checked = Map::new();
     for (name, value) in given {
-        let parameter = declared.iter().chain(tolerated).find(|known| answers_to(known, &name)).ok_or_else(|| unknown(&name, declared))?;
+        let parameter = declared
+            .iter()
+            .chain(tolerated)
+            .find(|known| answers_to(known, &name))
+            .ok_or_else(|| unknown(&name, declared))?;
         if value.is_null() {
             continue;
         }
@@ -109,7 +123,8 @@ fn unknown(name: &str, declared: &[Parameter]) -> String {
     let name = excerpt(name);
     let likeness = |known: &Parameter| strsim::jaro_winkler(&snake_case(&name), &snake_case(known.name));
     let names: Vec<&str> = declared.iter().map(|known| known.name).collect();
-    let all = if names.is_empty() { "It takes none".into() } else { format!("The parameters are {}", names.join(", ")) };
+    let all =
+        if names.is_empty() { "It takes none".into() } else { format!("The parameters are {}", names.join(", ")) };
     match declared.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|best| likeness(best) > 0.7) {
         Some(best) => format!("there is no parameter `{name}`; did you mean `{}`? {all}", best.name),
         None => format!("there is no parameter `{name}`. {all}"),
@@ -122,7 +137,9 @@ fn coerce(kind: Type, value: Value) -> Result<Value, String> {
         (Type::Text | Type::Path, text @ Value::String(_)) | (Type::Flag, text @ Value::Bool(_)) => Ok(text),
         (Type::Text | Type::Path, _) => Err("must be a string".into()),
         (Type::Choice(choices), value) => {
-            let chosen = choices.iter().find(|choice| value.as_str().is_some_and(|text| answers_to(&optional(choice, kind, ""), text)));
+            let chosen = choices
+                .iter()
+                .find(|choice| value.as_str().is_some_and(|text| answers_to(&optional(choice, kind, ""), text)));
             chosen.map(|choice| Value::from(*choice)).ok_or_else(|| format!("must be one of {}", choices.join(", ")))
         }
         (Type::Flag, value) => {
@@ -134,13 +151,17 @@ fn coerce(kind: Type, value: Value) -> Result<Value, String> {
             let count = number.filter(|number| *number >= 0.0 && number.fract() == 0.0);
             count.map(|count| Value::from(count as u64)).ok_or_else(|| "must be a whole number, 0 or more".into())
         }
-        (Type::Texts | Type::Paths, value) => match value.as_str().and_then(parsed).filter(Value::is_array).unwrap_or(value) {
-            Value::Array(items) if items.iter().all(Value::is_string) => Ok(items.into()),
-            one @ Value::String(_) => Ok(vec![one].into()),
-            _ => Err("must be an array of strings".into()),
-        },
+        (Type::Texts | Type::Paths, value) => {
+            match value.as_str().and_then(parsed).filter(Value::is_array).unwrap_or(value) {
+                Value::Array(items) if items.iter().all(Value::is_string) => Ok(items.into()),
+                one @ Value::String(_) => Ok(vec![one].into()),
+                _ => Err("must be an array of strings".into()),
+            }
+        }
         (Type::Object(fields), value) => match value.as_str().and_then(parsed).unwrap_or(value) {
-            Value::Object(given) => object(fields, &[], given).map(Value::from).map_err(|problem| format!("is wrong: {problem}")),
+            Value::Object(given) => {
+                object(fields, &[], given).map(Value::from).map_err(|problem| format!("is wrong: {problem}"))
+            }
             _ => Err("must be an object".into()),
         },
         (Type::Objects(fields), value) => {
@@ -149,7 +170,9 @@ fn coerce(kind: Type, value: Value) -> Result<Value, String> {
                 one @ Value::Object(_) => vec![one],
                 _ => return Err("must be an array of objects".into()),
             };
-            let check = |(index, item)| coerce(Type::Object(fields), item).map_err(|problem| format!("item {} {problem}", index + 1));
+            let check = |(index, item)| {
+                coerce(Type::Object(fields), item).map_err(|problem| format!("item {} {problem}", index + 1))
+            };
             items.into_iter().enumerate().map(check).collect()
         }
     }
@@ -163,7 +186,9 @@ mod tests {
 
     fn check(tool: &str, given: Value) -> Result<Value, String> {
         let given = given.as_object().unwrap().clone();
-        Arguments::check(crate::tools::find(tool).unwrap(), given).map(|checked| checked.0.into()).map_err(|failure| failure.to_string())
+        Arguments::check(crate::tools::find(tool).unwrap(), given)
+            .map(|checked| checked.0.into())
+            .map_err(|failure| failure.to_string())
     }
 
     #[test]
@@ -171,10 +196,15 @@ mod tests {
         let edits = r#"[{"old_text": "a", "newText": "", "replaceAll": "True"}]"#;
         assert_eq!(
             check("edit_file", json!({"path": "x", "edits": edits, "dry_run": "true", "maxBytes": "9"})),
-            Ok(json!({"path": "x", "edits": [{"old_text": "a", "new_text": "", "replace_all": true}], "dry_run": true, "max_bytes": 9}))
+            Ok(
+                json!({"path": "x", "edits": [{"old_text": "a", "new_text": "", "replace_all": true}], "dry_run": true, "max_bytes": 9})
+            )
         );
         assert_eq!(
-            check("directory_tree", json!({"path": ".", "excludePatterns": "[id].tsx", "max_depth": 2.0, "format": null})),
+            check(
+                "directory_tree",
+                json!({"path": ".", "excludePatterns": "[id].tsx", "max_depth": 2.0, "format": null})
+            ),
             Ok(json!({"path": ".", "exclude_patterns": ["[id].tsx"], "max_depth": 2}))
         );
     }

@@ -27,7 +27,8 @@ const BUFFER_BYTES: usize = 256 << 10;
 
 pub(super) const START: Parameter = required("path", Type::Path, "Directory or file path");
 pub(super) const LITERAL: Parameter = optional("literal", Type::Flag, "Take regex as plain text");
-pub(super) const FILE_PATTERN: Parameter = optional("filePattern", Type::Text, "Only files that match this glob, such as `*.{ts,tsx}`");
+pub(super) const FILE_PATTERN: Parameter =
+    optional("filePattern", Type::Text, "Only files that match this glob, such as `*.{ts,tsx}`");
 
 pub static REGEX_SEARCH_CONTENT: Tool = Tool {
     name: "regex_search_content",
@@ -55,12 +56,18 @@ pub static REGEX_SEARCH_CONTENT: Tool = Tool {
 pub(super) fn invalid_regex(error: &dyn std::fmt::Display) -> Failure {
     let message = error.to_string();
     let reason = printable::excerpt(message.lines().last().unwrap_or_default().trim_start_matches("error: "));
-    Failure::Failed(format!("`regex` is not valid: {}. For plain text, pass literal: true.", reason.trim_end_matches('.')))
+    Failure::Failed(format!(
+        "`regex` is not valid: {}. For plain text, pass literal: true.",
+        reason.trim_end_matches('.')
+    ))
 }
 
 impl Call<'_> {
     /// Opens every file under `path` that may be read and that `filePattern` selects.
-    pub(super) fn walk_files<T: Send>(&self, look: impl Fn(&Grant<may::Read>, File) -> io::Result<Option<T>> + Sync) -> Result<Walked<T>, Failure> {
+    pub(super) fn walk_files<T: Send>(
+        &self,
+        look: impl Fn(&Grant<may::Read>, File) -> io::Result<Option<T>> + Sync,
+    ) -> Result<Walked<T>, Failure> {
         let start = self.session.list(self.locate("path", Kind::Directory)?)?;
         if start.exists() && start.kind() != Kind::Directory {
             let grant = self.session.read(self.locate("path", Kind::File)?)?;
@@ -71,7 +78,9 @@ impl Call<'_> {
         let largest = self.arguments.count("max_file_size");
         let visit = |visit: &Visit<'_>, walked: &mut Walked<T>| {
             let name = visit.grant.name().as_encoded_bytes();
-            if visit.grant.kind() != Kind::File || only.as_ref().is_some_and(|only| !only.covers(visit.directory, name, Kind::File)) {
+            if visit.grant.kind() != Kind::File
+                || only.as_ref().is_some_and(|only| !only.covers(visit.directory, name, Kind::File))
+            {
                 return;
             }
             let Some(grant) = self.session.read_entry(visit.grant) else {
@@ -80,7 +89,9 @@ impl Call<'_> {
             };
             let opened = self.session.control.check().map_err(io::Error::other).and_then(|()| fs::open_entry(&grant));
             let found = opened.and_then(|file| match largest {
-                Some(largest) if file.metadata()?.len() > largest as u64 => Err(io::Error::other("larger than maxFileSize")),
+                Some(largest) if file.metadata()?.len() > largest as u64 => {
+                    Err(io::Error::other("larger than maxFileSize"))
+                }
                 _ => look(&grant, file),
             });
             match found {
@@ -131,7 +142,9 @@ fn count_hits(matcher: &RegexMatcher, mut file: &File, control: &Control) -> io:
     }
     TOOLS.with_borrow_mut(|(searcher, buffer)| {
         let mut filled = 0;
-        while filled < buffer.len() && let read @ 1.. = file.read(&mut buffer[filled..])? {
+        while filled < buffer.len()
+            && let read @ 1.. = file.read(&mut buffer[filled..])?
+        {
             filled += read;
         }
         let (start, mut hits) = (&buffer[..filled], Counter(0));
@@ -155,7 +168,11 @@ impl<R: Read> Read for LineLimit<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.0.read(buffer)?;
         self.1 = memchr::memrchr(b'\n', &buffer[..read]).map_or(self.1 + read, |newline| read - newline);
-        if self.1 > MAX_TEXT_BYTES { Err(io::Error::other("a line is longer than the limit of 256 MiB")) } else { Ok(read) }
+        if self.1 > MAX_TEXT_BYTES {
+            Err(io::Error::other("a line is longer than the limit of 256 MiB"))
+        } else {
+            Ok(read)
+        }
     }
 }
 
@@ -178,7 +195,9 @@ fn search(call: &Call<'_>) -> Result<Reply, Failure> {
     let last = next.saturating_add(arguments.count("max_results").unwrap_or(usize::MAX));
     let mut out = match total {
         0 => "No matches.\n".to_owned(),
-        _ => format!("{} in {}\n", count(total, "matching line", "matching lines"), count(found.len(), "file", "files")),
+        _ => {
+            format!("{} in {}\n", count(total, "matching line", "matching lines"), count(found.len(), "file", "files"))
+        }
     };
     let end = call.budget - notes(&omissions, call.budget).len() - 2 * NOTICE_BYTES;
     let mut before = 0;
@@ -201,12 +220,20 @@ fn search(call: &Call<'_>) -> Result<Reply, Failure> {
 }
 
 /// Appends a file's `wanted` hits while `out` stays within `end` bytes, and gives how many of them are dealt with.
-fn show(call: &Call<'_>, matcher: &RegexMatcher, path: &Path, wanted: std::ops::Range<usize>, end: usize, out: &mut String) -> Result<usize, Failure> {
+fn show(
+    call: &Call<'_>,
+    matcher: &RegexMatcher,
+    path: &Path,
+    wanted: std::ops::Range<usize>,
+    end: usize,
+    out: &mut String,
+) -> Result<usize, Failure> {
     let grant = call.session.read(call.session.locate_path(path, LastLink::Follow, Kind::File))?;
     let failed = fs::failing("read", &grant);
     let (file, size) = fs::open(&grant)?;
     let text = fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(&failed)?.map(Text::new);
-    let hash = text.as_ref().map_or_else(|| "too large to edit".into(), |text| format!("file_hash: {}", text.file_hash()));
+    let hash =
+        text.as_ref().map_or_else(|| "too large to edit".into(), |text| format!("file_hash: {}", text.file_hash()));
     let start = out.len();
     let _ = writeln!(out, "\n{} ({hash})", shortened(grant.shown(), call.budget / 5));
     // No tagged line is shorter than 5 bytes, so more hits than this cannot fit.
@@ -239,5 +266,9 @@ fn show(call: &Call<'_>, matcher: &RegexMatcher, path: &Path, wanted: std::ops::
         out.truncate(start);
     }
     // A file that lost hits since they were counted has none left to show.
-    Ok(if shown == lines.len() && seen - wanted.start.min(seen) == shown && shown < most { wanted.len() } else { shown })
+    Ok(if shown == lines.len() && seen - wanted.start.min(seen) == shown && shown < most {
+        wanted.len()
+    } else {
+        shown
+    })
 }

@@ -90,7 +90,8 @@ pub(super) const FILE: Parameter = required("path", Type::Path, "File path");
 pub(super) const DIRECTORY: Parameter = required("path", Type::Path, "Directory path");
 pub(super) const DRY_RUN: Parameter = optional("dryRun", Type::Flag, "Show the diff, write nothing");
 pub(super) const EXCLUDE: Parameter = optional("excludePatterns", Type::Texts, "Globs to leave out, as in .gitignore");
-pub(super) const MAX_DEPTH: Parameter = optional("maxDepth", Type::Count, "Levels to go down; 1 is the directory's own entries");
+pub(super) const MAX_DEPTH: Parameter =
+    optional("maxDepth", Type::Count, "Levels to go down; 1 is the directory's own entries");
 pub(super) const MAX_RESULTS: Parameter = optional("maxResults", Type::Count, "Most results to show");
 pub(super) const OFFSET: Parameter = optional("offset", Type::Count, "Results to skip");
 
@@ -115,8 +116,10 @@ impl Parameter {
 }
 
 fn object_schema(parameters: &[Parameter]) -> Map<String, Value> {
-    let properties: Map<_, _> = parameters.iter().map(|parameter| (parameter.name.into(), parameter.schema())).collect();
-    let required: Vec<_> = parameters.iter().filter(|parameter| parameter.is_required).map(|parameter| parameter.name).collect();
+    let properties: Map<_, _> =
+        parameters.iter().map(|parameter| (parameter.name.into(), parameter.schema())).collect();
+    let required: Vec<_> =
+        parameters.iter().filter(|parameter| parameter.is_required).map(|parameter| parameter.name).collect();
     let mut schema = Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties.into())]);
     schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
     schema

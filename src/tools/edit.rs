@@ -26,7 +26,11 @@ pub static EDIT_TEXT_FILE: Tool = Tool {
         required(
             "operations",
             Type::Objects(&[
-                required("op_type", Type::Choice(&["replace", "insert_after", "insert_before", "delete"]), "What to do"),
+                required(
+                    "op_type",
+                    Type::Choice(&["replace", "insert_after", "insert_before", "delete"]),
+                    "What to do",
+                ),
                 required("anchor", Type::Text, "Such as `12:af`; an insert also takes `start` or `end`"),
                 optional("end_anchor", Type::Text, "Last line of a range, inclusive"),
                 optional("content", Type::Text, "The new lines, without tags"),
@@ -64,7 +68,9 @@ pub static EDIT_FILE: Tool = Tool {
 fn edit_by_anchor(call: &Call<'_>) -> Result<Reply, Failure> {
     let plan = |_: &Grant<may::Write>, path: &Path, text: &Text| {
         let operations: Vec<Operation> = call.arguments.parse("operations")?;
-        let file_hash = call.file_hash()?.ok_or_else(|| Failure::Failed("`file_hash` is empty. Get it from read_text_file.".into()))?;
+        let file_hash = call
+            .file_hash()?
+            .ok_or_else(|| Failure::Failed("`file_hash` is empty. Get it from read_text_file.".into()))?;
         let on_conflict = if call.arguments.is_set("rebase") { OnConflict::Rebase } else { OnConflict::Refuse };
         let edit = AnchoredEdit { file_hash, operations: &operations, on_conflict };
         Ok(call.toolbox.memory.edit(path, text, edit, call.budget - NOTICE_BYTES)?)

@@ -35,7 +35,10 @@ pub static MOVE_FILE: Tool = Tool {
     effect: Effect::Replaces,
     reach: Reach::Many,
     needs: &[Action::Move],
-    parameters: &[required("source", Type::Path, "Path that exists"), required("destination", Type::Path, "The whole new path")],
+    parameters: &[
+        required("source", Type::Path, "Path that exists"),
+        required("destination", Type::Path, "The whole new path"),
+    ],
     run: |call| {
         let (source, destination) = ends(call, LastLink::Keep)?;
         let transfer = call.session.move_to(source, destination, &TOOLS.map(|tool| tool.name))?;
@@ -75,7 +78,13 @@ pub static DELETE_DIRECTORY: Tool = Tool {
     is_core: false,
     reach: Reach::Many,
     parameters: &[DIRECTORY, optional("recursive", Type::Flag, "Delete its contents too")],
-    run: |call| delete(call, Kind::Directory, if call.arguments.is_set("recursive") { Recursion::Tree } else { Recursion::EmptyDirectory }),
+    run: |call| {
+        delete(
+            call,
+            Kind::Directory,
+            if call.arguments.is_set("recursive") { Recursion::Tree } else { Recursion::EmptyDirectory },
+        )
+    },
     ..DELETE_FILE
 };
 
@@ -86,11 +95,16 @@ fn ends(call: &Call<'_>, last: LastLink) -> Result<(Located, Located), Refusal> 
 }
 
 fn contents(tree: &Node) -> String {
-    if tree.children.is_empty() { String::new() } else { format!(", with {}", count(tree.descendants(), "entry", "entries")) }
+    if tree.children.is_empty() {
+        String::new()
+    } else {
+        format!(", with {}", count(tree.descendants(), "entry", "entries"))
+    }
 }
 
 fn transferred<A>(verb: &str, transfer: &Transfer<A>) -> Reply {
-    let mut text = format!("{verb} {} to {}{}.", transfer.source.shown(), transfer.destination.shown(), contents(&transfer.tree));
+    let mut text =
+        format!("{verb} {} to {}{}.", transfer.source.shown(), transfer.destination.shown(), contents(&transfer.tree));
     if transfer.left_out > 0 {
         text += &format!(" Left out {} that cannot be read.", count(transfer.left_out, "entry", "entries"));
     }
@@ -98,7 +112,8 @@ fn transferred<A>(verb: &str, transfer: &Transfer<A>) -> Reply {
 }
 
 fn delete(call: &Call<'_>, expected: Kind, recursion: Recursion) -> Result<Reply, Failure> {
-    let removal = call.session.delete(call.session.locate(call.arguments.text("path"), LastLink::Keep, expected)?, recursion)?;
+    let removal =
+        call.session.delete(call.session.locate(call.arguments.text("path"), LastLink::Keep, expected)?, recursion)?;
     fs::delete(call.session, &removal)?;
     Ok(Reply::text(format!("Deleted {}{}.", removal.grant.shown(), contents(&removal.tree))))
 }

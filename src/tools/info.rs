@@ -45,7 +45,9 @@ pub static LIST_ALLOWED_DIRECTORIES: Tool = Tool {
 };
 
 fn served(toolbox: &Toolbox) -> Result<&[crate::sandbox::Root], Refusal> {
-    Some(&*toolbox.authorizer.roots.0).filter(|roots| !roots.is_empty()).ok_or_else(|| Refusal::failed("use", "any path", &Obstacle::NothingServed))
+    Some(&*toolbox.authorizer.roots.0)
+        .filter(|roots| !roots.is_empty())
+        .ok_or_else(|| Refusal::failed("use", "any path", &Obstacle::NothingServed))
 }
 
 fn file_info(call: &Call<'_>) -> Result<Reply, Failure> {
@@ -56,18 +58,23 @@ fn file_info(call: &Call<'_>) -> Result<Reply, Failure> {
         link = call.link_target(&call.session.list(locate(LastLink::Keep)?)?);
         let followed = locate(LastLink::Follow)?;
         // A link that leads nowhere is described itself. One that leads to a denied path is denied.
-        if call.toolbox.authorizer.flags.links == Links::Follow && (followed.exists() || !call.session.rule(&followed, Action::List).decision.allowed) {
+        if call.toolbox.authorizer.flags.links == Links::Follow
+            && (followed.exists() || !call.session.rule(&followed, Action::List).decision.allowed)
+        {
             located = followed;
         }
     }
-    let is_allowed = |action: &Action| *action != Action::ChangeRules && call.session.foresee(&located, *action).decision.allowed;
+    let is_allowed =
+        |action: &Action| *action != Action::ChangeRules && call.session.foresee(&located, *action).decision.allowed;
     let allowed: Vec<&str> = Action::ALL.into_iter().filter(is_allowed).map(Action::name).collect();
     let grant = call.session.list(located)?;
     let metadata = grant.metadata().map_err(fs::failing("describe", &grant))?;
     let mut out = format!("type: {}\n", grant.kind().name());
     out.extend(link.map(|target| format!("link to: {target}\n")));
     let _ = writeln!(out, "size: {}", metadata.len());
-    for (name, time) in [("created", metadata.created()), ("modified", metadata.modified()), ("accessed", metadata.accessed())] {
+    for (name, time) in
+        [("created", metadata.created()), ("modified", metadata.modified()), ("accessed", metadata.accessed())]
+    {
         let time = time.ok().and_then(|time| jiff::Timestamp::try_from(time.into_std()).ok());
         let _ = writeln!(out, "{name}: {}", time.map_or_else(|| "unknown".into(), |time| format!("{time:.3}")));
     }
@@ -80,7 +87,12 @@ fn flags(toolbox: &Toolbox) -> String {
     let mut out = format!("agent: {}\nreadonly: {}\n", printable::name(&flags.agent), flags.readonly);
     for action in Action::ALL.into_iter().filter(|action| action.flag().is_some()) {
         let flag = flags.permitted.iter().find(|(permitted, _)| *permitted == action).filter(|_| !flags.readonly);
-        let _ = writeln!(out, "{}: {}", action.name(), flag.map_or_else(|| "false".into(), |(_, flag)| format!("true ({flag})")));
+        let _ = writeln!(
+            out,
+            "{}: {}",
+            action.name(),
+            flag.map_or_else(|| "false".into(), |(_, flag)| format!("true ({flag})"))
+        );
     }
     let ignored = if flags.ignored == Ignored::ReadableByName { "readable when named" } else { "refused" };
     let links = if flags.links == Links::Follow { "followed inside the directories" } else { "not followed" };
@@ -102,7 +114,13 @@ fn permissions(call: &Call<'_>) -> Result<Reply, Failure> {
         let _ = writeln!(out, "\n{}:", printable::excerpt(path));
         for action in Action::ALL {
             let crate::authz::Ruling { action: deciding, decision, .. } = call.session.foresee(&located, action);
-            let _ = writeln!(out, "  {}: {}, {}", action.name(), if decision.allowed { "allow" } else { "deny" }, decision.summary(deciding));
+            let _ = writeln!(
+                out,
+                "  {}: {}, {}",
+                action.name(),
+                if decision.allowed { "allow" } else { "deny" },
+                decision.summary(deciding)
+            );
         }
     }
     Ok(Reply::text(shortened(finished(out), call.budget)))
@@ -115,7 +133,12 @@ pub fn system_summary(toolbox: &Toolbox) -> String {
     let mut out = String::from("Directories\n");
     out.extend(served(toolbox).err().map(|refusal| format!("{refusal}\n")));
     for root in &toolbox.authorizer.roots.0 {
-        let _ = writeln!(out, "{}{}", printable::name(&root.path), if root.access == Access::ReadOnly { " (read-only)" } else { "" });
+        let _ = writeln!(
+            out,
+            "{}{}",
+            printable::name(&root.path),
+            if root.access == Access::ReadOnly { " (read-only)" } else { "" }
+        );
     }
     let _ = write!(out, "\nPermissions\n{}\nRules (subfolders may add their own)\n", flags(toolbox));
     for file in inventory.rule_files.iter().map(|sourced| &sourced.file) {

@@ -57,20 +57,27 @@ fn describe(call: &Call<'_>, entry: &Grant<may::List>, out: &mut String) {
 impl Call<'_> {
     /// Where a link points, ready to show. `None` for any other entry.
     pub(super) fn link_target(&self, entry: &Grant<may::List>) -> Option<String> {
-        let shown = || self.session.link_target(entry).map_or_else(|| "(hidden)".into(), |target| printable::name(&target).into_owned());
+        let shown = || {
+            self.session
+                .link_target(entry)
+                .map_or_else(|| "(hidden)".into(), |target| printable::name(&target).into_owned())
+        };
         (entry.kind() == Kind::Link).then(shown)
     }
 }
 
 fn with_sizes(call: &Call<'_>) -> Result<Reply, Failure> {
     let (listing, notes) = listing(call)?;
-    let size = |entry: &Grant<may::List>| (entry.kind() == Kind::File).then(|| entry.metadata().ok()).flatten().map(|found| found.len());
+    let size = |entry: &Grant<may::List>| {
+        (entry.kind() == Kind::File).then(|| entry.metadata().ok()).flatten().map(|found| found.len())
+    };
     let mut entries: Vec<_> = listing.entries.iter().map(|entry| (entry, size(entry))).collect();
     if call.arguments.text("sort_by") == "size" {
         entries.sort_by_key(|(_, size)| std::cmp::Reverse(*size));
     }
     let of_kind = |kind: Kind| listing.entries.iter().filter(|entry| entry.kind() == kind).count();
-    let (files, directories) = (count(of_kind(Kind::File), "file", "files"), count(of_kind(Kind::Directory), "directory", "directories"));
+    let (files, directories) =
+        (count(of_kind(Kind::File), "file", "files"), count(of_kind(Kind::Directory), "directory", "directories"));
     let total = human_size(entries.iter().filter_map(|(_, size)| *size).fold(0, u64::saturating_add));
     Ok(call.page(&entries, EMPTY, &format!("Total: {files}, {directories}, {total}\n{notes}"), |(entry, size), out| {
         describe(call, entry, out);

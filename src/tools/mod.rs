@@ -109,8 +109,10 @@ impl Toolbox {
     pub fn listed(&self) -> Vec<&'static Tool> {
         let control = Control::default();
         let session = self.authorizer.session("", &control);
-        let is_off = |tool: &Tool| self.authorizer.flags.switched_off.iter().any(|switch| switch.tools.contains(&tool.name));
-        let is_covered = |tool: &Tool| tool.needs.is_empty() || tool.needs.iter().any(|action| session.may_ever(*action));
+        let is_off =
+            |tool: &Tool| self.authorizer.flags.switched_off.iter().any(|switch| switch.tools.contains(&tool.name));
+        let is_covered =
+            |tool: &Tool| tool.needs.is_empty() || tool.needs.iter().any(|action| session.may_ever(*action));
         TOOLS.iter().copied().filter(|tool| !is_off(tool) && is_covered(tool)).collect()
     }
 
@@ -119,7 +121,8 @@ impl Toolbox {
         let run = || {
             session.admit()?;
             let arguments = Arguments::check(tool, arguments)?;
-            let budget = arguments.count("max_response_bytes").map_or(self.budget, |asked| asked.clamp(MIN_BUDGET, self.budget));
+            let budget =
+                arguments.count("max_response_bytes").map_or(self.budget, |asked| asked.clamp(MIN_BUDGET, self.budget));
             (tool.run)(&Call { toolbox: self, session: &session, arguments, budget })
         };
         let result = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
@@ -142,6 +145,9 @@ impl Toolbox {
     pub fn is_quick(&self, tool: &Tool, arguments: &Map<String, Value>) -> bool {
         const SMALL: u64 = 256 << 10;
         let is_small = |path: &String| self.authorizer.roots.guess_size(path) <= SMALL;
-        tool.reach == Reach::File && tool.effect == Effect::Reads && tool.group != Group::Xml && arguments::paths(tool, arguments).iter().all(is_small)
+        tool.reach == Reach::File
+            && tool.effect == Effect::Reads
+            && tool.group != Group::Xml
+            && arguments::paths(tool, arguments).iter().all(is_small)
     }
 }

@@ -33,7 +33,14 @@ pub static FIND_FILES_BY_EXTENSION: Tool = Tool {
     name: "find_files_by_extension",
     description: "Find files by extension, disregarding case. Gives full paths.",
     is_core: false,
-    parameters: &[DIRECTORY, required("extension", Type::Text, "Such as `xml`, `.json` or `tar.gz`"), EXCLUDE, MAX_DEPTH, MAX_RESULTS, OFFSET],
+    parameters: &[
+        DIRECTORY,
+        required("extension", Type::Text, "Such as `xml`, `.json` or `tar.gz`"),
+        EXCLUDE,
+        MAX_DEPTH,
+        MAX_RESULTS,
+        OFFSET,
+    ],
     run: by_extension,
     ..SEARCH_FILES
 };
@@ -53,7 +60,8 @@ fn by_pattern(call: &Call<'_>) -> Result<Reply, Failure> {
     // What is no valid glob, like `[id`, may still be part of a name.
     let glob = pattern.contains(['*', '?', '[', '{', '/']).then(|| name_glob(pattern).ok()).flatten();
     find(call, |visit, folded| {
-        part.find(folded).is_some() || glob.as_ref().is_some_and(|glob| glob.matches(visit.directory, folded, visit.grant.kind()))
+        part.find(folded).is_some()
+            || glob.as_ref().is_some_and(|glob| glob.matches(visit.directory, folded, visit.grant.kind()))
     })
 }
 

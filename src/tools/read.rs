@@ -40,7 +40,14 @@ pub static READ_TEXT_FILE: Tool = Tool {
 pub static READ_FILE: Tool = Tool {
     name: "read_file",
     description: "Read a file as plain text, whole or in part. To edit by anchor afterwards, use read_text_file instead.",
-    parameters: &[FILE, HEAD, TAIL, START_LINE, END_LINE, optional("maxBytes", Type::Count, "Most bytes of text to show")],
+    parameters: &[
+        FILE,
+        HEAD,
+        TAIL,
+        START_LINE,
+        END_LINE,
+        optional("maxBytes", Type::Count, "Most bytes of text to show"),
+    ],
     group: Group::Filesystem,
     is_core: false,
     run: |call| {
@@ -92,12 +99,20 @@ fn tagged(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budge
 }
 
 /// A file too large to edit is read without holding it, and gets no hash.
-fn tagged_from_stream(call: &Call<'_>, grant: &Grant<may::Read>, (file, size): (&File, u64), selection: Selection, budget: usize) -> Result<String, Failure> {
+fn tagged_from_stream(
+    call: &Call<'_>,
+    grant: &Grant<may::Read>,
+    (file, size): (&File, u64),
+    selection: Selection,
+    budget: usize,
+) -> Result<String, Failure> {
     let failed = fs::failing("read", grant);
     let total = fs::count_lines(file, call.session.control).map_err(&failed)?;
     let lines = selection.resolve(total)?;
     let room = budget - 3 * NOTICE_BYTES;
-    let window = fs::window(file, size, Span::Lines { skip: lines.start, take: lines.len() }, room, call.session.control).map_err(failed)?;
+    let window =
+        fs::window(file, size, Span::Lines { skip: lines.start, take: lines.len() }, room, call.session.control)
+            .map_err(failed)?;
     let (mut out, mut next) = (String::new(), lines.start);
     for line in window.bytes.split_inclusive(|byte| *byte == b'\n') {
         let start = out.len();
@@ -114,11 +129,19 @@ fn tagged_from_stream(call: &Call<'_>, grant: &Grant<may::Read>, (file, size): (
     if next < lines.end {
         let _ = writeln!(out, "{}", hashline::page_notice(next + 1, Some(lines.end)));
     }
-    Ok(format!("{out}---\nhashline_version: 1\ntotal_lines: {total}\n[No hash: the file is past the limit of 256 MiB for an edit.]\n"))
+    Ok(format!(
+        "{out}---\nhashline_version: 1\ntotal_lines: {total}\n[No hash: the file is past the limit of 256 MiB for an edit.]\n"
+    ))
 }
 
 /// `most` bounds the text alone, and `budget` the text with any notice.
-fn plain(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budget: usize, most: Option<usize>) -> Result<String, Failure> {
+fn plain(
+    call: &Call<'_>,
+    grant: &Grant<may::Read>,
+    selection: Selection,
+    budget: usize,
+    most: Option<usize>,
+) -> Result<String, Failure> {
     let span = match selection {
         Selection::Tail(lines) => Span::Last(lines),
         Selection::Head(take) => Span::Lines { skip: 0, take },
@@ -130,10 +153,13 @@ fn plain(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budget
     let (file, size) = fs::open(grant)?;
     let limit = most.map_or(budget, |most| most.min(budget));
     let window = fs::window(&file, size, span, limit, call.session.control).map_err(fs::failing("read", grant))?;
-    if let Span::Lines { skip: skip @ 1.., .. } = span && window.bytes.is_empty() {
+    if let Span::Lines { skip: skip @ 1.., .. } = span
+        && window.bytes.is_empty()
+    {
         return Err(hashline::Refusal::from(Reason::StartPastEnd { start: skip + 1, total: window.skipped }).into());
     }
-    let mut text = String::from_utf8(window.bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
+    let mut text =
+        String::from_utf8(window.bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
     if !window.is_cut && text.len() <= limit {
         return Ok(text);
     }
@@ -144,7 +170,9 @@ fn plain(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budget
             Some((_, whole)) if !whole.is_empty() => (whole, "earlier lines are"),
             _ => (end.trim_start_matches('\u{fffd}'), "the start of the last line is"),
         };
-        return Ok(format!("[Reply cut: {what} left out. read_text_file with the same tail gives line numbers to continue by.]\n{end}"));
+        return Ok(format!(
+            "[Reply cut: {what} left out. read_text_file with the same tail gives line numbers to continue by.]\n{end}"
+        ));
     };
     let first_line = window.long_line.unwrap_or_else(|| text.find('\n').unwrap_or(text.len()));
     text.truncate(text.floor_char_boundary(room));
@@ -168,7 +196,8 @@ fn read_multiple(call: &Call<'_>) -> Result<Reply, Failure> {
     let grant = |path: &&str| call.session.read(call.session.locate(path, LastLink::Follow, Kind::File)?);
     let grants: Vec<Result<Grant<may::Read>, Refusal>> = paths.iter().map(grant).collect();
     let wanted = |grant: &Result<Grant<may::Read>, Refusal>| {
-        let size = grant.as_ref().ok().and_then(|grant| grant.metadata().ok()).map_or(0, |metadata| metadata.len() as usize);
+        let size =
+            grant.as_ref().ok().and_then(|grant| grant.metadata().ok()).map_or(0, |metadata| metadata.len() as usize);
         size.saturating_mul(if for_edit { 2 } else { 1 }).saturating_add(2 * NOTICE_BYTES)
     };
     let wants: Vec<usize> = grants.iter().map(wanted).collect();
@@ -178,12 +207,14 @@ fn read_multiple(call: &Call<'_>) -> Result<Reply, Failure> {
         let room = call.budget.saturating_sub(out.len() + heading.len() + NOTICE_BYTES);
         if room < MIN_BUDGET / 2 {
             let left = count(paths.len() - index, "file is", "files are");
-            let _ = write!(out, "\n[Reply cut: {left} left out. Call again with the paths from number {} on.]", index + 1);
+            let _ =
+                write!(out, "\n[Reply cut: {left} left out. Call again with the paths from number {} on.]", index + 1);
             break;
         }
         // Each later file keeps what it needs, up to an even share, so that one large file cannot crowd out the rest.
         let even = room / (paths.len() - index);
-        let share = (room - wants[index + 1..].iter().map(|want| even.min(*want)).sum::<usize>()).max(room.min(4 * MIN_BUDGET));
+        let share =
+            (room - wants[index + 1..].iter().map(|want| even.min(*want)).sum::<usize>()).max(room.min(4 * MIN_BUDGET));
         let most = call.arguments.count("max_bytes_per_file").or(call.arguments.count("max_bytes"));
         let text = grant.map_err(Failure::from).and_then(|grant| match for_edit {
             true => tagged(call, &grant, Selection::ALL, most.map_or(share, |most| most.max(MIN_BUDGET).min(share))),
@@ -200,9 +231,12 @@ fn read_media(call: &Call<'_>) -> Result<Reply, Failure> {
     let grant = call.session.read(call.locate("path", Kind::File)?)?;
     let (file, size) = fs::open(&grant)?;
     let bytes = fs::read_all(&file, size, LARGEST).map_err(fs::failing("read", &grant))?;
-    let bytes = bytes.ok_or_else(|| Refusal::failed("read", &grant.shown(), &"encoded, it would pass the limit of 8 MiB for a reply"))?;
+    let bytes = bytes.ok_or_else(|| {
+        Refusal::failed("read", &grant.shown(), &"encoded, it would pass the limit of 8 MiB for a reply")
+    })?;
     let path = grant.path();
-    const IN_URI: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    const IN_URI: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     let block = Block::Media {
         mime_type: mime_guess::from_path(&path).first_or_octet_stream().to_string(),
         base64: base64::engine::general_purpose::STANDARD.encode(bytes),

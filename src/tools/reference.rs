@@ -9,10 +9,12 @@ use super::declaration::{Parameter, Type};
 pub fn reference() -> String {
     let mut page = String::new();
     for tool in TOOLS {
-        let flags: Vec<String> = tool.needs.iter().filter_map(|action| action.flag()).map(|flag| format!("`{flag}`")).collect();
+        let flags: Vec<String> =
+            tool.needs.iter().filter_map(|action| action.flag()).map(|flag| format!("`{flag}`")).collect();
         let needs = if flags.is_empty() { String::new() } else { format!(" Needs {}.", flags.join(" or ")) };
         let core = if tool.is_core { " and `core`" } else { "" };
-        let _ = write!(page, "\n### {}\n\n{}\n\nIn `{}`{core}.{needs}\n", tool.name, tool.description, tool.group.name());
+        let _ =
+            write!(page, "\n### {}\n\n{}\n\nIn `{}`{core}.{needs}\n", tool.name, tool.description, tool.group.name());
         if !tool.parameters.is_empty() {
             page.push_str("\n| Parameter | Type | Meaning |\n|---|---|---|\n");
             rows(&mut page, "", tool.parameters);
@@ -33,7 +35,11 @@ fn rows(page: &mut String, prefix: &str, parameters: &[Parameter]) {
             Type::Objects(_) => "objects".into(),
         };
         let need = if *is_required { ", required" } else { "" };
-        let _ = writeln!(page, "| `{prefix}{name}` | {shown}{need} | {} |", description.replace('|', "\\|").replace('*', "\\*"));
+        let _ = writeln!(
+            page,
+            "| `{prefix}{name}` | {shown}{need} | {} |",
+            description.replace('|', "\\|").replace('*', "\\*")
+        );
         match kind {
             Type::Object(fields) => rows(page, &format!("{name}."), fields),
             Type::Objects(fields) => rows(page, &format!("{name}[]."), fields),

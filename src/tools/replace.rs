@@ -62,10 +62,14 @@ fn replace(call: &Call<'_>) -> Result<Reply, Failure> {
     if let Some(stopped) = omissions.stopped {
         return Err(Failure::Failed(format!("Cannot finish: {stopped}. Narrow the path, or use filePattern.")));
     }
-    let grant = |path: &PathBuf| call.session.write(call.session.locate_path(path, LastLink::Follow, Kind::File), Writing::Edit);
-    let grants = found.iter().map(grant).collect::<Result<Vec<_>, _>>().map_err(|refusal| in_the_way(refusal.into()))?;
+    let grant = |path: &PathBuf| {
+        call.session.write(call.session.locate_path(path, LastLink::Follow, Kind::File), Writing::Edit)
+    };
+    let grants =
+        found.iter().map(grant).collect::<Result<Vec<_>, _>>().map_err(|refusal| in_the_way(refusal.into()))?;
     let kept = AtomicUsize::new(0);
-    let planned: Vec<_> = fs::in_parallel(|| grants.par_iter().map(|grant| plan(call, grant, &replacement, &kept)).collect());
+    let planned: Vec<_> =
+        fs::in_parallel(|| grants.par_iter().map(|grant| plan(call, grant, &replacement, &kept)).collect());
     let planned = planned.into_iter().filter_map(Result::transpose);
     let mut planned = planned.collect::<Result<Vec<Planned<'_>>, _>>().map_err(in_the_way)?;
     if !call.arguments.is_set("dry_run") {
@@ -79,11 +83,17 @@ fn regex(call: &Call<'_>) -> Result<Regex, Failure> {
     if given.is_empty() {
         return Err(Failure::Failed("`regex` is empty, and would match between all characters.".into()));
     }
-    let build = |pattern: &str| RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| invalid_regex(&error));
+    let build = |pattern: &str| {
+        RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| invalid_regex(&error))
+    };
     let pattern = if call.arguments.is_set("literal") { regex::escape(given) } else { given.to_owned() };
     // Built alone first, so that a stray `)` cannot pair with the group around it.
     let alone = build(&pattern)?;
-    if call.arguments.is_set("whole_word") { build(&format!(r"\b{{start-half}}(?:{pattern})\b{{end-half}}")) } else { Ok(alone) }
+    if call.arguments.is_set("whole_word") {
+        build(&format!(r"\b{{start-half}}(?:{pattern})\b{{end-half}}"))
+    } else {
+        Ok(alone)
+    }
 }
 
 fn in_the_way(failure: Failure) -> Failure {
@@ -111,11 +121,17 @@ fn files_with_a_match(call: &Call<'_>, regex: &Regex) -> Result<Walked<PathBuf>,
     })
 }
 
-fn plan<'a>(call: &'a Call<'_>, grant: &'a Grant<may::Write>, replacement: &Replacement, kept: &AtomicUsize) -> Result<Option<Planned<'a>>, Failure> {
+fn plan<'a>(
+    call: &'a Call<'_>,
+    grant: &'a Grant<may::Write>,
+    replacement: &Replacement,
+    kept: &AtomicUsize,
+) -> Result<Option<Planned<'a>>, Failure> {
     call.session.control.advance(1).map_err(|stopped| Refusal::failed("edit", &grant.shown(), &stopped))?;
     let mut writer = Writer::take(call.session, grant)?;
     let text = editable(&mut writer, grant)?;
-    let replaced = replacement.apply(&text).map_err(|refusal| Failure::Failed(format!("{}: {refusal}", grant.shown())))?;
+    let replaced =
+        replacement.apply(&text).map_err(|refusal| Failure::Failed(format!("{}: {refusal}", grant.shown())))?;
     let Some(Replaced { change, count }) = replaced else { return Ok(None) };
     let staged = if call.arguments.is_set("dry_run") || change.is_noop() {
         call.session.approve(grant, change.after().bytes())?;
@@ -140,7 +156,10 @@ fn commit(call: &Call<'_>, planned: &mut [Planned<'_>]) -> Result<(), Failure> {
             Some(Err(error)) if done.is_empty() => return Err(error.into()),
             Some(Err(error)) => {
                 let changed = count(done.len(), "file was", "files were");
-                return Err(Failure::Partial(format!("{error} Before it, {changed} changed, and none after it:\n{}", done.join("\n"))));
+                return Err(Failure::Partial(format!(
+                    "{error} Before it, {changed} changed, and none after it:\n{}",
+                    done.join("\n")
+                )));
             }
         }
     }
@@ -156,8 +175,12 @@ fn report(call: &Call<'_>, planned: &[Planned<'_>], notes: &str) -> String {
     let mut unlisted = 0;
     for (index, file) in planned.iter().enumerate() {
         let path = file.grant.path();
-        let committed = file.change.as_ref().filter(|_| !is_dry).map(|change| (change, call.toolbox.memory.commit(&path, change)));
-        let hash = committed.as_ref().map(|(change, _)| format!(", file_hash: {}", change.after().file_hash())).unwrap_or_default();
+        let committed =
+            file.change.as_ref().filter(|_| !is_dry).map(|change| (change, call.toolbox.memory.commit(&path, change)));
+        let hash = committed
+            .as_ref()
+            .map(|(change, _)| format!(", file_hash: {}", change.after().file_hash()))
+            .unwrap_or_default();
         let heading = format!("\n{} ({}{hash})\n", file.grant.shown(), count(file.matches, "match", "matches"));
         let Some(room) = end.checked_sub(out.len() + heading.len() + 40).filter(|_| unlisted == 0) else {
             unlisted += 1;
@@ -172,12 +195,18 @@ fn report(call: &Call<'_>, planned: &[Planned<'_>], notes: &str) -> String {
                     let _ = writeln!(out, "[{} more]", count(left, "line", "lines"));
                 }
             }
-            (None, Some(change)) if room > 2 * NOTICE_BYTES + 2 * heading.len() => out += &change.diff(&file.grant.shown(), room),
+            (None, Some(change)) if room > 2 * NOTICE_BYTES + 2 * heading.len() => {
+                out += &change.diff(&file.grant.shown(), room)
+            }
             _ => {}
         }
     }
     if unlisted > 0 {
-        let _ = writeln!(out, "[{} not listed. regex_search_content shows them.]", count(unlisted, "more file is", "more files are"));
+        let _ = writeln!(
+            out,
+            "[{} not listed. regex_search_content shows them.]",
+            count(unlisted, "more file is", "more files are")
+        );
     }
     finished(out + notes)
 }

@@ -118,12 +118,22 @@ pub(super) fn notes(omissions: &Omissions, budget: usize) -> String {
 
 /// The line that says how a list goes on after `next` of its `total` results.
 pub(super) fn continuation(next: usize, total: usize) -> String {
-    if next < total { format!("[{} more of {total} left out. Continue with offset={next}.]\n", total - next) } else { String::new() }
+    if next < total {
+        format!("[{} more of {total} left out. Continue with offset={next}.]\n", total - next)
+    } else {
+        String::new()
+    }
 }
 
 impl Call<'_> {
     /// One line for each item from `offset` on, as many as `maxResults` and the budget allow, then `footer`.
-    pub(super) fn page<T>(&self, items: &[T], when_empty: &str, footer: &str, render: impl Fn(&T, &mut String)) -> Reply {
+    pub(super) fn page<T>(
+        &self,
+        items: &[T],
+        when_empty: &str,
+        footer: &str,
+        render: impl Fn(&T, &mut String),
+    ) -> Reply {
         let offset = self.arguments.count("offset").unwrap_or(0);
         let room = self.budget.saturating_sub(footer.len() + NOTICE_BYTES);
         let (mut out, mut next) = (String::new(), offset);

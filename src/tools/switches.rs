@@ -32,7 +32,11 @@ fn is_named(tool: &Tool, name: &str) -> bool {
 }
 
 /// A tool's own variable beats its group's, and flags beat both. `only` is `--tools`, and `disabled` `--disable-tools`.
-pub fn switches(only: &[String], disabled: &[String], variable: impl Fn(&str) -> Option<String>) -> Result<Vec<ToolSwitch>, SwitchError> {
+pub fn switches(
+    only: &[String],
+    disabled: &[String],
+    variable: impl Fn(&str) -> Option<String>,
+) -> Result<Vec<ToolSwitch>, SwitchError> {
     if let Some(name) = only.iter().chain(disabled).find(|name| !TOOLS.iter().any(|tool| is_named(tool, name))) {
         return Err(UnknownTool::new(name).into());
     }

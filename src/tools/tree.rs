@@ -53,11 +53,26 @@ fn tree(call: &Call<'_>) -> Result<Reply, Failure> {
     let walk = call.walk()?;
     let max_depth = walk.max_depth;
     // One level more than is drawn, for the counts.
-    let Walked { found, omissions } = Walk { max_depth: max_depth.saturating_add(1), ..walk }.run(&start, &|visit, walked: &mut Walked<Item>| {
-        let (name, target) = (printable::name(visit.grant.name()).into_owned(), call.link_target(visit.grant));
-        walked.found.push(Item { name, kind: visit.grant.kind(), target, depth: visit.depth, children: Vec::new(), open: 0 });
-    })?;
-    let top = Item { name: shortened(start.shown(), 200), kind: Kind::Directory, target: None, depth: 0, children: Vec::new(), open: 0 };
+    let Walked { found, omissions } =
+        Walk { max_depth: max_depth.saturating_add(1), ..walk }.run(&start, &|visit, walked: &mut Walked<Item>| {
+            let (name, target) = (printable::name(visit.grant.name()).into_owned(), call.link_target(visit.grant));
+            walked.found.push(Item {
+                name,
+                kind: visit.grant.kind(),
+                target,
+                depth: visit.depth,
+                children: Vec::new(),
+                open: 0,
+            });
+        })?;
+    let top = Item {
+        name: shortened(start.shown(), 200),
+        kind: Kind::Directory,
+        target: None,
+        depth: 0,
+        children: Vec::new(),
+        open: 0,
+    };
     let mut items: Vec<Item> = std::iter::once(top).chain(found).collect();
     let mut ancestors = vec![0];
     for index in 1..items.len() {
@@ -70,10 +85,18 @@ fn tree(call: &Call<'_>) -> Result<Reply, Failure> {
     let room = call.budget.saturating_sub(footer.len() + items[0].name.len() + 2 * NOTICE_BYTES);
     let collapsed = open(&mut items, format, room, max_depth);
     if let left @ 1.. = items[0].children.len() - items[0].open {
-        let _ = writeln!(footer, "[{left} more entries are left out. Continue with list_directory and offset={}.]", items[0].open);
+        let _ = writeln!(
+            footer,
+            "[{left} more entries are left out. Continue with list_directory and offset={}.]",
+            items[0].open
+        );
     }
     if collapsed > 0 {
-        let _ = writeln!(footer, "[{} collapsed to fit. Call directory_tree on one to open it.]", count(collapsed, "folder is", "folders are"));
+        let _ = writeln!(
+            footer,
+            "[{} collapsed to fit. Call directory_tree on one to open it.]",
+            count(collapsed, "folder is", "folders are")
+        );
     }
     let mut out = String::new();
     Ok(match format {
@@ -93,9 +116,20 @@ fn tree(call: &Call<'_>) -> Result<Reply, Failure> {
 fn open(items: &mut [Item], format: Format, mut room: usize, max_depth: usize) -> usize {
     let cost = |item: &Item| {
         let text = item.name.len() + item.target.as_ref().map_or(0, |target| target.len() + 12);
-        let escapes = || item.name.bytes().chain(item.target.iter().flat_map(|target| target.bytes())).filter(|byte| matches!(byte, b'"' | b'\\')).count();
+        let escapes = || {
+            item.name
+                .bytes()
+                .chain(item.target.iter().flat_map(|target| target.bytes()))
+                .filter(|byte| matches!(byte, b'"' | b'\\'))
+                .count()
+        };
         match format {
-            Format::Text => "│   ".len() * (item.depth - 1) + "├── \n".len() + text + if item.kind == Kind::Directory { 20 } else { 0 },
+            Format::Text => {
+                "│   ".len() * (item.depth - 1)
+                    + "├── \n".len()
+                    + text
+                    + if item.kind == Kind::Directory { 20 } else { 0 }
+            }
             Format::Json => text + escapes() + if item.kind == Kind::Directory { 66 } else { 30 },
         }
     };
@@ -105,7 +139,8 @@ fn open(items: &mut [Item], format: Format, mut room: usize, max_depth: usize) -
             *sum += cost(&items[*child]);
             Some(*sum)
         });
-        let (fitting, spent) = costs.take_while(|sum| *sum <= room).enumerate().last().map_or((0, 0), |(last, sum)| (last + 1, sum));
+        let (fitting, spent) =
+            costs.take_while(|sum| *sum <= room).enumerate().last().map_or((0, 0), |(last, sum)| (last + 1, sum));
         if index > 0 && fitting < items[index].children.len() {
             collapsed += 1;
             continue;
@@ -121,7 +156,12 @@ fn draw(items: &[Item], parent: usize, indent: &mut String, out: &mut String) {
     let Item { children, open, .. } = &items[parent];
     for (position, &index) in children[..*open].iter().enumerate() {
         let (item, is_last) = (&items[index], position + 1 == children.len());
-        out.extend([indent.as_str(), if is_last { "└── " } else { "├── " }, &item.name, if item.kind == Kind::Directory { "/" } else { "" }]);
+        out.extend([
+            indent.as_str(),
+            if is_last { "└── " } else { "├── " },
+            &item.name,
+            if item.kind == Kind::Directory { "/" } else { "" },
+        ]);
         if let Some(target) = &item.target {
             out.extend([" -> ", target]);
         } else if item.open < item.children.len() {
@@ -140,7 +180,13 @@ fn write_json(items: &[Item], parent: usize, out: &mut String) {
     out.push('[');
     for (position, &index) in items[parent].children[..items[parent].open].iter().enumerate() {
         let item = &items[index];
-        let _ = write!(out, r#"{}{{"name":{},"type":"{}""#, if position == 0 { "" } else { "," }, quoted(&item.name), item.kind.name());
+        let _ = write!(
+            out,
+            r#"{}{{"name":{},"type":"{}""#,
+            if position == 0 { "" } else { "," },
+            quoted(&item.name),
+            item.kind.name()
+        );
         if let Some(target) = &item.target {
             let _ = write!(out, r#","target":{}"#, quoted(target));
         } else if item.open < item.children.len() {

@@ -53,10 +53,19 @@ pub static MODIFY_FILE: Tool = Tool {
 
 fn summary(_: Committed<'_>, grant: &Grant<may::Write>, text: &Text) -> String {
     let verb = if grant.exists() { "Replaced" } else { "Created" };
-    format!("{verb} {} ({}).\nfile_hash: {}", grant.shown(), count(text.bytes().len(), "byte", "bytes"), text.file_hash())
+    format!(
+        "{verb} {} ({}).\nfile_hash: {}",
+        grant.shown(),
+        count(text.bytes().len(), "byte", "bytes"),
+        text.file_hash()
+    )
 }
 
-fn write(call: &Call<'_>, writing: Writing, reply: impl FnOnce(Committed<'_>, &Grant<may::Write>, &Text) -> String) -> Result<Reply, Failure> {
+fn write(
+    call: &Call<'_>,
+    writing: Writing,
+    reply: impl FnOnce(Committed<'_>, &Grant<may::Write>, &Text) -> String,
+) -> Result<Reply, Failure> {
     let grant = call.grant_to_replace("path", writing)?;
     let mut writer = Writer::take(call.session, &grant)?;
     let before = writer.content(MAX_TEXT_BYTES)?.map(Text::new);
@@ -69,7 +78,10 @@ fn write(call: &Call<'_>, writing: Writing, reply: impl FnOnce(Committed<'_>, &G
 impl Call<'_> {
     pub(super) fn file_hash(&self) -> Result<Option<FileHash>, Failure> {
         let given = self.arguments.optional_text("file_hash").filter(|hash| !hash.is_empty());
-        given.map(str::parse).transpose().map_err(|invalid: crate::hashline::InvalidFileHash| Failure::Failed(invalid.to_string()))
+        given
+            .map(str::parse)
+            .transpose()
+            .map_err(|invalid: crate::hashline::InvalidFileHash| Failure::Failed(invalid.to_string()))
     }
 
     /// Comparing a hash tells about the content, so a call that gives one needs to be allowed to read.
@@ -85,16 +97,26 @@ impl Call<'_> {
         let problem = match (self.file_hash()?, current) {
             (None, _) => return Ok(()),
             (expected, current) if expected == current => return Ok(()),
-            (_, Some(current)) => format!("it has changed since that hash. Read it again, or overwrite it by giving file_hash: {current}"),
+            (_, Some(current)) => {
+                format!("it has changed since that hash. Read it again, or overwrite it by giving file_hash: {current}")
+            }
             (_, None) if grant.exists() => "it is past the limit of 256 MiB, and has no hash".into(),
             (_, None) => "it no longer exists. Leave out file_hash to create it".into(),
         };
         Err(Refusal::failed("write", &grant.shown(), &problem).into())
     }
 
-    pub(super) fn stage<'w>(&self, writer: Writer<'w>, grant: &Grant<may::Write>, before: Option<&Text>, change: &Change) -> Result<Staged<'w>, Refusal> {
+    pub(super) fn stage<'w>(
+        &self,
+        writer: Writer<'w>,
+        grant: &Grant<may::Write>,
+        before: Option<&Text>,
+        change: &Change,
+    ) -> Result<Staged<'w>, Refusal> {
         let staged = writer.stage(change.after().bytes())?;
-        self.session.note_change(grant, || (before.map(|text| text.file_hash().to_string()), change.after().file_hash().to_string()));
+        self.session.note_change(grant, || {
+            (before.map(|text| text.file_hash().to_string()), change.after().file_hash().to_string())
+        });
         Ok(staged)
     }
 }

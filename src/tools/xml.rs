@@ -14,7 +14,9 @@ use crate::hashline::{FileHash, MAX_TEXT_BYTES, file_hash};
 use crate::policy::Action;
 use crate::printable::count;
 use crate::sandbox::Kind;
-use crate::xml::{self, Answer, Attributes, ConvertOptions, Job, Layout, Order, QueryMode, QueryOptions, StructureOptions, XmlError};
+use crate::xml::{
+    self, Answer, Attributes, ConvertOptions, Job, Layout, Order, QueryMode, QueryOptions, StructureOptions, XmlError,
+};
 
 const XML_PATH: Parameter = required("xmlPath", Type::Path, "XML file path").also(&["path"]);
 const IGNORE_ATTRIBUTES: Parameter = optional("ignoreAttributes", Type::Flag, "Leave out attributes");
@@ -84,7 +86,12 @@ pub static XML_QUERY: Tool = Tool {
 pub static XML_STRUCTURE: Tool = Tool {
     name: "xml_structure",
     description: "Summarize an XML file of any size: counts of elements and attributes, namespaces, and the hierarchy.",
-    parameters: &[FILE, optional("depth", Type::Count, "Levels of hierarchy; default 2").also(&["maxDepth"]), INCLUDE_ATTRIBUTES, MAX_BYTES],
+    parameters: &[
+        FILE,
+        optional("depth", Type::Count, "Levels of hierarchy; default 2").also(&["maxDepth"]),
+        INCLUDE_ATTRIBUTES,
+        MAX_BYTES,
+    ],
     run: |call| {
         let depth = call.arguments.count("depth").unwrap_or(StructureOptions::default().depth);
         let options = StructureOptions { depth, attributes: attributes(call.arguments.flag("include_attributes")) };
@@ -109,14 +116,24 @@ fn convert_options(arguments: &Arguments) -> ConvertOptions {
     }
 }
 
-fn with_source<T>(call: &Call<'_>, parameter: &str, work: impl FnOnce(File, &Job<'_>) -> Result<T, Failure>) -> Result<T, Failure> {
+fn with_source<T>(
+    call: &Call<'_>,
+    parameter: &str,
+    work: impl FnOnce(File, &Job<'_>) -> Result<T, Failure>,
+) -> Result<T, Failure> {
     let (file, size) = fs::open(&call.session.read(call.locate(parameter, Kind::File)?)?)?;
     let max_bytes = call.arguments.count("max_bytes").map(|most| most as u64);
     work(file, &Job { size, max_bytes, budget: call.budget, keep_going: &|_| call.session.control.advance(1).is_ok() })
 }
 
-fn answer(call: &Call<'_>, parameter: &str, work: impl FnOnce(File, &Job<'_>) -> Result<Answer, XmlError>) -> Result<Reply, Failure> {
-    with_source(call, parameter, |file, job| Ok(work(file, job).map(|Answer { json, notice }| Reply::json(json, notice))?))
+fn answer(
+    call: &Call<'_>,
+    parameter: &str,
+    work: impl FnOnce(File, &Job<'_>) -> Result<Answer, XmlError>,
+) -> Result<Reply, Failure> {
+    with_source(call, parameter, |file, job| {
+        Ok(work(file, job).map(|Answer { json, notice }| Reply::json(json, notice))?)
+    })
 }
 
 /// Counts and hashes what passes through.
@@ -147,7 +164,8 @@ fn to_file(call: &Call<'_>) -> Result<Reply, Failure> {
         }
         let mut writer = Writer::take(call.session, &grant)?;
         let wants_hash = call.file_hash()?.is_some() || call.session.is_audited();
-        let before = wants_hash.then(|| writer.content(MAX_TEXT_BYTES)).transpose()?.flatten().as_deref().map(file_hash);
+        let before =
+            wants_hash.then(|| writer.content(MAX_TEXT_BYTES)).transpose()?.flatten().as_deref().map(file_hash);
         call.expect_hash(&grant, before)?;
         let (mut hasher, mut bytes) = (fnv::FnvHasher::default(), 0);
         // A file is never made from part of the XML.

@@ -53,7 +53,8 @@ pub fn permissions(metadata: &Metadata) -> String {
 /// The mode bits count for root too: they say what the owner wants.
 pub fn is_writable(dir: &Dir, name: &OsStr, metadata: &Metadata) -> bool {
     !metadata.permissions().readonly()
-        && rustix::fs::accessat(&dir.0, name, rustix::fs::Access::WRITE_OK, AtFlags::empty()) != Err(rustix::io::Errno::ACCESS)
+        && rustix::fs::accessat(&dir.0, name, rustix::fs::Access::WRITE_OK, AtFlags::empty())
+            != Err(rustix::io::Errno::ACCESS)
 }
 
 /// Gives `to` the mode of `from`, and its owner and extended attributes as far as the process may.
