@@ -1,0 +1,96 @@
+//! Collects tagged lines for a reply within a number of bytes.
+//!
+//! The text comes out only by recording its lines as shown, so no anchor is handed out that the history does not know.
+
+use std::ops::Range;
+
+use super::anchor::Anchor;
+use super::history::{History, Shown};
+use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, into_string, push_tagged};
+use super::text::Text;
+
+/// The most that a line takes beside its text: number, tag, newline, and a `...` line before it.
+pub(super) const LINE_FRAME_BYTES: usize = 20;
+
+/// Lines shown on either side of a change or of a refused anchor.
+const CONTEXT: usize = 2;
+
+pub(super) struct Listing<'a> {
+    text: &'a Text,
+    room: usize,
+    line_limit: usize,
+    out: Vec<u8>,
+    shown: Vec<Shown>,
+}
+
+impl<'a> Listing<'a> {
+    /// A listing of at most `room` bytes, in which a line longer than `line_limit` is cut.
+    pub fn new(text: &'a Text, room: usize, line_limit: usize) -> Self {
+        Self { text, room, line_limit, out: Vec::new(), shown: Vec::new() }
+    }
+
+    /// Allocates once for as many of `lines` as may fit.
+    pub fn reserve(&mut self, lines: &Range<usize>) {
+        let bytes = self.text.lines(lines.clone()).len() + lines.len() * LINE_FRAME_BYTES;
+        self.out.reserve(bytes.min(self.room) + PAGE_NOTICE_BYTES + FOOTER_BYTES);
+    }
+
+    /// The line after the last one listed.
+    pub fn next_line(&self) -> usize {
+        self.shown.last().map_or(0, |shown| shown.line as usize + 1)
+    }
+
+    /// Lists a line, cut to `limit` bytes, if there is room. A jump in the numbers is marked with `...`.
+    pub fn push_cut(&mut self, line: usize, limit: usize) -> bool {
+        let (Some(tag), Ok(index)) = (self.text.tag(line), u32::try_from(line)) else { return false };
+        let before = self.out.len();
+        if !self.shown.is_empty() && line != self.next_line() {
+            self.out.extend_from_slice(b"...\n");
+        }
+        let extent = push_tagged(&mut self.out, line + 1, tag, self.text.line(line), limit);
+        if self.out.len() > self.room {
+            self.out.truncate(before);
+            return false;
+        }
+        self.shown.push(Shown { line: index, tag, extent });
+        true
+    }
+
+    /// Lists the lines of ranges that come in order, each line once. Returns the first that did not fit.
+    pub fn push_ranges(&mut self, ranges: impl IntoIterator<Item = Range<usize>>) -> Option<usize> {
+        ranges.into_iter().find_map(|range| {
+            let fresh = range.start.max(self.next_line())..range.end.min(self.text.line_count());
+            fresh.into_iter().find(|&line| !self.push_cut(line, self.line_limit))
+        })
+    }
+
+    /// Takes back the lines from `line` on.
+    pub fn take_back(&mut self, line: usize) {
+        while self.shown.pop_if(|shown| shown.line as usize >= line).is_some() {
+            self.out.pop();
+            self.out.truncate(memchr::memrchr(b'\n', &self.out).map_or(0, |at| at + 1));
+            if self.out.ends_with(b"\n...\n") {
+                self.out.truncate(self.out.len() - b"...\n".len());
+            }
+        }
+    }
+
+    pub fn finish(self, history: &mut History) -> String {
+        history.record_shown(self.shown);
+        into_string(self.out)
+    }
+}
+
+/// Widens lines of the current version by some context.
+///
+/// Context stops short of a line whose anchor was last shown for another line. Showing it unasked would change the
+/// meaning of an anchor that the agent may still be about to use.
+pub(super) fn with_context(lines: Range<usize>, text: &Text, history: &History) -> Range<usize> {
+    let is_harmless = |&line: &usize| {
+        let Some(tag) = text.tag(line) else { return false };
+        history.last_to_show(Anchor { line, tag }).is_none_or(|id| history.follow(id, line) == Some(line))
+    };
+    let above = (0..lines.start).rev().take(CONTEXT).take_while(is_harmless).count();
+    let below = (lines.end..).take(CONTEXT).take_while(is_harmless).count();
+    lines.start - above..lines.end + below
+}

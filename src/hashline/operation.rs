@@ -1,0 +1,73 @@
+//! The operations of an anchored edit, as sent and as checked.
+//!
+//! A checked operation has a meaning for any file: no argument of it is missing, and none is silently dropped.
+
+use serde::Deserialize;
+
+use super::anchor::Anchor;
+use super::refusal::Reason;
+use super::render::quote;
+
+/// What an operation does at its anchor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OpType {
+    Replace,
+    InsertAfter,
+    InsertBefore,
+    Delete,
+}
+
+/// One operation as the agent sent it.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Operation {
+    pub op_type: OpType,
+    /// A line as shown, such as `12:af`, or `start` or `end` for an insertion.
+    pub anchor: String,
+    /// The last line of a range to replace or delete.
+    pub end_anchor: Option<String>,
+    /// The new lines. A final newline ends the last of them and adds no other.
+    pub content: Option<String>,
+}
+
+/// Where a checked operation applies.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Target {
+    Start,
+    End,
+    Before(Anchor),
+    After(Anchor),
+    Lines(Anchor, Anchor),
+}
+
+impl Operation {
+    /// Checks the operation, which is the `number`th of its edit. Gives its target and, unless it deletes, its content.
+    pub(super) fn check(&self, number: usize) -> Result<(Target, Option<&str>), Reason> {
+        let invalid = |problem| Err(Reason::InvalidOperation { operation: number, problem });
+        let parse = |anchor: &str| Anchor::parse(anchor).ok_or_else(|| Reason::InvalidAnchor(quote(anchor)));
+        let first = self.anchor.trim();
+        // Some models fill in every field, with an empty string for those they do not need.
+        let last = self.end_anchor.as_deref().map(str::trim).filter(|last| !last.is_empty()).unwrap_or(first);
+
+        let target = match (self.op_type, first) {
+            (OpType::Replace | OpType::Delete, _) => Target::Lines(parse(first)?, parse(last)?),
+            _ if last != first => return invalid("inserts, so it takes no end_anchor"),
+            (_, "start") => Target::Start,
+            (_, "end") => Target::End,
+            (OpType::InsertBefore, _) => Target::Before(parse(first)?),
+            (OpType::InsertAfter, _) => Target::After(parse(first)?),
+        };
+        match (self.op_type, self.content.as_deref()) {
+            (OpType::Delete, None | Some("")) => Ok((target, None)),
+            (OpType::Delete, Some(_)) => invalid("deletes, so it takes no content. Use replace to put text in place"),
+            (_, None) => invalid("has no content. Pass \"\" for a blank line, or use delete to remove lines"),
+            (_, content) => Ok((target, content)),
+        }
+    }
+
+    /// The well-formed anchors that the operation names.
+    pub(super) fn anchors(&self) -> impl Iterator<Item = Anchor> {
+        [Some(self.anchor.as_str()), self.end_anchor.as_deref()].into_iter().flatten().filter_map(Anchor::parse)
+    }
+}

@@ -1,0 +1,146 @@
+//! How lines, notices and the footer are written in a reply.
+//!
+//! One line of a file is always one line of valid UTF-8 in a reply. Any character that some client takes for a line
+//! break gets a visible stand-in, so a file's content cannot forge a tagged line.
+
+use std::ops::Range;
+
+use super::hash::line_tag;
+use super::text::{Text, split_ending};
+
+/// Characters that are never shown as they are, each with its stand-in.
+pub(super) const STAND_INS: [(char, char); 10] = [
+    ('\n', '␊'),
+    ('\x0b', '␋'),
+    ('\x0c', '␌'),
+    ('\r', '␍'),
+    ('\x1c', '␜'),
+    ('\x1d', '␝'),
+    ('\x1e', '␞'),
+    ('\u{85}', '␤'),
+    ('\u{2028}', '␤'),
+    ('\u{2029}', '␤'),
+];
+
+pub(super) const CUT_OPENING: &str = " [line cut: ";
+pub(super) const CUT_CLOSING: &str = " more bytes]";
+pub(super) const PAGE_OPENING: &str = "[Reply cut: lines ";
+pub(super) const FOOTER_KEYS: [&str; 3] = ["hashline_version: ", "total_lines: ", "file_hash: "];
+
+/// Upper bounds on lengths, for sharing out a budget before the text exists.
+const CUT_NOTICE_BYTES: usize = CUT_OPENING.len() + 20 + CUT_CLOSING.len();
+pub(super) const PAGE_NOTICE_BYTES: usize = 120;
+pub(super) const FOOTER_BYTES: usize = 72;
+
+/// Whether all of a line was shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Extent {
+    Whole,
+    Cut,
+}
+
+/// What follows the shown part of a cut line. Content with a line that ends in it is refused.
+pub fn cut_notice(omitted_bytes: usize) -> String {
+    format!("{CUT_OPENING}{omitted_bytes}{CUT_CLOSING}")
+}
+
+/// The line that ends a cut page, without a line ending. Content that holds it is refused.
+///
+/// `first` is the number of the first line left out, and `last` of the last where that is known.
+pub fn page_notice(first: usize, last: Option<usize>) -> String {
+    let last = last.map_or_else(|| "the end".to_owned(), |last| last.to_string());
+    format!("{PAGE_OPENING}{first} to {last} are left out. Continue with start_line={first}.]")
+}
+
+/// Appends `number:tag|line` and a newline. `line` is whole, with or without its ending.
+///
+/// At most `limit` bytes follow the bar, or the notice of the cut alone if that is longer.
+pub fn push_tagged_line(out: &mut String, number: usize, line: &[u8], limit: usize) {
+    let line = split_ending(line).0;
+    let mut bytes = Vec::new();
+    push_tagged(&mut bytes, number, line_tag(line), line, limit);
+    out.push_str(&into_string(bytes));
+}
+
+pub(super) fn push_tagged(out: &mut Vec<u8>, number: usize, tag: u8, line: &[u8], limit: usize) -> Extent {
+    let hex = |nibble: u8| b"0123456789abcdef"[usize::from(nibble & 0xf)];
+    push_decimal(out, number);
+    out.extend_from_slice(&[b':', hex(tag >> 4), hex(tag), b'|']);
+    push_line(out, line, limit)
+}
+
+/// Appends a line, cut to `limit` bytes, and a newline.
+pub(super) fn push_line(out: &mut Vec<u8>, line: &[u8], limit: usize) -> Extent {
+    let start = out.len();
+    let mut extent = Extent::Whole;
+    if line.len() > limit || push_visible(out, line, limit) < line.len() {
+        out.truncate(start);
+        let shown = push_visible(out, line, limit.saturating_sub(CUT_NOTICE_BYTES));
+        out.extend_from_slice(cut_notice(line.len() - shown).as_bytes());
+        extent = Extent::Cut;
+    }
+    out.push(b'\n');
+    extent
+}
+
+/// Appends as much of `line` as fits in `limit` bytes, and returns how many of its bytes that was.
+fn push_visible(out: &mut Vec<u8>, line: &[u8], limit: usize) -> usize {
+    if line.len() <= limit && is_plain(line) {
+        out.extend_from_slice(line);
+        return line.len();
+    }
+    let end = out.len().saturating_add(limit);
+    for (at, _, character) in bstr::ByteSlice::char_indices(line) {
+        let shown = STAND_INS.iter().find(|(hidden, _)| *hidden == character).map_or(character, |&(_, shown)| shown);
+        if out.len() + shown.len_utf8() > end {
+            return at;
+        }
+        out.extend_from_slice(shown.encode_utf8(&mut [0; 4]).as_bytes());
+    }
+    line.len()
+}
+
+/// Whether a line is all printable ASCII and tabs.
+fn is_plain(line: &[u8]) -> bool {
+    // Blocks of a fixed size, tested without an early exit, compile to vector instructions. The last overlaps.
+    let plain =
+        |bytes: &[u8]| bytes.iter().fold(true, |all, &byte| all & ((byte as i8 >= b' ' as i8) | (byte == b'\t')));
+    match line.last_chunk::<16>() {
+        Some(last) => plain(last) && line.as_chunks::<16>().0.iter().all(|block| plain(block)),
+        None => plain(line),
+    }
+}
+
+/// `fmt` would take as long as all the rest of a line's rendering.
+fn push_decimal(out: &mut Vec<u8>, number: usize) {
+    let start = out.len();
+    let mut rest = number;
+    while rest >= 10 {
+        out.push(b'0' + (rest % 10) as u8);
+        rest /= 10;
+    }
+    out.push(b'0' + rest as u8);
+    out[start..].reverse();
+}
+
+/// Replies are built as bytes and checked once, which is quicker than checking each line.
+pub(super) fn into_string(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
+pub(super) fn footer(text: &Text) -> String {
+    let [version, total, hash] = FOOTER_KEYS;
+    format!("---\n{version}1\n{total}{}\n{hash}{}\n", text.line_count(), text.file_hash())
+}
+
+/// The notice, with its newline, for lines that a reply had no room for.
+pub(super) fn left_out(lines: Range<usize>) -> String {
+    page_notice(lines.start + 1, Some(lines.end)) + "\n"
+}
+
+/// Quotes an argument in a message: on one line, and short whatever was sent.
+pub(super) fn quote(input: &str) -> String {
+    let mut shown = Vec::new();
+    let rest = if push_visible(&mut shown, input.as_bytes(), 60) < input.len() { "…" } else { "" };
+    format!("\"{}{rest}\"", into_string(shown))
+}

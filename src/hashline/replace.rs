@@ -1,0 +1,132 @@
+//! Replaces every match of a regex in one text.
+//!
+//! Only the matched bytes change. A reference to a group that the regex lacks is an error, where the regex library
+//! would put nothing and so delete text across a whole tree.
+
+use std::ops::Range;
+
+use regex::bytes::Regex;
+
+use super::change::Change;
+use super::draft::Draft;
+use super::pasted::check_stand_ins;
+use super::refusal::{Reason, Refusal};
+use super::render::quote;
+use super::text::{EndingFinder, Text};
+
+/// What `$` means in a replacement.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Expansion {
+    /// `$1`, `$name` and `${name}` stand for groups, and `$$` for a dollar sign.
+    Groups,
+    Literal,
+}
+
+/// A regex and what its matches become, checked once for all files.
+#[derive(Debug, Clone)]
+pub struct Replacement {
+    regex: Regex,
+    parts: Vec<Part>,
+}
+
+#[derive(Debug, Clone)]
+enum Part {
+    Text(String),
+    /// Takes the ending of the line that the match is in.
+    Newline,
+    Group(usize),
+}
+
+/// The outcome for a text that had matches.
+#[derive(Debug)]
+pub struct Replaced {
+    pub change: Change,
+    /// The number of matches.
+    pub count: usize,
+}
+
+impl Replacement {
+    /// Build `regex` with `multi_line` and `crlf`, so that `^`, `$` and `.` respect every line ending.
+    pub fn new(regex: Regex, replacement: &str, expansion: Expansion) -> Result<Self, Refusal> {
+        let mut parts = Vec::new();
+        let mut rest = replacement;
+        while expansion == Expansion::Groups
+            && let Some((text, after)) = rest.split_once('$')
+        {
+            push_text(&mut parts, text);
+            if let Some((name, after)) = split_reference(after) {
+                parts.push(Part::Group(group_index(&regex, name).ok_or_else(|| Reason::UnknownGroup(quote(name)))?));
+                rest = after;
+            } else {
+                push_text(&mut parts, "$");
+                rest = after.strip_prefix('$').unwrap_or(after);
+            }
+        }
+        push_text(&mut parts, rest);
+        Ok(Self { regex, parts })
+    }
+
+    /// Replaces all matches in `text`, or gives `None` if it has none.
+    pub fn apply(&self, text: &Text) -> Result<Option<Replaced>, Refusal> {
+        let view = text.view();
+        let mut matches = self.regex.find_iter(view).filter(|found| is_in_a_line(view, found.range())).peekable();
+        if matches.peek().is_none() {
+            return Ok(None);
+        }
+        let has_groups = self.parts.iter().any(|part| matches!(part, Part::Group(_)));
+        let mut groups = self.regex.capture_locations();
+        let mut endings = EndingFinder::new(view);
+        let mut draft = Draft::new(view);
+        let mut count = 0;
+        for found in matches {
+            if has_groups {
+                self.regex.captures_read_at(&mut groups, view, found.start());
+            }
+            draft.keep_to(found.start());
+            draft.skip_to(found.end());
+            for part in &self.parts {
+                draft.push(match part {
+                    Part::Text(text) => check_stand_ins(text.as_bytes(), found.as_bytes()).map(|()| text.as_bytes())?,
+                    Part::Newline => endings.at(found.start()),
+                    Part::Group(index) => groups.get(*index).and_then(|(from, to)| view.get(from..to)).unwrap_or(b""),
+                })?;
+            }
+            count += 1;
+        }
+        Ok(Some(Replaced { change: Change::from_draft(text, draft.finish()?)?, count }))
+    }
+}
+
+/// A regex over bytes also finds empty matches inside a character or a CRLF, and after the final newline.
+fn is_in_a_line(view: &[u8], found: Range<usize>) -> bool {
+    let before = found.start.checked_sub(1).and_then(|at| view.get(at));
+    let between = (before, view.get(found.start));
+    !found.is_empty()
+        || !matches!(
+            between,
+            (None | Some(b'\n'), None) | (Some(b'\r'), Some(b'\n')) | (Some(0x80..), Some(0x80..=0xbf))
+        )
+}
+
+fn push_text(parts: &mut Vec<Part>, text: &str) {
+    for line in text.split_inclusive('\n') {
+        parts.extend(line.lines().map(|line| Part::Text(line.to_owned())));
+        parts.extend(line.ends_with('\n').then_some(Part::Newline));
+    }
+}
+
+/// Splits the name of a group off what follows a `$`.
+fn split_reference(after_dollar: &str) -> Option<(&str, &str)> {
+    if let Some(braced) = after_dollar.strip_prefix('{') {
+        return braced.split_once('}');
+    }
+    let len = after_dollar.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
+    after_dollar.split_at_checked(len).filter(|_| len > 0)
+}
+
+fn group_index(regex: &Regex, name: &str) -> Option<usize> {
+    match name.parse() {
+        Ok(index) => Some(index).filter(|&index| index < regex.captures_len()),
+        Err(_) => regex.capture_names().position(|candidate| candidate == Some(name)),
+    }
+}

@@ -1,0 +1,99 @@
+//! What the agent is told about a change.
+//!
+//! Anchors and the hash of the new content come only from a [`Committed`] change. A preview has neither, since they
+//! would name a version that never existed.
+
+use std::path::Path;
+
+use super::change::Change;
+use super::listing::{Listing, with_context};
+use super::memory::Memory;
+use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, footer, left_out};
+use super::show::{HIT_LINE_BYTES, page};
+
+const UNCHANGED: &str = "The file is unchanged: the new text equals the old.\n";
+const REBASED: &str = "Also changed since that file_hash, by other edits:\n";
+
+/// A change that is on disk and remembered. Each method gives one form of reply.
+#[derive(Debug, Clone, Copy)]
+pub struct Committed<'a> {
+    memory: &'a Memory,
+    path: &'a Path,
+    change: &'a Change,
+}
+
+impl Memory {
+    /// Records a change as this server's own. Call it once the change is on disk, before the file's next edit.
+    pub fn commit<'a>(&'a self, path: &'a Path, change: &'a Change) -> Committed<'a> {
+        self.with_history(path, |history| history.record_edit(&change.before, &change.after, &change.kept));
+        Committed { memory: self, path, change }
+    }
+}
+
+impl Committed<'_> {
+    /// The reply to an anchored edit: notes, the changed lines in their context, and the footer.
+    pub fn tagged_changes(self, budget: usize) -> String {
+        let Self { memory, path, change } = self;
+        let text = &change.after;
+        let mut reply = change.remarks(budget / 4);
+        let reserved = reply.len() + REBASED.len() + 2 * PAGE_NOTICE_BYTES + FOOTER_BYTES;
+        let mut room = budget.saturating_sub(reserved);
+        let own: Vec<_> = change.gaps().map(|gap| gap.new).collect();
+
+        memory.with_current(path, text, |history| {
+            for (heading, places) in [("", &own), (REBASED, &change.rebased_over)] {
+                let Some(last) = places.last() else { continue };
+                let mut listing = Listing::new(text, room, room / 3);
+                let stop = listing.push_ranges(places.iter().map(|place| with_context(place.clone(), text, history)));
+                let lines = listing.finish(history);
+                room -= lines.len();
+                reply.extend([heading, &lines]);
+                reply.extend(stop.filter(|&line| line < last.end).map(|line| left_out(line..last.end)));
+            }
+        });
+        reply + &footer(text)
+    }
+
+    /// The reply to a whole write: the file as a read would show it.
+    pub fn tagged_file(self, budget: usize) -> String {
+        let text = &self.change.after;
+        self.memory.with_current(self.path, text, |history| page(text, 0..text.line_count(), budget, history))
+    }
+
+    /// The reply to a text edit: the diff, then the new hash.
+    pub fn diff(self, label: &str, budget: usize) -> String {
+        let hash = format!("file_hash: {}\n", self.change.after.file_hash());
+        self.change.preview(label, budget.saturating_sub(hash.len())) + &hash
+    }
+
+    /// Appends at most `room` bytes of changed lines to `out`, tagged and without context. Returns how many changed
+    /// lines were left out.
+    pub fn append_changed_lines(self, room: usize, out: &mut String) -> usize {
+        let Self { memory, path, change } = self;
+        let mut listing = Listing::new(&change.after, room, HIT_LINE_BYTES);
+        let stop = listing.push_ranges(change.gaps().map(|gap| gap.new));
+        out.push_str(&memory.with_current(path, &change.after, |history| listing.finish(history)));
+        stop.map_or(0, |stop| change.gaps().map(|gap| (gap.new.start.max(stop)..gap.new.end).len()).sum())
+    }
+}
+
+impl Change {
+    /// The reply to a dry run: notes and the diff, in at most `budget` bytes.
+    pub fn preview(&self, label: &str, budget: usize) -> String {
+        let remarks = self.remarks(budget / 4);
+        let diff = self.diff(label, budget.saturating_sub(remarks.len()));
+        remarks + &diff
+    }
+
+    /// The notes that fit in `room`, and a count of the others.
+    fn remarks(&self, room: usize) -> String {
+        let mut out = String::from(if self.is_noop() { UNCHANGED } else { "" });
+        for (given, note) in self.notes.iter().enumerate() {
+            if out.len() + note.len() > room {
+                return out + &format!("Notes left out: {}.\n", self.notes.len() - given);
+            }
+            out.extend(["Note: ", note, "\n"]);
+        }
+        out
+    }
+}
