@@ -79,7 +79,7 @@ impl Session<'_> {
                 inventory.rule_files.last_mut().into_iter().for_each(|added| added.is_above = true);
             }
             for (number, group) in view.groups.iter().enumerate() {
-                let own = group.files.iter().skip(if number == 0 { self.given_policies().len() } else { 0 });
+                let own = group.files.iter().filter(|file| !file.label.starts_with("--policy "));
                 let is_shared = group.base.starts_with(&view.top);
                 inventory.handwritten.extend(own.map(|file| Sourced {
                     file: file.clone(),

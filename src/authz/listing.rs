@@ -120,5 +120,6 @@ impl Session<'_> {
 }
 
 fn lead(name: &[u8]) -> u64 {
-    name.iter().chain(&[0; 8]).take(8).fold(0, |lead, byte| lead << 8 | u64::from(*byte))
+    let short = || name.iter().fold(0_u64, |lead, byte| lead << 8 | u64::from(*byte)).unbounded_shl(8 * (8 - name.len() as u32));
+    name.first_chunk().map_or_else(short, |bytes| u64::from_be_bytes(*bytes))
 }

@@ -11,6 +11,7 @@ mod inventory;
 mod listing;
 mod locate;
 mod question;
+mod recall;
 mod resource;
 mod rule_changes;
 mod session;
@@ -49,13 +50,14 @@ pub struct Authorizer {
     audit: Option<AuditLog>,
     store: Store,
     engine: engine::Engine,
+    recall: recall::Recall,
     fixed: OnceLock<Vec<Arc<Statement>>>,
 }
 
 impl Authorizer {
     pub fn new(roots: Roots, flags: Flags, tracing: Tracing, audit: Option<AuditLog>) -> Self {
         let (store, engine) = (Store::new(&flags), engine::Engine::default());
-        Self { roots, flags, tracing, audit, store, engine, fixed: OnceLock::new() }
+        Self { recall: recall::Recall::new(roots.0.len()), roots, flags, tracing, audit, store, engine, fixed: OnceLock::new() }
     }
 
     pub fn session<'a>(&'a self, tool: &'a str, control: &'a Control) -> Session<'a> {

@@ -1,6 +1,6 @@
 //! A path with what the rules say about it, under every root that holds it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -105,6 +105,23 @@ impl Session<'_> {
             .collect()
     }
 
+    /// The inside of the entry `name` of `parent`, worked out once in a call.
+    fn position_in(&self, path: &Path, dir: &Arc<Dir>, parent: &Arc<Position>, name: &OsStr) -> Arc<Position> {
+        let key = Arc::as_ptr(dir) as usize;
+        if let Some(known) = self.positions.lock().get(&key) {
+            return known.clone();
+        }
+        let position = self.recall_position(path, dir, parent).unwrap_or_else(|| {
+            let directory = self.judge(parent, name.to_owned(), Kind::Directory);
+            let files = self.rule_files(&directory, dir, Present::UNKNOWN);
+            let position = self.enter(&directory, Some(dir.clone()), &files);
+            self.keep_position(&position, parent, &files);
+            position
+        });
+        self.positions.lock().insert(key, position.clone());
+        position
+    }
+
     /// The directories along a trail that do not exist, and its end.
     pub(super) fn follow(&self, trail: &Trail, kind: Kind) -> (Vec<Resource>, Resource) {
         let outermost = self.authorizer.roots.holding(&trail.path).map_or(&trail.path, |root| &root.path);
@@ -114,19 +131,15 @@ impl Session<'_> {
         let mut name = outermost.file_name().unwrap_or_default();
         let (mut missing, mut dirs) = (Vec::new(), trail.dirs.iter());
         for next in trail.path.strip_prefix(outermost).into_iter().flatten() {
-            let handle = dirs.next().map(|(_, dir)| dir.clone());
-            let key = handle.as_ref().map(|dir| Arc::as_ptr(dir) as usize);
-            let known = key.and_then(|key| self.positions.lock().get(&key).cloned());
-            position = known.unwrap_or_else(|| {
-                let directory = self.judge(&position, name.to_owned(), Kind::Directory);
-                let files = handle.as_ref().map(|dir| self.rule_files(&directory, dir, Present::UNKNOWN));
-                let inside = self.enter(&directory, handle, &files.unwrap_or_default());
-                match key {
-                    Some(key) => drop(self.positions.lock().insert(key, inside.clone())),
-                    None => missing.push(directory),
+            position = match dirs.next() {
+                Some((path, dir)) => self.position_in(path, dir, &position, name),
+                None => {
+                    let directory = self.judge(&position, name.to_owned(), Kind::Directory);
+                    let inside = self.enter(&directory, None, &[]);
+                    missing.push(directory);
+                    inside
                 }
-                inside
-            });
+            };
             name = next;
         }
         let mut end = self.judge(&position, name.to_owned(), kind);

@@ -22,12 +22,18 @@ pub struct Session<'a> {
     pub control: &'a Control,
     pub(super) tool: &'a str,
     pub(super) resolver: Resolver<'a>,
-    pub(super) views: Vec<OnceLock<View>>,
+    pub(super) started: std::time::SystemTime,
+    /// By root.
+    pub(super) views: Vec<OnceLock<Arc<View>>>,
+    uncovered: Vec<Uncovered>,
     pub(super) given: OnceLock<Vec<Arc<Handwritten>>>,
     /// By the address of the directory's handle, which the position keeps alive.
     pub(super) positions: Mutex<HashMap<usize, Arc<Position>>>,
     pub(super) trace: Trace,
 }
+
+/// By action, for files and for directories: the policy sets of a root's paths that no pattern covers.
+type Uncovered = [[OnceLock<Vec<Arc<Prepared>>>; 2]; Action::ALL.len()];
 
 /// Which of the requests about one resource gave a decision: the side, and the group of policies.
 pub(super) type Seat = (usize, usize);
@@ -38,7 +44,9 @@ impl<'a> Session<'a> {
             authorizer,
             control,
             tool,
-            resolver: Resolver::new(&authorizer.roots, authorizer.flags.links),
+            resolver: Resolver::new(&authorizer.roots, authorizer.flags.links, &authorizer.recall.handles),
+ started: std::time::SystemTime::now(),
+ uncovered: authorizer.roots.0.iter().map(|_| Uncovered::default()).collect(),
             views: authorizer.roots.0.iter().map(|_| OnceLock::new()).collect(),
             given: OnceLock::new(),
             positions: Mutex::default(),
@@ -141,7 +149,7 @@ impl<'a> Session<'a> {
         };
         let is_uncovered = standing.covers.is_empty() && standing.broken.is_empty();
         if is_uncovered && standing.marks == view.standing.marks & !Mark::Root.bit() && std::ptr::eq(tool, self.tool) {
-            let slot = &view.uncovered[action as usize][usize::from(resource.kind == Kind::Directory)];
+            let slot = &self.uncovered[side.root][action as usize][usize::from(resource.kind == Kind::Directory)];
             return Cow::Borrowed(slot.get_or_init(select));
         }
         Cow::Owned(select())

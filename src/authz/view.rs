@@ -1,13 +1,12 @@
 //! One root as a call sees it: the rules from above it, and the hand-written policies that hold in it.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::Session;
-use super::engine::Prepared;
-use crate::policy::{Action, Handwritten, Mark, Present, RuleFile, Scope, Site, Source, Standing};
+use crate::policy::{Handwritten, Mark, Present, RuleFile, Scope, Site, Source, Standing};
 use crate::printable;
-use crate::sandbox::{Access, Folder, Kind, Roots};
+use crate::sandbox::{self, Access, Folder, Kind, Roots};
 
 /// Hand-written policies that see paths relative to one directory.
 #[derive(Debug)]
@@ -27,8 +26,6 @@ pub(super) struct View {
     pub top: PathBuf,
     /// The first is the root's own, with `--policy`. The others lie above it and can only object.
     pub groups: Vec<Group>,
-    /// By action, for files and for directories: the policy sets of the paths that no pattern covers.
-    pub uncovered: [[OnceLock<Vec<Arc<Prepared>>>; 2]; Action::ALL.len()],
 }
 
 /// How origins show the file at `path`: relative to the root, and so the same on every machine.
@@ -46,8 +43,8 @@ pub(super) fn label(roots: &Roots, root: usize, dir: &Path, name: &str) -> Strin
 }
 
 impl Session<'_> {
-    pub(super) fn view(&self, root: usize) -> &View {
-        self.views[root].get_or_init(|| self.look_above(root))
+    pub(super) fn view(&self, root: usize) -> &Arc<View> {
+        self.views[root].get_or_init(|| self.recall_view(root).unwrap_or_else(|| self.look_above(root)))
     }
 
     pub(super) fn given_policies(&self) -> &[Arc<Handwritten>] {
@@ -68,7 +65,7 @@ impl Session<'_> {
         })
     }
 
-    fn look_above(&self, index: usize) -> View {
+    fn look_above(&self, index: usize) -> Arc<View> {
         let (roots, store) = (&self.authorizer.roots, &self.authorizer.store);
         let root = &roots.0[index];
         let has_git = |path: &&Path| matches!(Folder { path, handle: None }.kind_of(".git"), Ok(Some(_)));
@@ -77,10 +74,17 @@ impl Session<'_> {
         let mut files_above = Vec::new();
         let mut groups = vec![Group { base: root.dir().into(), files: self.given_policies().to_vec() }];
         let mut in_repository = false;
+        let existing = |path: &Path| sandbox::Source { path: path.into(), exists: true };
+        let mut sources: Vec<_> = self.authorizer.flags.policies.iter().map(|path| existing(path)).collect();
         for dir in root.dir().ancestors().collect::<Vec<_>>().into_iter().rev() {
             let label = |name: &str| label(roots, index, dir, name);
             let site = Site { folder: Folder { path: dir, handle: None }, root: index, label: &label };
             let (policies, depth) = (store.repository_policies(site), dir.as_os_str().len());
+            sources.push(existing(dir));
+            if site.folder.kind_of(".palisade").is_ok_and(|kind| kind.is_some()) {
+                let path = dir.join(".palisade/policies");
+                sources.push(sandbox::Source { exists: path.exists(), path });
+            }
             if depth == root.dir().as_os_str().len() {
                 groups[0].files.extend(policies);
             } else if !policies.is_empty() {
@@ -94,6 +98,7 @@ impl Session<'_> {
                 let name = dir.file_name().unwrap_or_default().as_encoded_bytes();
                 let standing = scope.judge_toward_root(name, Kind::Directory);
                 scope = scope.enter(name, &standing, &found);
+                sources.extend(found.sources);
                 files_above.extend(found.files.into_iter().map(|file| (dir.to_owned(), file)));
             }
         }
@@ -101,6 +106,9 @@ impl Session<'_> {
             scope.judge_toward_root(root.path.file_name().unwrap_or_default().as_encoded_bytes(), root.kind);
         standing.broken.extend(groups.iter().flat_map(|group| &group.files).filter_map(|file| file.broken.clone()));
         standing.marks |= Mark::Root.bit() | if root.access == Access::ReadOnly { Mark::ReadOnlyDir.bit() } else { 0 };
-        View { above: scope, standing, files_above, top: top.into(), groups, uncovered: Default::default() }
+        sources.extend(groups.iter().flat_map(|group| &group.files).map(|file| existing(&file.path)));
+        let view = Arc::new(View { above: scope, standing, files_above, top: top.into(), groups });
+        self.keep_view(index, &view, sources);
+        view
     }
 }

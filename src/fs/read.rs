@@ -60,13 +60,16 @@ pub fn read_all(file: &File, size: u64, limit: usize) -> io::Result<Option<Vec<u
     Ok((bytes.len() <= limit).then_some(bytes))
 }
 
-/// Appends up to `most` bytes. Asking for one more than `expected` finds the end in two system calls.
+/// Appends up to `most` bytes. A read of one more than `expected` that gives just that many has found the end.
 fn read_more(mut source: impl Read, bytes: &mut Vec<u8>, expected: usize, most: usize) -> io::Result<()> {
     let start = bytes.len();
     bytes.try_reserve((expected + 1).min(most)).map_err(|_| io::ErrorKind::OutOfMemory)?;
     bytes.resize(start + (expected + 1).min(most), 0);
     let first = source.read(&mut bytes[start..])?;
     bytes.truncate(start + first);
+    if first == expected && first > 0 {
+        return Ok(());
+    }
     source.take((most - first) as u64).read_to_end(bytes).map(drop)
 }
 

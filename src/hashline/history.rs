@@ -96,6 +96,9 @@ impl History {
     /// Records lines of the current version as shown.
     pub fn record_shown(&mut self, lines: Vec<Shown>) {
         let Some(Version { shown, .. }) = self.versions.back_mut() else { return };
+        if *shown == lines {
+            return;
+        }
         shown.extend(lines);
         // The stable sort merges sorted runs in linear time. It puts a whole line before a cut one, which then goes.
         shown.sort();

@@ -1,7 +1,5 @@
 //! The patterns that a tool call passes to narrow a walk. They never bring back what a rule hides.
 
-use globset::Candidate;
-
 use super::glob::{BadPattern, Dialect};
 use super::matcher::{Builder, Case, Matcher, Role};
 use crate::sandbox::{Kind, names};
@@ -34,7 +32,6 @@ impl Filter {
     pub fn matches(&self, directory: &[u8], name: &[u8], kind: Kind) -> bool {
         let fold = |text| if self.matcher.case == Case::Folded { names::fold(text) } else { text.into() };
         let name = fold(name);
-        let name = Candidate::from_bytes(&name);
         // Most entries fail on their name, which is the cheaper half.
         if !self.matcher.may_hit(&name) {
             return false;

@@ -6,6 +6,7 @@
 use globset::{Candidate, Glob, GlobBuilder, GlobSet};
 
 use super::glob::{BadPattern, Dialect, Part, Shape};
+use super::sieve::Sieve;
 use crate::sandbox::{Kind, names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +100,8 @@ impl Builder {
             let globs = parts.iter().map(|part| if let Part::Name { glob, .. } = part { glob } else { "**" });
             globs.collect::<Vec<_>>().join("/")
         };
+        let cased = |glob: String| if self.case == Case::Folded { names::fold_text(&glob) } else { glob };
+        let joined = |parts: &[Part]| cased(joined(parts));
         let target = self.targets.len();
         let reach = match above {
             [] => Reach::Top,
@@ -112,20 +115,20 @@ impl Builder {
                 Reach::Below
             }
         };
-        self.names.push(name.to_owned());
+        self.names.push(cased(name.to_owned()));
         self.targets.push(Target { hit, reach, directories_only });
     }
 
     pub fn build(self) -> Result<Matcher, BadPattern> {
         let set = |globs: &mut dyn Iterator<Item = &String>, literal_separator: bool| {
             let compile = |glob: &String| {
-                let glob = if self.case == Case::Folded { &names::fold_text(glob) } else { glob };
                 GlobBuilder::new(glob).literal_separator(literal_separator).backslash_escape(true).build()
             };
             let globs = globs.map(compile).collect::<Result<Vec<Glob>, _>>();
             globs.and_then(GlobSet::new).map_err(|error| BadPattern::Uncompilable(error.kind().to_string()))
         };
         Ok(Matcher {
+            sieve: Sieve::new(self.names.iter().map(String::as_str)),
             // A name has no `/`, and without the setting globset can use its quick tables for `*.x` and `x*`.
             names: set(&mut self.names.iter(), false)?,
             directories: set(&mut self.directories.iter().map(|(glob, _)| glob), true)?,
@@ -142,6 +145,7 @@ pub(super) struct Matcher {
     dialect: Dialect,
     pub case: Case,
     targets: Vec<Target>,
+    sieve: Sieve,
     names: GlobSet,
     directories: GlobSet,
     target_of_directory: Vec<usize>,
@@ -170,14 +174,15 @@ impl Matcher {
         Place::Below(matched.into_iter().map(|glob| self.target_of_directory[glob]).collect())
     }
 
-    pub fn may_hit(&self, name: &Candidate<'_>) -> bool {
-        self.names.is_match_candidate(name)
+    pub fn may_hit(&self, name: &[u8]) -> bool {
+        self.sieve.lets_through(name)
     }
 
-    pub fn hits(&self, place: &Place, name: &Candidate<'_>, kind: Kind) -> impl Iterator<Item = Hit> {
+    pub fn hits(&self, place: &Place, name: &[u8], kind: Kind) -> impl Iterator<Item = Hit> {
         // Git takes a link for a file. In our dialect `dir/` also covers a link that stands in for the directory.
         let is_directory = kind == Kind::Directory || (kind == Kind::Link && self.dialect == Dialect::Ours);
-        self.names.matches_candidate(name).into_iter().filter_map(move |index| {
+        let matched = self.may_hit(name).then(|| self.names.matches_candidate(&Candidate::from_bytes(name)));
+ matched.unwrap_or_default().into_iter().filter_map(move |index| {
             let target = &self.targets[index];
             let is_here = match (target.reach, place) {
                 (Reach::Anywhere, _) | (Reach::Top, Place::Top) => true,

@@ -12,6 +12,7 @@ mod handwritten;
 mod matcher;
 mod rule_file;
 mod scope;
+mod sieve;
 mod statement;
 mod store;
 

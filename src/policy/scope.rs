@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use globset::Candidate;
-
 use super::matcher::{Case, Matcher, Place, Role};
 use super::{Key, RuleFile, Source, Statement};
 use crate::sandbox::{Kind, names};
@@ -97,6 +95,8 @@ pub struct RuleFiles {
     pub files: Vec<Arc<RuleFile>>,
     /// The top of a repository, where the ignore files from above stop counting.
     pub is_repository: bool,
+    /// What was read, beyond the names in the directory.
+    pub sources: Vec<crate::sandbox::Source>,
 }
 
 #[derive(Clone, Debug)]
@@ -134,12 +134,11 @@ impl Scope {
     /// The standing of an entry of this directory.
     pub fn judge(&self, name: &[u8], kind: Kind) -> Standing {
         let folded = names::fold(name);
-        let (as_stored, as_folded) = (Candidate::from_bytes(name), Candidate::from_bytes(&folded));
         let depth = self.depth + 1;
         let mut standing = self.inherited.clone();
         let mut lifts: Vec<(Key, Rank, Role)> = Vec::new();
         for layer in &self.layers {
-            let name = if layer.matcher.case == Case::Folded { &as_folded } else { &as_stored };
+            let name = if layer.matcher.case == Case::Folded { &*folded } else { name };
             for hit in layer.matcher.hits(&layer.place, name, kind) {
                 let rule = &layer.file.rules[hit.pattern];
                 let rank = (layer.file.source, layer.depth, hit.pattern);
@@ -243,8 +242,8 @@ impl Scope {
     pub fn matching(&self, name: &[u8], kind: Kind) -> Vec<u64> {
         let folded = names::fold(name);
         let of_layer = |layer: &Layer| {
-            let name = Candidate::from_bytes(if layer.matcher.case == Case::Folded { &*folded } else { name });
-            let hits = layer.matcher.hits(&layer.place, &name, kind).filter(|hit| hit.role == Role::Whole);
+            let name = if layer.matcher.case == Case::Folded { &*folded } else { name };
+            let hits = layer.matcher.hits(&layer.place, name, kind).filter(|hit| hit.role == Role::Whole);
             hits.map(|hit| layer.file.rules[hit.pattern].statement.serial).collect::<Vec<_>>()
         };
         self.layers.iter().flat_map(of_layer).collect()

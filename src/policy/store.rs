@@ -1,6 +1,6 @@
-//! Reads rule files for each call, and compiles one again only when its bytes have changed.
+//! Reads rule files, and compiles one again only when its bytes have changed.
 //!
-//! Comparing bytes rather than times is what makes a change hold from the very next call.
+//! Comparing bytes works on every filesystem, however it keeps times.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read};
@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::handwritten::Trust;
 use super::{Flags, Handwritten, Ignored, RuleFile, RuleFiles, Source};
 use crate::printable;
-use crate::sandbox::{Entry, Folder, Kind, Stamp};
+use crate::sandbox::{self, Entry, Folder, Kind, Stamp};
 
 pub const RULE_FILE_LIMIT: usize = 1 << 20;
 const MOST_FOLDERS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
@@ -67,7 +67,7 @@ struct Known<T> {
 }
 
 /// What each folder held at the last look.
-type Cache<T> = Mutex<LruCache<(usize, PathBuf), Vec<Arc<Known<T>>>>>;
+type Cache<T> = Mutex<LruCache<(usize, std::ffi::OsString), Vec<Arc<Known<T>>>>>;
 
 #[derive(Debug)]
 pub struct Store {
@@ -95,10 +95,11 @@ impl Store {
 
     pub fn rule_files(&self, site: Site<'_>, present: Present) -> RuleFiles {
         let git = (present.git && !self.no_gitignore).then(|| site.folder.kind_of(".git").ok().flatten()).flatten();
+        let exclude = git.map(|kind| git_directory(&site.folder, kind).join("info/exclude"));
         let names = [
             present.agents.then(|| "AGENTS.md".into()),
             (present.gitignore && !self.no_gitignore).then(|| ".gitignore".into()),
-            git.map(|kind| git_directory(&site.folder, kind).join("info/exclude")),
+            exclude.clone(),
         ];
         let files = refresh(&self.rule_files, site, names.into_iter().flatten().collect(), |name, content| {
             let (source, label) = match name.to_str() {
@@ -111,7 +112,13 @@ impl Store {
                 Err(problem) => RuleFile::broken(source, &(site.label)(label), None, problem.into()),
             }
         });
-        RuleFiles { files, is_repository: git.is_some() }
+        let lacking = exclude.filter(|name| !files.iter().any(|known| known.name == *name)).map(|name| (name, false));
+        let sources = files.iter().map(|known| (known.name.clone(), true)).chain(lacking);
+        RuleFiles {
+            sources: sources.map(|(name, exists)| sandbox::Source { path: site.folder.path.join(name), exists }).collect(),
+            files: files.iter().map(|known| known.compiled.clone()).collect(),
+            is_repository: git.is_some(),
+        }
     }
 
     /// The policies in the folder's `.palisade/policies`.
@@ -133,10 +140,11 @@ impl Store {
     }
 
     fn policies(&self, site: Site<'_>, names: BTreeSet<PathBuf>, trust: Trust) -> Vec<Arc<Handwritten>> {
-        refresh(&self.handwritten, site, names, |name, content| {
+        let files = refresh(&self.handwritten, site, names, |name, content| {
             let label = (site.label)(&printable::name(name).replace(std::path::MAIN_SEPARATOR, "/"));
             Handwritten::compile(site.folder.path.join(name), label, content, trust)
-        })
+        });
+        files.iter().map(|known| known.compiled.clone()).collect()
     }
 }
 
@@ -184,8 +192,8 @@ fn refresh<T>(
     site: Site<'_>,
     mut names: BTreeSet<PathBuf>,
     compile: impl Fn(&Path, Result<&[u8], &str>) -> T,
-) -> Vec<Arc<T>> {
-    let key = (site.root, site.folder.path.to_owned());
+) -> Vec<Arc<Known<T>>> {
+    let key = (site.root, site.folder.path.into());
     let before = cache.lock().get(&key).cloned().unwrap_or_default();
     names.extend(before.iter().map(|known| known.name.clone()));
     let mut changed = false;
@@ -202,11 +210,10 @@ fn refresh<T>(
         Some(Arc::new(Known { name, content, compiled: Arc::new(compiled) }))
     });
     let current: Vec<Arc<Known<T>>> = current.collect();
-    let compiled = current.iter().map(|known| known.compiled.clone()).collect();
     if changed {
-        cache.lock().put(key, current);
+        cache.lock().put(key, current.clone());
     }
-    compiled
+    current
 }
 
 /// The file's content once it has settled, or `None` if that is `last`.

@@ -7,7 +7,9 @@ pub mod names;
 pub mod platform;
 mod resolve;
 mod roots;
+mod witness;
 
 pub use dir::{Dir, Entry, Folder, Kind, Metadata, Stamp};
 pub use resolve::{Found, LastLink, Links, Obstacle, Resolution, Resolver, Trail};
 pub use roots::{Access, Root, RootError, Roots, expand_home, normalize, real_path};
+pub use witness::{Handles, MOST_KEPT, Source, Witnesses};

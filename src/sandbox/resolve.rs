@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::roots::normalize;
-use super::{Dir, Kind, Metadata, Roots, names, platform};
+use super::{Dir, Handles, Kind, Metadata, Roots, names, platform};
 
 const MOST_LINKS: usize = 40;
 
@@ -88,6 +88,7 @@ pub struct Resolution {
 pub struct Resolver<'a> {
     roots: &'a Roots,
     links: Links,
+    kept: &'a Handles,
     opened: Mutex<HashMap<OsString, Arc<Dir>>>,
 }
 
@@ -131,8 +132,8 @@ impl Journey {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(roots: &'a Roots, links: Links) -> Self {
-        Self { roots, links, opened: Mutex::default() }
+    pub fn new(roots: &'a Roots, links: Links, kept: &'a Handles) -> Self {
+        Self { roots, links, kept, opened: Mutex::default() }
     }
 
     pub fn resolve(&self, absolute: &Path, last: LastLink) -> Resolution {
@@ -200,11 +201,24 @@ impl<'a> Resolver<'a> {
 
     fn open_root(&self, path: &Path) -> io::Result<Arc<Dir>> {
         let known = self.opened.lock().get(path.as_os_str()).cloned();
-        known.map_or_else(|| Ok(self.remember(path, platform::open_root(path)?)), Ok)
+        if let Some(known) = known {
+            return Ok(known);
+        }
+        let dir = match self.kept.get(path, &Metadata::from_just_metadata(path.symlink_metadata()?)) {
+            Some(kept) => kept,
+            None => self.keep(path, platform::open_root(path)?),
+        };
+        Ok(self.remember(path, dir))
     }
 
-    fn remember(&self, path: &Path, dir: Dir) -> Arc<Dir> {
-        self.opened.lock().entry(path.into()).or_insert_with(|| Arc::new(dir)).clone()
+    fn keep(&self, path: &Path, dir: Dir) -> Arc<Dir> {
+        let dir = Arc::new(dir);
+        self.kept.offer(path, &dir);
+        dir
+    }
+
+    fn remember(&self, path: &Path, dir: Arc<Dir>) -> Arc<Dir> {
+        self.opened.lock().entry(path.into()).or_insert(dir).clone()
     }
 
     /// Takes one name inside a root. Gives `Some` where the journey ends.
@@ -221,7 +235,12 @@ impl<'a> Resolver<'a> {
         }
         let dir = journey.at.dirs.last().ok_or(Obstacle::Outside)?.1.clone();
         platform::check_name(&name)?;
-        let Some((name, metadata)) = look_up(&dir, &name, journey)? else {
+        let metadata = dir.metadata(&name);
+        if !is_last && let Some(kept) = metadata.as_ref().ok().and_then(|now| self.kept.get(&journey.at.path, now)) {
+            journey.at.dirs.push((journey.at.path.clone(), self.remember(&journey.at.path, kept)));
+            return Ok(None);
+        }
+        let Some((name, metadata)) = look_up(&dir, &name, metadata, journey)? else {
             return if journey.ahead.iter().any(|name| name == "..") {
                 Err(io::Error::from(io::ErrorKind::NotFound).into())
             } else {
@@ -243,7 +262,7 @@ impl<'a> Resolver<'a> {
             Kind::Directory
                 if self.roots.holding(&journey.at.path).is_some_and(|root| root.kind == Kind::Directory) =>
             {
-                let entered = self.remember(&journey.at.path, dir.open_dir(&name)?);
+                let entered = self.remember(&journey.at.path, self.keep(&journey.at.path, dir.open_dir(&name)?));
                 journey.at.dirs.push((journey.at.path.clone(), entered));
             }
             _ => return Err(Obstacle::NotADirectory),
@@ -253,8 +272,8 @@ impl<'a> Resolver<'a> {
 }
 
 /// Finds a name in `dir`, and puts its stored spelling at the end of the journey's path.
-fn look_up(dir: &Dir, name: &OsStr, journey: &mut Journey) -> io::Result<Option<(OsString, Metadata)>> {
-    let (stored, metadata) = match dir.metadata(name) {
+fn look_up(dir: &Dir, name: &OsStr, metadata: io::Result<Metadata>, journey: &mut Journey) -> io::Result<Option<(OsString, Metadata)>> {
+    let (stored, metadata) = match metadata {
         Ok(metadata) => (names::stored(dir, name)?, metadata),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             let Some(stored) = names::look_alike(dir, name) else { return Ok(None) };
@@ -265,6 +284,8 @@ fn look_up(dir: &Dir, name: &OsStr, journey: &mut Journey) -> io::Result<Option<
         }
         Err(error) => return Err(error),
     };
-    journey.at.path.set_file_name(&stored);
+    if stored != name {
+ journey.at.path.set_file_name(&stored);
+ }
     Ok(Some((stored, metadata)))
 }

@@ -96,9 +96,10 @@ fn find_id(line: &[u8]) -> Option<RequestId> {
 }
 
 /// Appends a message and its newline. A response past the wire limit becomes an error that says so.
-pub(super) fn encode(message: &ServerJsonRpcMessage, out: &mut Vec<u8>) -> serde_json::Result<()> {
+pub(super) fn encode(message: &ServerJsonRpcMessage, out: &mut Vec<u8>) -> sonic_rs::Result<()> {
     let start = out.len();
-    serde_json::to_writer(&mut *out, message).inspect_err(|_| out.truncate(start))?;
+    // Escaping a file's text is the largest cost of a read, and serde_json does it a byte at a time.
+    sonic_rs::to_writer(&mut *out, message).inspect_err(|_| out.truncate(start))?;
     if let JsonRpcMessage::Response(response) = message
         && out.len() - start >= WIRE_LIMIT
     {

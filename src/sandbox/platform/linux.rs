@@ -38,6 +38,13 @@ pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<Entry>)> {
     Ok((dir, entries))
 }
 
+/// Whether every change at `path` shows at once in a change time. Network, FUSE and FAT filesystems do not promise it.
+pub fn keeps_change_times(path: &Path) -> bool {
+    // ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS and ZFS.
+    const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x794c_7630, 0xf2f5_2010, 0x2fc1_2fc1];
+    rustix::fs::statfs(path).is_ok_and(|found| LOCAL.contains(&(found.f_type as u32)))
+}
+
 /// Whether a file is mounted over its name in `dir`, as a container's single-file volume is.
 pub fn is_mounted(dir: &Dir, file: &std::fs::File) -> bool {
     let mount = |fd| rustix::fs::statx(fd, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID).map(|found| found.stx_mnt_id);

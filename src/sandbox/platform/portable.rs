@@ -24,3 +24,7 @@ pub fn confine(_writable: &[&Path]) -> Confinement {
 pub fn is_mounted(_dir: &Dir, _file: &std::fs::File) -> bool {
     false
 }
+
+pub fn keeps_change_times(_path: &Path) -> bool {
+    false
+}
