@@ -1,13 +1,14 @@
 //! Asks Cedar, with only the policies that can apply, and reuses the answers that cannot depend on the path.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use cedar_policy::{AuthorizationError, Authorizer, PolicySet};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
 use super::question::{Failure, Question};
+use super::reuse::Reuse;
 use crate::policy::{Action, Handwritten, Mark, Statement};
 use crate::sandbox::Kind;
 
@@ -52,8 +53,7 @@ pub(super) struct Prepared {
     set: Result<PolicySet, String>,
     /// The ids of the `Pattern`s that the resource is in.
     pub patterns: Vec<String>,
-    /// Present while no hand-written policy applies: the others look at nothing outside the selection.
-    answer: Option<OnceLock<Decision>>,
+    pub reuse: Reuse,
 }
 
 #[derive(Default)]
@@ -79,7 +79,7 @@ impl Engine {
         }
         let applies = |statement: &&Arc<Statement>| statement.may_apply(agent, *action);
         let written: Vec<_> = handwritten.iter().flat_map(|file| &file.statements).filter(applies).collect();
-        let answer = written.is_empty().then(OnceLock::new);
+        let reuse = Reuse::under(&written);
         let statements: Vec<_> =
             fixed.iter().filter(applies).chain(covering.iter().copied()).chain(written).cloned().collect();
         let policies: Result<Vec<_>, _> = statements.iter().map(|statement| statement.policy().cloned()).collect();
@@ -87,7 +87,7 @@ impl Engine {
             policies.map_err(str::to_owned).and_then(|all| PolicySet::from_policies(all).map_err(|e| e.to_string()));
         let marked = Mark::ALL.into_iter().filter(|mark| marks & mark.bit() != 0).map(|mark| mark.id().to_owned());
         let patterns = marked.chain(covering.iter().map(|statement| statement.id.clone())).collect();
-        let prepared = Arc::new(Prepared { statements, set, patterns, answer });
+        let prepared = Arc::new(Prepared { statements, set, patterns, reuse });
         let mut cache = self.prepared.write();
         if cache.len() >= MOST_PREPARED {
             cache.clear();
@@ -98,20 +98,12 @@ impl Engine {
 }
 
 impl Prepared {
-    /// `ask` builds the question and passes it to [`Self::evaluate`]. It is not called when the answer is known.
-    pub fn decide(&self, ask: impl FnOnce() -> Decision) -> Cow<'_, Decision> {
-        match &self.answer {
-            Some(answer) => Cow::Borrowed(answer.get_or_init(ask)),
-            None => Cow::Owned(ask()),
-        }
+    pub fn decide(&self, question: &Question<'_>) -> Cow<'_, Decision> {
+        let failed = |error: Failure| Decision { error: Some(error.to_string()), ..Decision::default() };
+        self.reuse.answer(question, || self.evaluate(question).unwrap_or_else(failed))
     }
 
-    pub fn evaluate(&self, question: &Question<'_>) -> Decision {
-        self.try_evaluate(question)
-            .unwrap_or_else(|error| Decision { error: Some(error.to_string()), ..Decision::default() })
-    }
-
-    fn try_evaluate(&self, question: &Question<'_>) -> Result<Decision, Failure> {
+    fn evaluate(&self, question: &Question<'_>) -> Result<Decision, Failure> {
         let (request, entities) = question.request(&self.patterns)?;
         let response = Authorizer::new().is_authorized(&request, self.set.as_ref().map_err(String::as_str)?, &entities);
         let with_ids = |ids: Vec<&cedar_policy::PolicyId>| -> Vec<Arc<Statement>> {

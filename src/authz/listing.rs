@@ -30,12 +30,11 @@ pub(super) struct Opened {
 
 impl Session<'_> {
     pub(super) fn open(&self, directory: &Resource, at: Location<'_>) -> io::Result<Opened> {
-        let (dir, mut entries) = at.dir.list(at.name)?;
-        // Comparing the first bytes as one number settles most pairs without following a pointer.
-        entries.sort_by_cached_key(|entry| lead(entry.name.as_encoded_bytes()));
-        for run in entries.chunk_by_mut(|a, b| lead(a.name.as_encoded_bytes()) == lead(b.name.as_encoded_bytes())) {
-            run.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        }
+        let (dir, entries) = at.dir.list(at.name)?;
+        // Comparing the first bytes as one number settles most pairs without a call to compare strings.
+        let mut keyed: Vec<_> = entries.into_iter().map(|entry| (lead(entry.name.as_encoded_bytes()), entry)).collect();
+        keyed.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.name.cmp(&b.1.name)));
+        let entries: Vec<Entry> = keyed.into_iter().map(|(_, entry)| entry).collect();
         let files = self.rule_files(directory, &dir, Present::among(&entries));
         Ok(Opened { dir: Arc::new(dir), entries, files })
     }
@@ -120,6 +119,8 @@ impl Session<'_> {
 }
 
 fn lead(name: &[u8]) -> u64 {
-    let short = || name.iter().fold(0_u64, |lead, byte| lead << 8 | u64::from(*byte)).unbounded_shl(8 * (8 - name.len() as u32));
+    let short = || {
+        name.iter().fold(0_u64, |lead, byte| lead << 8 | u64::from(*byte)).unbounded_shl(8 * (8 - name.len() as u32))
+    };
     name.first_chunk().map_or_else(short, |bytes| u64::from_be_bytes(*bytes))
 }

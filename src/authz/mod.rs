@@ -7,12 +7,14 @@ mod audit;
 mod denial;
 mod engine;
 mod grant;
+mod guarded;
 mod inventory;
 mod listing;
 mod locate;
 mod question;
 mod recall;
 mod resource;
+mod reuse;
 mod rule_changes;
 mod session;
 mod trace;
@@ -57,7 +59,16 @@ pub struct Authorizer {
 impl Authorizer {
     pub fn new(roots: Roots, flags: Flags, tracing: Tracing, audit: Option<AuditLog>) -> Self {
         let (store, engine) = (Store::new(&flags), engine::Engine::default());
-        Self { recall: recall::Recall::new(roots.0.len()), roots, flags, tracing, audit, store, engine, fixed: OnceLock::new() }
+        Self {
+            recall: recall::Recall::new(roots.0.len()),
+            roots,
+            flags,
+            tracing,
+            audit,
+            store,
+            engine,
+            fixed: OnceLock::new(),
+        }
     }
 
     pub fn session<'a>(&'a self, tool: &'a str, control: &'a Control) -> Session<'a> {

@@ -1,10 +1,9 @@
 //! One request to Cedar, with its entities.
 
-use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use cedar_policy::{Context, Entities, Entity, EntityUid, Request, RestrictedExpression};
+use cedar_policy::{Context, Entities, Entity, Request, RestrictedExpression};
 use serde_json::{Value, json};
 
 use crate::policy::uid::{self, Type};
@@ -57,25 +56,32 @@ impl Question<'_> {
         Ok(Bundle { request, entities: entities.to_json_value()? })
     }
 
-    fn resource(&self, patterns: &[String]) -> Result<Entity, Failure> {
-        let path = match self.path.strip_prefix(self.base) {
+    pub fn relative_path(&self) -> String {
+        match self.path.strip_prefix(self.base) {
             Ok(below) if below.as_os_str().is_empty() => ".".into(),
             below => below.unwrap_or(self.path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
-        };
+        }
+    }
+
+    pub fn extension(path: &str) -> String {
+        Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    }
+
+    fn resource(&self, patterns: &[String]) -> Result<Entity, Failure> {
+        let path = self.relative_path();
         let above = path.match_indices('/').map(|(slash, _)| &path[..slash]);
         let top = (path != "." && self.path.starts_with(self.base)).then_some(".");
-        let parents: HashSet<EntityUid> = (above.chain(top).map(|directory| uid::of(Type::Directory, directory)))
-            .chain(patterns.iter().map(|pattern| uid::of(Type::Pattern, pattern)))
-            .collect();
+        let directories = above.chain(top).map(|directory| uid::of(Type::Directory, directory));
+        let parents = directories.chain(patterns.iter().map(|pattern| uid::of(Type::Pattern, pattern)));
         let id = uid::of(if self.kind == Kind::Directory { Type::Directory } else { Type::File }, &path);
         let attributes = [
+            ("path", path.clone()),
             // A root's own name is that of the checkout, which no policy should depend on.
             ("name", path.rsplit('/').next().unwrap_or_default().to_owned()),
-            ("extension", Path::new(&path).extension().unwrap_or_default().to_string_lossy().to_lowercase()),
+            ("extension", Self::extension(&path)),
             ("root", self.root.to_string_lossy().into_owned()),
-            ("path", path),
         ];
         let attributes = attributes.map(|(name, value)| (name.to_owned(), RestrictedExpression::new_string(value)));
-        Ok(Entity::new(id, HashMap::from(attributes), parents)?)
+        Ok(Entity::new_with_tags(id, attributes, parents, [])?)
     }
 }

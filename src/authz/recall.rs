@@ -49,11 +49,19 @@ impl Session<'_> {
     }
 
     /// The resolver gives the same handle only for a directory that has the same names in it.
-    pub(super) fn recall_position(&self, path: &std::path::Path, dir: &Arc<Dir>, parent: &Arc<Position>) -> Option<Arc<Position>> {
+    pub(super) fn recall_position(
+        &self,
+        path: &std::path::Path,
+        dir: &Arc<Dir>,
+        parent: &Arc<Position>,
+    ) -> Option<Arc<Position>> {
         let kept = self.authorizer.recall.positions.lock().get(path.as_os_str()).cloned()?;
         let same_dir = kept.position.handle.as_ref().is_some_and(|handle| Arc::ptr_eq(handle, dir));
-        let same_parent = Arc::ptr_eq(&kept.parent, parent) || kept.parent.scopes.is_empty() && parent.scopes.is_empty();
-        let same_views = || kept.position.scopes.iter().zip(&kept.views).all(|((root, _), view)| Arc::ptr_eq(self.view(*root), view));
+        let same_parent =
+            Arc::ptr_eq(&kept.parent, parent) || kept.parent.scopes.is_empty() && parent.scopes.is_empty();
+        let same_views = || {
+            kept.position.scopes.iter().zip(&kept.views).all(|((root, _), view)| Arc::ptr_eq(self.view(*root), view))
+        };
         (same_dir && same_parent && same_views() && kept.witnesses.hold()).then(|| kept.position.clone())
     }
 
@@ -62,7 +70,10 @@ impl Session<'_> {
         let is_sound = files.iter().flat_map(|found| &found.files).all(|file| file.broken.is_none());
         let may_return = position.handle.as_ref().is_some_and(|dir| recall.handles.keeps(&position.path, dir));
         let sources = files.iter().flat_map(|found| found.sources.clone());
-        if is_sound && may_return && let Some(witnesses) = Witnesses::gather(sources, self.started) {
+        if is_sound
+            && may_return
+            && let Some(witnesses) = Witnesses::gather(sources, self.started)
+        {
             let views = position.scopes.iter().map(|(root, _)| self.view(*root).clone()).collect();
             let kept = Kept { position: position.clone(), parent: parent.clone(), views, witnesses };
             recall.positions.lock().put(position.path.clone().into(), Arc::new(kept));

@@ -64,9 +64,10 @@ impl Session<'_> {
         let roots = &self.authorizer.roots.0;
         let judged =
             |(root, scope): &(usize, Scope)| Side { root: *root, standing: scope.judge(name.as_encoded_bytes(), kind) };
-        let doors = parent.doors.iter().filter(|root| roots[**root].path.file_name().unwrap_or_default() == name);
-        let own = doors.map(|&root| Side { root, standing: self.view(root).standing.clone() });
-        let sides = parent.scopes.iter().map(judged).chain(own).collect();
+        let mut sides: Vec<Side> = parent.scopes.iter().map(judged).collect();
+        for &root in parent.doors.iter().filter(|root| roots[**root].path.file_name().unwrap_or_default() == name) {
+            sides.push(Side { root, standing: self.view(root).standing.clone() });
+        }
         Resource { parent: parent.clone(), name, kind, sides }
     }
 

@@ -12,18 +12,8 @@ use super::view::label;
 use super::{DEPTH_LIMIT, Grant, Located, Location, Refusal, Session, may};
 use crate::policy::frontmatter::{self, Frontmatter, Mistake};
 use crate::policy::{Action, Key, RULE_FILE_LIMIT, RuleFile, Source};
-use crate::sandbox::{Folder, Kind, LastLink, names, real_path};
+use crate::sandbox::{Folder, Kind, LastLink, names};
 
-const CLIENT_FILES: [&str; 8] = [
-    ".mcp.json",
-    "claude_desktop_config.json",
-    ".cursor/mcp.json",
-    ".vscode/mcp.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".codex/config.toml",
-    ".gemini/settings.json",
-];
 const MARKDOWN: [&str; 6] = ["md", "markdown", "mdx", "mdc", "mdown", "mkd"];
 
 pub(super) const CHANGES_RULES: &str = "it changes the rules in a file's frontmatter";
@@ -41,7 +31,7 @@ pub(super) fn rule_text(at: Location<'_>, kind: Kind, parent: &Path) -> io::Resu
     let file = match kind {
         Kind::File => at.dir.open(at.name)?,
         Kind::Link => match (Folder { path: parent, handle: Some(at.dir) }).open_following(at.name.as_ref()) {
-            Ok(file) if file.metadata()?.is_file() => file,
+            Ok(Some(file)) => file,
             _ => return Ok(Vec::new()),
         },
         Kind::Directory | Kind::Special => return Ok(Vec::new()),
@@ -150,48 +140,6 @@ impl Session<'_> {
         let (decision, seat) = self.decide(resource, Action::ChangeRules, self.tool);
         let ruling = Ruling { action: Action::ChangeRules, decision: decision.into_owned(), resource, seat };
         self.enforce_as(ruling, shown, "change", &format!("{shown}, since {why}"))
-    }
-
-    pub(super) fn why_guarded(&self, path: &Path, kind: Kind) -> Option<&'static str> {
-        let folded = names::fold_text(&path.to_string_lossy()).replace(std::path::MAIN_SEPARATOR, "/");
-        let is_under = |guarded: &Path| Path::new(&folded).starts_with(names::fold_text(&guarded.to_string_lossy()));
-        let has_extension = |extensions: &[&str]| extensions.iter().any(|extension| folded.ends_with(extension));
-        let views = || self.views.iter().filter_map(|view| view.get());
-        let audit = self.authorizer.audit.iter().map(|log| &log.path);
-        // These files count wherever their links lead.
-        let linked_policy = || {
-            let mut files = views().flat_map(|view| &view.groups).flat_map(|group| &group.files);
-            files.any(|file| real_path(&file.path) == path)
-        };
-        let linked_client =
-            || views().any(|view| CLIENT_FILES.iter().any(|file| real_path(&view.top.join(file)) == path));
-        let is_client = |file: &&str| {
-            let folder = file.split_once('/').map(|(folder, _)| folder).filter(|_| kind == Kind::Link);
-            [Some(*file), folder]
-                .into_iter()
-                .flatten()
-                .any(|end| folded.strip_suffix(end).is_some_and(|rest| rest.ends_with('/')))
-        };
-        let is_claude_settings = || {
-            folded
-                .rsplit_once("/.claude/")
-                .is_some_and(|(_, name)| name.starts_with("settings") && name.ends_with(".json") && !name.contains('/'))
-        };
-        if folded.split('/').any(|name| name == ".palisade")
-            || self.authorizer.flags.policies.iter().any(|policy| is_under(policy) || is_under(&real_path(policy)))
-            || linked_policy()
-        {
-            Some("it holds policies")
-        } else if audit.into_iter().any(|log| is_under(log)) {
-            Some("it is the audit log")
-        } else if CLIENT_FILES.iter().any(is_client)
-            || is_claude_settings()
-            || has_extension(&[".json", ".toml"]) && linked_client()
-        {
-            Some("it configures an MCP client")
-        } else {
-            None
-        }
     }
 
     /// Whether giving a `.gitignore` this content would bring back a path that exists.

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::engine::{Prepared, Selection};
+use super::guarded::Guarded;
 use super::question::{Bundle, Question};
 use super::resource::{Position, Resource, Side};
 use super::trace::Trace;
@@ -29,6 +30,8 @@ pub struct Session<'a> {
     pub(super) given: OnceLock<Vec<Arc<Handwritten>>>,
     /// By the address of the directory's handle, which the position keeps alive.
     pub(super) positions: Mutex<HashMap<usize, Arc<Position>>>,
+    pub(super) guarded: OnceLock<Guarded>,
+    pub(super) linked_clients: OnceLock<Guarded>,
     pub(super) trace: Trace,
 }
 
@@ -45,11 +48,13 @@ impl<'a> Session<'a> {
             control,
             tool,
             resolver: Resolver::new(&authorizer.roots, authorizer.flags.links, &authorizer.recall.handles),
- started: std::time::SystemTime::now(),
- uncovered: authorizer.roots.0.iter().map(|_| Uncovered::default()).collect(),
+            started: std::time::SystemTime::now(),
+            uncovered: authorizer.roots.0.iter().map(|_| Uncovered::default()).collect(),
             views: authorizer.roots.0.iter().map(|_| OnceLock::new()).collect(),
             given: OnceLock::new(),
             positions: Mutex::default(),
+            guarded: OnceLock::new(),
+            linked_clients: OnceLock::new(),
             trace: Trace::default(),
         }
     }
@@ -64,12 +69,11 @@ impl<'a> Session<'a> {
         for (index, side) in resource.sides.iter().enumerate() {
             let prepared = self.prepare(resource, side, action, tool);
             for group in 0..prepared.len() {
-                let ask = |prepared: &Prepared| {
-                    self.with_question(resource, action, tool, (index, group), |q| prepared.evaluate(q))
-                };
                 let decision = match &prepared {
-                    Cow::Borrowed(all) => all[group].decide(|| ask(&all[group])),
-                    Cow::Owned(all) => Cow::Owned(all[group].decide(|| ask(&all[group])).into_owned()),
+                    Cow::Borrowed(all) => self.ask(&all[group], resource, action, tool, (index, group)),
+                    Cow::Owned(all) => {
+                        Cow::Owned(self.ask(&all[group], resource, action, tool, (index, group)).into_owned())
+                    }
                 };
                 let objects =
                     !decision.allowed && (group == 0 || !decision.reasons.is_empty() || decision.error.is_some());
@@ -81,9 +85,21 @@ impl<'a> Session<'a> {
         }
         let outside = || {
             let prepared = self.prepare_bare(Mark::Outside.bit(), action, tool);
-            Cow::Owned(self.with_question(resource, action, tool, (0, 0), |question| prepared.evaluate(question)))
+            Cow::Owned(self.ask(&prepared, resource, action, tool, (0, 0)).into_owned())
         };
         (allowed.unwrap_or_else(outside), (0, 0))
+    }
+
+    fn ask<'p>(
+        &self,
+        prepared: &'p Prepared,
+        resource: &Resource,
+        action: Action,
+        tool: &str,
+        seat: Seat,
+    ) -> Cow<'p, Decision> {
+        let evaluate = || self.with_question(resource, action, tool, seat, |question| prepared.decide(question));
+        prepared.reuse.constant().map_or_else(evaluate, Cow::Borrowed)
     }
 
     /// The request behind a decision, for the Cedar command line.
@@ -103,7 +119,7 @@ impl<'a> Session<'a> {
         let question =
             Question { agent, tool: self.tool, action: Action::List, kind: Kind::File, path, base: path, root: path };
         let prepared = self.prepare_bare(0, Action::List, self.tool);
-        prepared.decide(|| prepared.evaluate(&question)).into_owned()
+        prepared.decide(&question).into_owned()
     }
 
     fn with_question<T>(

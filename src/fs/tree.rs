@@ -3,9 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
-use std::time::SystemTime;
 
-use cap_fs_ext::MetadataExt;
 use foldhash::HashSet;
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -15,7 +13,7 @@ use super::{FsError, failing, in_parallel};
 use crate::authz::{Grant, Location, Logged, Node, Refusal, Removal, Session, Transfer, may};
 use crate::control::Control;
 use crate::printable;
-use crate::sandbox::{Dir, Kind, Metadata, platform};
+use crate::sandbox::{Dir, Kind, Metadata, Stamp, platform};
 
 pub fn create_directory(session: &Session<'_>, grant: &Grant<may::Write>) -> Result<(), Refusal> {
     let logged = session.log_change()?;
@@ -72,18 +70,20 @@ pub fn rename(session: &Session<'_>, transfer: &Transfer<may::Remove>) -> Result
     let copier = Copier { control: session.control, purpose: Purpose::Move, copied: Mutex::default() };
     copier.stage(from, &transfer.tree, to).and_then(|mut staged| staged.become_new(to, &logged)).map_err(&failed)?;
     let is_carried = |dir: &Dir, node: &Node| match node.kind {
-        Kind::File if !copier.copied.lock().contains(&version(&dir.metadata(&node.name)?)) => {
+        Kind::File if !copier.copied.lock().contains(&Stamp::of(&dir.metadata(&node.name)?).of_content()) => {
             Err(io::Error::other("a file changed while it was being copied"))
         }
         _ => Ok(()),
     };
-    sync(to.dir).and_then(|()| remove(from.dir, &transfer.tree, &is_carried, &mut 0, &logged)).map_err(|error| {
-        FsError::Partial(format!(
-            "{} The copy at {} is whole, but the source is not all removed.",
-            failed(error),
-            transfer.destination.shown()
-        ))
-    })
+    sync(to.dir, to.missing).and_then(|()| remove(from.dir, &transfer.tree, &is_carried, &mut 0, &logged)).map_err(
+        |error| {
+            FsError::Partial(format!(
+                "{} The copy at {} is whole, but the source is not all removed.",
+                failed(error),
+                transfer.destination.shown()
+            ))
+        },
+    )
 }
 
 pub fn copy(session: &Session<'_>, transfer: &Transfer<may::Read>) -> Result<(), Refusal> {
@@ -101,21 +101,16 @@ enum Purpose {
     Move,
 }
 
-/// A file's inode, size and modification time. Its change time would move when a hard link to it is removed.
-type Version = (u64, u64, Option<SystemTime>);
-
-fn version(metadata: &Metadata) -> Version {
-    (metadata.ino(), metadata.len(), metadata.modified().ok().map(|time| time.into_std()))
-}
-
-fn sync(dir: &Dir) -> io::Result<()> {
-    platform::as_file(dir)?.as_ref().map_or(Ok(()), File::sync_all)
+/// Makes the names on the way to a new entry last, before its source is removed.
+fn sync(dir: &Dir, below: &[std::ffi::OsString]) -> io::Result<()> {
+    platform::as_file(dir)?.as_ref().map_or(Ok(()), File::sync_all)?;
+    below.split_first().map_or(Ok(()), |(name, rest)| sync(&dir.open_dir(name)?, rest))
 }
 
 struct Copier<'a> {
     control: &'a Control,
     purpose: Purpose,
-    copied: Mutex<HashSet<Version>>,
+    copied: Mutex<HashSet<Stamp>>,
 }
 
 impl Copier<'_> {
@@ -158,7 +153,7 @@ impl Copier<'_> {
         if self.purpose == Purpose::Move {
             platform::restore_mode(from, to)?;
             to.set_modified(metadata.modified()?.into_std())?;
-            self.copied.lock().insert(version(&metadata));
+            self.copied.lock().insert(Stamp::of(&metadata).of_content());
         }
         to.sync_all()
     }

@@ -7,9 +7,12 @@ use std::hash::BuildHasher;
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::time::{Duration, Instant};
 
+use cap_fs_ext::MetadataExt;
+
 use super::temporary::Temporary;
 use super::{FsError, failing, read_all};
 use crate::authz::{Grant, Location, Logged, Refusal, Session, may};
+use crate::control::Control;
 use crate::policy::RULE_FILE_LIMIT;
 use crate::sandbox::{Kind, Metadata, Stamp, platform};
 
@@ -22,7 +25,9 @@ const CLOCK_TICK: Duration = Duration::from_secs(2);
 struct Original {
     lock: Option<File>,
     stamp: Stamp,
-    /// Of its content, where the stamp is too recent to be trusted.
+    /// Replacing one name of a file moves the change time that its other names show.
+    has_other_names: bool,
+    /// Of its content, where the stamp is too recent to be trusted or the file has other names.
     digest: Option<u64>,
 }
 
@@ -50,11 +55,16 @@ pub struct Staged<'a> {
 impl<'a> Writer<'a> {
     pub fn take(session: &'a Session<'a>, grant: &'a Grant<may::Write>) -> Result<Self, Refusal> {
         let take = |at: Location<'_>| {
-            let (file, metadata) = lock(at)?;
+            let (file, metadata) = lock(at, session.control)?;
             if !platform::is_writable(at.dir, at.name, &metadata) {
                 return Err(io::Error::other("the file has no write permission. A person can change its mode"));
             }
-            Ok(Original { lock: Some(file), stamp: Stamp::of(&metadata), digest: None })
+            Ok(Original {
+                lock: Some(file),
+                stamp: Stamp::of(&metadata),
+                has_other_names: metadata.nlink() > 1,
+                digest: None,
+            })
         };
         let original = grant.exists().then(|| grant.location().and_then(take)).transpose();
         Ok(Self { session, grant, original: original.map_err(failing("write", grant))? })
@@ -62,9 +72,11 @@ impl<'a> Writer<'a> {
 
     /// The present content, or `None` for a new file or one of more than `limit` bytes.
     pub fn content(&mut self, limit: usize) -> Result<Option<Vec<u8>>, Refusal> {
-        let Some(Original { lock: Some(file), stamp, digest }) = &mut self.original else { return Ok(None) };
+        let Some(Original { lock: Some(file), stamp, has_other_names, digest }) = &mut self.original else {
+            return Ok(None);
+        };
         let bytes = read_all(file, stamp.size, limit).map_err(failing("read", self.grant))?;
-        if !stamp.changed.elapsed().is_ok_and(|age| age > CLOCK_TICK) {
+        if *has_other_names || !stamp.changed.elapsed().is_ok_and(|age| age > CLOCK_TICK) {
             *digest = bytes.as_deref().map(digest_of);
         }
         Ok(bytes)
@@ -143,8 +155,11 @@ impl Staged<'_> {
                     read_all(&at.dir.open(at.name)?, size, size as usize)?.as_deref().map(digest_of) == Some(digest),
                 )
             };
-            Ok(original.digest.map_or(Ok(true), same_content)?
-                && Stamp::of(&at.dir.metadata(at.name)?) == original.stamp)
+            let same_stamp = |now: Stamp| match original.has_other_names && original.digest.is_some() {
+                true => now.of_content() == original.stamp.of_content(),
+                false => now == original.stamp,
+            };
+            Ok(original.digest.map_or(Ok(true), same_content)? && same_stamp(Stamp::of(&at.dir.metadata(at.name)?)))
         };
         match self.grant.location().and_then(is_unchanged).map_err(failing("write", self.grant))? {
             true => Ok(()),
@@ -159,8 +174,9 @@ impl Staged<'_> {
     pub fn commit(mut self, logged: &Logged) -> Result<(), FsError> {
         let failed = failing("write", self.grant);
         let at = self.grant.location().map_err(&failed)?;
+        // Once a change is logged it goes on, whatever the call is told.
         if let Some(Original { lock: held @ None, .. }) = &mut self.original {
-            *held = Some(lock(at).map_err(&failed)?.0);
+            *held = Some(lock(at, &Control::default()).map_err(&failed)?.0);
         }
         self.verify()?;
         let renamed = match (&mut self.content, &self.original) {
@@ -201,12 +217,13 @@ fn digest_of(bytes: &[u8]) -> u64 {
 }
 
 /// Locks the file that has the name now. Whoever held the lock before may have put a new file there.
-fn lock(at: Location<'_>) -> io::Result<(File, Metadata)> {
+fn lock(at: Location<'_>, control: &Control) -> io::Result<(File, Metadata)> {
     let started = Instant::now();
     while started.elapsed() < LOCK_PATIENCE {
         let file = at.dir.open(at.name)?;
         // On a filesystem without locks, the check before the rename is all there is.
         if let Err(TryLockError::WouldBlock) = platform::try_lock(&file) {
+            control.check().map_err(io::Error::other)?;
             std::thread::sleep(Duration::from_micros(200));
             continue;
         }

@@ -174,6 +174,7 @@ impl Matcher {
         Place::Below(matched.into_iter().map(|glob| self.target_of_directory[glob]).collect())
     }
 
+    /// A quick test that most names fail, to go before `hits`.
     pub fn may_hit(&self, name: &[u8]) -> bool {
         self.sieve.lets_through(name)
     }
@@ -181,8 +182,7 @@ impl Matcher {
     pub fn hits(&self, place: &Place, name: &[u8], kind: Kind) -> impl Iterator<Item = Hit> {
         // Git takes a link for a file. In our dialect `dir/` also covers a link that stands in for the directory.
         let is_directory = kind == Kind::Directory || (kind == Kind::Link && self.dialect == Dialect::Ours);
-        let matched = self.may_hit(name).then(|| self.names.matches_candidate(&Candidate::from_bytes(name)));
- matched.unwrap_or_default().into_iter().filter_map(move |index| {
+        self.names.matches_candidate(&Candidate::from_bytes(name)).into_iter().filter_map(move |index| {
             let target = &self.targets[index];
             let is_here = match (target.reach, place) {
                 (Reach::Anywhere, _) | (Reach::Top, Place::Top) => true,

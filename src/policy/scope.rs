@@ -139,6 +139,9 @@ impl Scope {
         let mut lifts: Vec<(Key, Rank, Role)> = Vec::new();
         for layer in &self.layers {
             let name = if layer.matcher.case == Case::Folded { &*folded } else { name };
+            if !layer.matcher.may_hit(name) {
+                continue;
+            }
             for hit in layer.matcher.hits(&layer.place, name, kind) {
                 let rule = &layer.file.rules[hit.pattern];
                 let rank = (layer.file.source, layer.depth, hit.pattern);
@@ -243,7 +246,13 @@ impl Scope {
         let folded = names::fold(name);
         let of_layer = |layer: &Layer| {
             let name = if layer.matcher.case == Case::Folded { &*folded } else { name };
-            let hits = layer.matcher.hits(&layer.place, name, kind).filter(|hit| hit.role == Role::Whole);
+            let hits = layer
+                .matcher
+                .may_hit(name)
+                .then(|| layer.matcher.hits(&layer.place, name, kind))
+                .into_iter()
+                .flatten()
+                .filter(|hit| hit.role == Role::Whole);
             hits.map(|hit| layer.file.rules[hit.pattern].statement.serial).collect::<Vec<_>>()
         };
         self.layers.iter().flat_map(of_layer).collect()

@@ -5,21 +5,27 @@
 /// Pieces of text, grouped by one of their bytes.
 #[derive(Debug, Default)]
 struct Buckets {
-    /// A bit for each byte that has any.
-    present: [u64; 4],
-    pieces: Vec<(u8, Box<[u8]>)>,
+    /// For each byte, the number of its group from 1, or 0. Empty while there is no group.
+    group_of: Vec<u8>,
+    groups: Vec<Vec<Box<[u8]>>>,
 }
 
 impl Buckets {
     fn add(&mut self, byte: u8, piece: &[u8]) {
-        self.present[usize::from(byte / 64)] |= 1 << (byte % 64);
-        self.pieces.push((byte, piece.into()));
+        self.group_of.resize(256, 0);
+        // The pieces are UTF-8, which leaves more than one byte value unused, so the numbers fit.
+        let number = &mut self.group_of[usize::from(byte)];
+        if *number == 0 {
+            self.groups.push(Vec::new());
+            *number = self.groups.len() as u8;
+        }
+        self.groups[usize::from(*number) - 1].push(piece.into());
     }
 
     fn any(&self, byte: u8, fits: impl Fn(&[u8]) -> bool) -> bool {
-        self.present[usize::from(byte / 64)] & 1 << (byte % 64) != 0 && {
-            let from = &self.pieces[self.pieces.partition_point(|(key, _)| *key < byte)..];
-            from.iter().take_while(|(key, _)| *key == byte).any(|(_, piece)| fits(piece))
+        match self.group_of.get(usize::from(byte)) {
+            Some(&number @ 1..) => self.groups[usize::from(number) - 1].iter().any(|piece| fits(piece)),
+            _ => false,
         }
     }
 }
@@ -43,28 +49,28 @@ impl Sieve {
             let pieces = literal_pieces(glob);
             let longest = pieces.iter().max_by_key(|piece| piece.len());
             match (pieces.first().map(Vec::as_slice), pieces.last().map(Vec::as_slice), longest.map(Vec::as_slice)) {
-                (Some(start @ [first, ..]), Some(end), _) if start.len() >= end.len() => sieve.starts.add(*first, start),
+                (Some(start @ [first, ..]), Some(end), _) if start.len() >= end.len() => {
+                    sieve.starts.add(*first, start)
+                }
                 (_, Some(end @ [.., last]), _) => sieve.ends.add(*last, end),
                 (.., Some(middle @ [first, ..])) => sieve.middles.add(*first, middle),
                 _ => sieve.lets_all_through = true,
             }
-        }
-        for buckets in [&mut sieve.starts, &mut sieve.ends, &mut sieve.middles] {
-            buckets.pieces.sort_unstable();
-            buckets.pieces.dedup();
         }
         sieve
     }
 
     pub fn lets_through(&self, name: &[u8]) -> bool {
         // Compared byte by byte: the pieces are short, and most differ at once.
-        let begins = |text: &[u8], piece: &[u8]| text.len() >= piece.len() && text.iter().zip(piece).all(|(a, b)| a == b);
-        let ends = |piece: &[u8]| name.len() >= piece.len() && name.iter().rev().zip(piece.iter().rev()).all(|(a, b)| a == b);
+        let begins =
+            |text: &[u8], piece: &[u8]| text.len() >= piece.len() && text.iter().zip(piece).all(|(a, b)| a == b);
+        let ends =
+            |piece: &[u8]| name.len() >= piece.len() && name.iter().rev().zip(piece.iter().rev()).all(|(a, b)| a == b);
         let holds_at = |at: usize| self.middles.any(name[at], |piece| begins(&name[at..], piece));
         self.lets_all_through
             || name.first().is_some_and(|first| self.starts.any(*first, |piece| begins(name, piece)))
             || name.last().is_some_and(|last| self.ends.any(*last, ends))
-            || !self.middles.pieces.is_empty() && (0..name.len()).any(holds_at)
+            || !self.middles.groups.is_empty() && (0..name.len()).any(holds_at)
     }
 }
 

@@ -115,7 +115,9 @@ impl Store {
         let lacking = exclude.filter(|name| !files.iter().any(|known| known.name == *name)).map(|name| (name, false));
         let sources = files.iter().map(|known| (known.name.clone(), true)).chain(lacking);
         RuleFiles {
-            sources: sources.map(|(name, exists)| sandbox::Source { path: site.folder.path.join(name), exists }).collect(),
+            sources: sources
+                .map(|(name, exists)| sandbox::Source { path: site.folder.path.join(name), exists })
+                .collect(),
             files: files.iter().map(|known| known.compiled.clone()).collect(),
             is_repository: git.is_some(),
         }
@@ -231,7 +233,10 @@ fn change(folder: &Folder<'_>, name: &Path, last: &Content) -> Option<Content> {
             .map(|stamp| stamp.changed)
             .or_else(|| folder.path.join(name).parent()?.metadata().ok()?.modified().ok());
         let still_for = changed.and_then(|time| time.elapsed().ok()).unwrap_or_default().max(since.elapsed());
-        if still_for >= if looks_cut { QUIET_WHEN_CUT } else { QUIET } {
+        // A file that is being emptied loses its content a moment before its change time moves.
+        let needs_second_look =
+            looks_cut && matches!((&seen.0, last), (Content::Bytes(_), Content::Bytes(_))) && since.elapsed() < QUIET;
+        if !needs_second_look && still_for >= if looks_cut { QUIET_WHEN_CUT } else { QUIET } {
             return Some(seen.0);
         }
         if started.elapsed() > PATIENCE {
@@ -258,11 +263,10 @@ fn read(folder: &Folder<'_>, name: &Path) -> (Content, Option<Stamp>) {
         opened => opened,
     };
     let content = opened.and_then(|file| {
-        let metadata = file.metadata()?;
-        if !metadata.is_file() {
+        let Some(file) = file else {
             return Ok((if is_gitignore { Content::Absent } else { unreadable(&"it is not a file") }, None));
-        }
-        let mut bytes = Vec::with_capacity((metadata.len() as usize).min(RULE_FILE_LIMIT) + 1);
+        };
+        let mut bytes = Vec::with_capacity(4096);
         (&file).take(RULE_FILE_LIMIT as u64 + 1).read_to_end(&mut bytes)?;
         let content = match bytes.len() {
             ..=RULE_FILE_LIMIT => Content::Bytes(bytes),

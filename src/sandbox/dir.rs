@@ -49,11 +49,12 @@ pub struct Entry {
 }
 
 /// What tells one state of a file from the next without reading it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp {
     device: u64,
     inode: u64,
     pub size: u64,
+    modified: Option<cap_std::time::SystemTime>,
     pub changed: std::time::SystemTime,
 }
 
@@ -63,8 +64,14 @@ impl Stamp {
             device: metadata.dev(),
             inode: metadata.ino(),
             size: metadata.len(),
+            modified: metadata.modified().ok(),
             changed: platform::changed(metadata),
         }
+    }
+
+    /// The part that stays when another name of the file is removed.
+    pub fn of_content(self) -> Self {
+        Self { changed: std::time::SystemTime::UNIX_EPOCH, ..self }
     }
 
     pub fn of_file(file: &File) -> io::Result<Self> {
@@ -150,7 +157,8 @@ pub struct Folder<'a> {
 
 impl Folder<'_> {
     /// Opens a rule file wherever its links lead: rules are read for the server, never for the agent.
-    pub fn open_following(&self, name: &Path) -> io::Result<File> {
+    /// What is not a regular file is not opened, and gives `None`.
+    pub fn open_following(&self, name: &Path) -> io::Result<Option<File>> {
         platform::open_following(self, name)
     }
 

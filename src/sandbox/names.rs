@@ -9,22 +9,26 @@ use super::{Dir, platform};
 
 /// A name without regard to letter case and Unicode form.
 pub fn fold(name: &[u8]) -> Cow<'_, [u8]> {
-    if !name.is_ascii() {
+    // A fold has no early exit, which makes it the quickest test for the usual name.
+    if name.iter().fold(true, |plain, byte| plain & byte.is_ascii() & !byte.is_ascii_uppercase()) {
+        Cow::Borrowed(name)
+    } else if !name.is_ascii() {
         let mut folded = Vec::with_capacity(name.len());
         for chunk in name.utf8_chunks() {
             folded.extend(fold_text(chunk.valid()).bytes());
             folded.extend(chunk.invalid());
         }
         Cow::Owned(folded)
-    } else if name.iter().any(u8::is_ascii_uppercase) {
-        Cow::Owned(name.to_ascii_lowercase())
     } else {
-        Cow::Borrowed(name)
+        Cow::Owned(name.to_ascii_lowercase())
     }
 }
 
 /// Going through upper case joins the letters that have two lower-case forms (σ and ς, s and ſ).
 pub fn fold_text(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
     text.nfd().flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfc().collect()
 }
 

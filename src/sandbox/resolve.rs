@@ -272,7 +272,12 @@ impl<'a> Resolver<'a> {
 }
 
 /// Finds a name in `dir`, and puts its stored spelling at the end of the journey's path.
-fn look_up(dir: &Dir, name: &OsStr, metadata: io::Result<Metadata>, journey: &mut Journey) -> io::Result<Option<(OsString, Metadata)>> {
+fn look_up(
+    dir: &Dir,
+    name: &OsStr,
+    metadata: io::Result<Metadata>,
+    journey: &mut Journey,
+) -> io::Result<Option<(OsString, Metadata)>> {
     let (stored, metadata) = match metadata {
         Ok(metadata) => (names::stored(dir, name)?, metadata),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -285,7 +290,7 @@ fn look_up(dir: &Dir, name: &OsStr, metadata: io::Result<Metadata>, journey: &mu
         Err(error) => return Err(error),
     };
     if stored != name {
- journey.at.path.set_file_name(&stored);
- }
+        journey.at.path.set_file_name(&stored);
+    }
     Ok(Some((stored, metadata)))
 }

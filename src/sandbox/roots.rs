@@ -99,10 +99,11 @@ impl Roots {
         vec![real_path(&spelled), spelled]
     }
 
-    /// How large the file behind an argument is for now. Good for scheduling a call.
-    pub fn guess_size(&self, argument: &str) -> u64 {
+    /// How much work it is to read what is behind an argument, in bytes of a file. Good for scheduling a call.
+    pub fn guess_work(&self, argument: &str) -> u64 {
         let path = self.absolute(argument).ok();
-        path.and_then(|path| path.metadata().ok()).map_or(0, |metadata| metadata.len())
+        path.and_then(|path| path.metadata().ok())
+            .map_or(0, |metadata| metadata.len().saturating_mul(if metadata.is_dir() { 12 } else { 1 }))
     }
 }
 

@@ -18,7 +18,8 @@ use super::{Dir, Metadata, Stamp, platform};
 pub const MOST_KEPT: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
 fn is_proof(path: &Path, stamp: &Stamp, since: SystemTime) -> bool {
-    let in_whole_seconds = stamp.changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
+    let in_whole_seconds =
+        stamp.changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
     let tick = Duration::from_millis(if in_whole_seconds { 2000 } else { 30 });
     since.duration_since(stamp.changed).is_ok_and(|age| age > tick) && platform::keeps_change_times(path)
 }

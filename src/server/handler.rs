@@ -11,7 +11,7 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
 use super::order::{Order, Ticket};
 use crate::control::Control;
@@ -30,6 +30,7 @@ const INSTRUCTIONS: &str = "Palisade gives you files under the project's rules. 
 pub(super) struct Handler {
     pub toolbox: Arc<Toolbox>,
     pub order: Arc<Order>,
+    pub workers: Semaphore,
     pub stopping: watch::Receiver<bool>,
 }
 
@@ -101,30 +102,37 @@ impl Handler {
         mut ticket: Ticket,
         context: &RequestContext<RoleServer>,
     ) -> Result<Reply, ErrorData> {
-        let control = Arc::new(Control::default());
-        let work = async {
+        let turn = async {
             ticket.turn().await;
-            let (toolbox, control) = (self.toolbox.clone(), control.clone());
-            let run = move || {
-                let _held = ticket;
-                toolbox.call(tool, arguments, &control)
-            };
-            tokio::task::spawn_blocking(run).await.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+            self.workers.acquire().await
         };
-        let stop_when_told = async {
-            let mut stopping = self.stopping.clone();
-            tokio::select! {
-                () = context.ct.cancelled() => {}
-                _ = stopping.wait_for(|stopping| *stopping) => {}
-                () = report_progress(&control, context) => {}
-            }
-            control.cancel();
-            std::future::pending().await
-        };
-        tokio::select! {
+        let _worker = tokio::select! {
             biased;
-            never = stop_when_told => never,
-            reply = work => reply,
+            () = self.told_to_stop(context) => return Ok(Reply::stopped()),
+            worker = turn => worker,
+        };
+        let control = Arc::new(Control::default());
+        let (toolbox, shared) = (self.toolbox.clone(), control.clone());
+        let mut work = tokio::task::spawn_blocking(move || {
+            let _held = ticket;
+            toolbox.call(tool, arguments, &shared)
+        });
+        let done = tokio::select! {
+            biased;
+            done = &mut work => Some(done),
+            () = self.told_to_stop(context) => None,
+            () = report_progress(&control, context) => None,
+        };
+        control.cancel();
+        let done = if let Some(done) = done { done } else { work.await };
+        done.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+
+    async fn told_to_stop(&self, context: &RequestContext<RoleServer>) {
+        let mut stopping = self.stopping.clone();
+        tokio::select! {
+            () = context.ct.cancelled() => {}
+            _ = stopping.wait_for(|stopping| *stopping) => {}
         }
     }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::framing::Line;
 use crate::printable::excerpt;
-use crate::tools::WIRE_LIMIT;
+use crate::tools::{WIRE_LIMIT, has_too_many_values};
 
 pub(super) enum Incoming {
     Message(Box<ClientJsonRpcMessage>),
@@ -48,6 +48,13 @@ pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
             return Some(Incoming::Mistake(error, find_id(ends)));
         }
     };
+    if has_too_many_values(line) {
+        let error = ErrorData::invalid_request(
+            "The request holds more than the limit of 500,000 values. Nothing was done.",
+            None,
+        );
+        return Some(Incoming::Mistake(error, find_id(line)));
+    }
     let why_no_call = match serde_json::from_slice::<ToolCall>(line) {
         Ok(ToolCall { id, params: ToolCallParams { name, arguments, meta }, .. }) => {
             let params = CallToolRequestParams::new(name).with_arguments(arguments.unwrap_or_default());

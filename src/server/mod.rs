@@ -10,7 +10,7 @@ use std::io;
 use std::sync::Arc;
 
 use rmcp::service::ServerInitializeError;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
 use crate::sandbox::platform;
 use crate::tools::Toolbox;
@@ -21,8 +21,7 @@ const MOST_WORKERS: usize = 32;
 /// Serves until the input ends or the process is asked to stop, and lets the calls in flight finish.
 pub fn serve(toolbox: Arc<Toolbox>) -> io::Result<()> {
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime =
-        builder.enable_all().max_blocking_threads(MOST_WORKERS).thread_stack_size(crate::STACK_BYTES).build()?;
+    let runtime = builder.enable_all().thread_stack_size(crate::STACK_BYTES).build()?;
     let served = runtime.block_on(async {
         let (stop, stopping) = watch::channel(false);
         let (terminated, on_signal) = (platform::termination()?, stop.clone());
@@ -31,7 +30,8 @@ pub fn serve(toolbox: Arc<Toolbox>) -> io::Result<()> {
             on_signal.send_replace(true);
         });
         let order = Arc::new(order::Order::default());
-        let handler = handler::Handler { toolbox, order: order.clone(), stopping };
+        let handler =
+            handler::Handler { toolbox, order: order.clone(), workers: Semaphore::new(MOST_WORKERS), stopping };
         match rmcp::serve_server(handler, transport::Stdio::new(platform::stdio()?, stop)).await {
             Ok(service) => drop(service.waiting().await?),
             Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::TransportError { .. }) => {}

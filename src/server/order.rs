@@ -36,7 +36,7 @@ impl Order {
         let paths = paths();
         // A read sees the single writes sent before it, but is never held up by a change to a whole tree.
         let is_ahead = |claim: &&Claim| {
-            (changes || claim.reach == Reach::File)
+            (changes || claim.reach == Reach::Named)
                 && claim
                     .paths
                     .iter()

@@ -63,7 +63,7 @@ impl Outbox {
         }
         self.written = 0;
         self.pending.clear();
-        self.pending.shrink_to(1 << 20);
+        self.pending.shrink_to(4 << 20);
         self.output.flush().await
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Afterwards every name is in snake_case and every value has its declared type. Nothing is dropped silently.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -73,11 +74,32 @@ impl Arguments {
     }
 }
 
+/// A parsed value takes some 40 times the two bytes that can spell it, so their number has a limit of its own.
+pub fn has_too_many_values(json: &[u8]) -> bool {
+    const MOST_VALUES: usize = 500_000;
+    let (mut in_string, mut escaped) = (false, false);
+    let starts_value = |byte: &&u8| {
+        in_string ^= **byte == b'"' && !escaped;
+        escaped = in_string && **byte == b'\\' && !escaped;
+        !in_string && matches!(byte, b',' | b'[' | b'{')
+    };
+    json.len() > MOST_VALUES && json.iter().filter(starts_value).nth(MOST_VALUES).is_some()
+}
+
 /// The paths among arguments that have not been checked yet.
 pub(super) fn paths(tool: &Tool, given: &Map<String, Value>) -> Vec<String> {
-    let is_path =
-        |name: &str| tool.parameters.iter().any(|known| matches!(known.kind, Type::Path) && answers_to(known, name));
-    given.iter().filter(|(name, _)| is_path(name)).filter_map(|(_, value)| value.as_str().map(str::to_owned)).collect()
+    let of_argument = |(name, value): (&String, &Value)| {
+        let parameter = tool
+            .parameters
+            .iter()
+            .find(|known| matches!(known.kind, Type::Path | Type::Paths) && answers_to(known, name))?;
+        match coerce(parameter.kind, value.clone()).ok()? {
+            Value::Array(paths) => Some(paths),
+            path => Some(vec![path]),
+        }
+    };
+    let paths = given.iter().filter_map(of_argument).flatten().take(super::read::MOST_PATHS);
+    paths.filter_map(|path| String::deserialize(path).ok()).collect()
 }
 
 fn answers_to(parameter: &Parameter, name: &str) -> bool {
@@ -132,7 +154,9 @@ fn unknown(name: &str, declared: &[Parameter]) -> String {
 }
 
 fn coerce(kind: Type, value: Value) -> Result<Value, String> {
-    let parsed = |text: &str| serde_json::from_str::<Value>(text).ok();
+    let parsed = |text: &str| {
+        (!has_too_many_values(text.as_bytes())).then(|| serde_json::from_str::<Value>(text).ok()).flatten()
+    };
     match (kind, value) {
         (Type::Text | Type::Path, text @ Value::String(_)) | (Type::Flag, text @ Value::Bool(_)) => Ok(text),
         (Type::Text | Type::Path, _) => Err("must be a string".into()),

@@ -36,7 +36,7 @@ pub static REGEX_SEARCH_CONTENT: Tool = Tool {
     group: Group::Filesystem,
     is_core: true,
     effect: Effect::Reads,
-    reach: Reach::Many,
+    reach: Reach::Open,
     needs: &[],
     parameters: &[
         START,

@@ -37,8 +37,10 @@ pub enum Effect {
 /// How much a call may have to go through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
-    File,
-    Many,
+    /// The paths that it names, once.
+    Named,
+    /// A tree, or a file with work that its size does not bound.
+    Open,
 }
 
 pub struct Tool {

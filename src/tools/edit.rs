@@ -18,7 +18,7 @@ pub static EDIT_TEXT_FILE: Tool = Tool {
     group: Group::Hashline,
     is_core: true,
     effect: Effect::Edits,
-    reach: Reach::File,
+    reach: Reach::Named,
     needs: &[Action::Edit],
     parameters: &[
         FILE,

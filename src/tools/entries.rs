@@ -14,7 +14,7 @@ pub static CREATE_DIRECTORY: Tool = Tool {
     group: Group::Filesystem,
     is_core: false,
     effect: Effect::Adds,
-    reach: Reach::File,
+    reach: Reach::Named,
     needs: &[Action::Create],
     parameters: &[DIRECTORY],
     run: |call| {
@@ -33,7 +33,7 @@ pub static MOVE_FILE: Tool = Tool {
     group: Group::Filesystem,
     is_core: true,
     effect: Effect::Replaces,
-    reach: Reach::Many,
+    reach: Reach::Open,
     needs: &[Action::Move],
     parameters: &[
         required("source", Type::Path, "Path that exists"),
@@ -65,7 +65,7 @@ pub static COPY_FILE: Tool = Tool {
 pub static DELETE_FILE: Tool = Tool {
     name: "delete_file",
     description: "Delete a file or a link.",
-    reach: Reach::File,
+    reach: Reach::Named,
     needs: &[Action::Delete],
     parameters: &[FILE],
     run: |call| delete(call, Kind::File, Recursion::File),
@@ -76,7 +76,7 @@ pub static DELETE_DIRECTORY: Tool = Tool {
     name: "delete_directory",
     description: "Delete an empty directory, or with recursive, all that it holds.",
     is_core: false,
-    reach: Reach::Many,
+    reach: Reach::Open,
     parameters: &[DIRECTORY, optional("recursive", Type::Flag, "Delete its contents too")],
     run: |call| {
         delete(

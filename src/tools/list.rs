@@ -16,7 +16,7 @@ pub static LIST_DIRECTORY: Tool = Tool {
     group: Group::Filesystem,
     is_core: true,
     effect: Effect::Reads,
-    reach: Reach::Many,
+    reach: Reach::Named,
     needs: &[],
     parameters: &[DIRECTORY, OFFSET],
     run: |call| {
@@ -29,6 +29,7 @@ pub static LIST_DIRECTORY_WITH_SIZES: Tool = Tool {
     name: "list_directory_with_sizes",
     description: "List a directory's entries with their sizes, and the totals.",
     is_core: false,
+    reach: Reach::Open,
     parameters: &[DIRECTORY, optional("sortBy", Type::Choice(&["name", "size"]), "By name, or largest first"), OFFSET],
     run: with_sizes,
     ..LIST_DIRECTORY

@@ -23,6 +23,7 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 
 use self::arguments::Arguments;
+pub use self::arguments::has_too_many_values;
 pub use self::declaration::{Effect, Group, Reach, Tool};
 pub use self::info::system_summary;
 pub use self::reference::reference;
@@ -141,13 +142,16 @@ impl Toolbox {
         arguments::paths(tool, arguments).iter().flat_map(|path| self.authorizer.roots.guess(path)).collect()
     }
 
-    /// Whether a call only reads a small file, and so takes less time than handing it to another thread.
+    /// Whether a call only reads a little, and so is done about as soon as another thread could have taken it.
     pub fn is_quick(&self, tool: &Tool, arguments: &Map<String, Value>) -> bool {
-        const SMALL: u64 = 256 << 10;
-        let is_small = |path: &String| self.authorizer.roots.guess_size(path) <= SMALL;
-        tool.reach == Reach::File
+        const LITTLE: u64 = 1 << 20;
+        const EACH_PATH: u64 = 16 << 10;
+        let add = |sum: u64, path: &String| {
+            Some(sum.saturating_add(self.authorizer.roots.guess_work(path)).saturating_add(EACH_PATH))
+                .filter(|sum| *sum <= LITTLE)
+        };
+        tool.reach == Reach::Named
             && tool.effect == Effect::Reads
-            && tool.group != Group::Xml
-            && arguments::paths(tool, arguments).iter().all(is_small)
+            && arguments::paths(tool, arguments).iter().try_fold(0, add).is_some()
     }
 }

@@ -16,7 +16,7 @@ pub static SEARCH_FILES: Tool = Tool {
     group: Group::Filesystem,
     is_core: true,
     effect: Effect::Reads,
-    reach: Reach::Many,
+    reach: Reach::Open,
     needs: &[],
     parameters: &[
         DIRECTORY,

@@ -14,7 +14,7 @@ use crate::hashline::{self, MAX_TEXT_BYTES, Reason, Selection, Text};
 use crate::printable::{count, excerpt};
 use crate::sandbox::{Kind, LastLink};
 
-const MOST_PATHS: usize = 1000;
+pub(super) const MOST_PATHS: usize = 1000;
 
 const START_LINE: Parameter = optional("start_line", Type::Count, "First line, from 1");
 const END_LINE: Parameter = optional("end_line", Type::Count, "Last line, inclusive");
@@ -27,7 +27,7 @@ pub static READ_TEXT_FILE: Tool = Tool {
     group: Group::Hashline,
     is_core: true,
     effect: Effect::Reads,
-    reach: Reach::File,
+    reach: Reach::Named,
     needs: &[],
     parameters: &[FILE, START_LINE, END_LINE, HEAD, TAIL],
     run: |call| {
@@ -65,7 +65,6 @@ pub static READ_MULTIPLE_FILES: Tool = Tool {
         optional("for_edit", Type::Flag, "Tag the lines and give each file_hash, for edit_text_file"),
     ],
     group: Group::Filesystem,
-    reach: Reach::Many,
     run: read_multiple,
     ..READ_TEXT_FILE
 };

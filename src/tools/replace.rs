@@ -28,7 +28,7 @@ pub static REPLACE_IN_FILES: Tool = Tool {
     group: Group::Filesystem,
     is_core: true,
     effect: Effect::Edits,
-    reach: Reach::Many,
+    reach: Reach::Open,
     needs: &[Action::Edit],
     parameters: &[
         START,

@@ -28,6 +28,11 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// For a call that was stopped before its turn came.
+    pub fn stopped() -> Self {
+        Self { is_error: true, ..Self::text("The call was cancelled before it began. Nothing was written.".into()) }
+    }
+
     pub(super) fn text(text: String) -> Self {
         Self { blocks: vec![Block::Text(text)], is_error: false }
     }

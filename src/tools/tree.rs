@@ -17,7 +17,7 @@ pub static DIRECTORY_TREE: Tool = Tool {
     group: Group::Filesystem,
     is_core: true,
     effect: Effect::Reads,
-    reach: Reach::Many,
+    reach: Reach::Open,
     needs: &[],
     parameters: &[
         DIRECTORY,

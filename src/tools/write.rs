@@ -18,7 +18,7 @@ pub static WRITE_TEXT_FILE: Tool = Tool {
     group: Group::Hashline,
     is_core: true,
     effect: Effect::Replaces,
-    reach: Reach::File,
+    reach: Reach::Named,
     needs: &[Action::Create, Action::Edit],
     parameters: &[FILE, CONTENT, IF_HASH],
     run: |call| write(call, Writing::Either, |committed, _, _| committed.tagged_file(call.budget)),

@@ -30,7 +30,7 @@ pub static XML_TO_JSON: Tool = Tool {
     group: Group::Xml,
     is_core: false,
     effect: Effect::Replaces,
-    reach: Reach::Many,
+    reach: Reach::Open,
     needs: &[Action::Create, Action::Edit],
     parameters: &[
         XML_PATH,

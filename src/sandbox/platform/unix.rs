@@ -23,13 +23,16 @@ pub fn open_root(path: &Path) -> io::Result<Dir> {
     Ok(Dir(rustix::fs::open(path, flags, Mode::empty())?.into()))
 }
 
-pub fn open_following(folder: &Folder<'_>, name: &Path) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let opened = match folder.handle {
-        Some(dir) => rustix::fs::openat(&dir.0, name, flags, Mode::empty()),
-        None => rustix::fs::open(folder.path.join(name), flags, Mode::empty()),
+pub fn open_following(folder: &Folder<'_>, name: &Path) -> io::Result<Option<File>> {
+    let (dir, name) = match folder.handle {
+        Some(dir) => (dir.0.as_fd(), name.to_owned()),
+        None => (rustix::fs::CWD, folder.path.join(name)),
     };
-    Ok(opened?.into())
+    if FileType::from_raw_mode(rustix::fs::statat(dir, &name, AtFlags::empty())?.st_mode) != FileType::RegularFile {
+        return Ok(None);
+    }
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    Ok(Some(rustix::fs::openat(dir, &name, flags, Mode::empty())?.into()))
 }
 
 pub fn rename_exclusively(from: &Dir, name: &OsStr, to: &Dir, to_name: &OsStr) -> io::Result<()> {
@@ -116,6 +119,8 @@ pub fn stdio() -> io::Result<(Input, Output)> {
     let socket = |fd: OwnedFd| {
         let stream = std::os::unix::net::UnixStream::from(fd);
         stream.set_nonblocking(true)?;
+        // A reply that fits goes out in one write.
+        let _ = rustix::net::sockopt::set_socket_send_buffer_size(&stream, 1 << 20);
         tokio::net::UnixStream::from_std(stream)
     };
     let (stdin, stdout) = (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);

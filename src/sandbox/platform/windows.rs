@@ -16,8 +16,10 @@ pub fn open_root(path: &Path) -> io::Result<Dir> {
 }
 
 /// By path: Windows lets nobody rename a directory while a handle on it is open.
-pub fn open_following(folder: &Folder<'_>, name: &Path) -> io::Result<File> {
-    File::open(folder.path.join(name))
+#[expect(clippy::disallowed_methods, reason = "rules are read for the server, never for the agent")]
+pub fn open_following(folder: &Folder<'_>, name: &Path) -> io::Result<Option<File>> {
+    let path = folder.path.join(name);
+    path.metadata()?.is_file().then(|| File::open(path)).transpose()
 }
 
 pub fn rename_exclusively(_from: &Dir, _name: &OsStr, _to: &Dir, _to_name: &OsStr) -> io::Result<()> {

@@ -1,6 +1,5 @@
 //! Tests of the whole module, through the functions that the tools call.
 
-
 mod batches;
 mod convert;
 mod files;

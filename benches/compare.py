@@ -1,0 +1,150 @@
+#!/usr/bin/env python3
+"""Times Palisade, with rules on, beside its peers in one run, and prints a Markdown table.
+
+It copies the tree that it is given, and installs the two peer servers from npm and crates.io into a temporary folder.
+ripgrep, fd and xmllint must be on the PATH.
+"""
+
+import argparse
+import itertools
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+
+from rpc import PALISADE, WORK, Connection, Json, run, write_orders
+
+Trial = Callable[[], float]
+NEEDLE = "palisade_bench_needle"
+
+
+def install_peers(home: Path) -> dict[str, list[str | Path]]:
+    official = home / "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"
+    rust = home / "bin/rust-mcp-filesystem"
+    if not official.exists():
+        subprocess.run(["npm", "install", "--prefix", home, "@modelcontextprotocol/server-filesystem"], check=True)
+    if not rust.exists():
+        subprocess.run(["cargo", "install", "--locked", "--root", home, "rust-mcp-filesystem"], check=True)
+    return {"official": ["node", official], "rust-mcp-filesystem": [rust, "-w"]}
+
+
+class Tree:
+    """A copy of a source tree with 50 rules that match nothing, and the inputs that the rows take from it."""
+
+    def __init__(self, source: Path) -> None:
+        self.root = WORK / "tree"
+        shutil.rmtree(self.root, ignore_errors=True)
+        shutil.copytree(source, self.root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        subprocess.run(["git", "init", "-q", self.root], check=True)
+        patterns = [pattern for n in range(25) for pattern in (f"vault-{n}/", f"**/*.sealed{n}")]
+        (self.root / "AGENTS.md").write_text(f"---\nforbidden: {patterns}\n---\n")
+        listed = subprocess.check_output(["git", "ls-files", "-zo", "--exclude-standard"], cwd=self.root)
+        self.files = [self.root / os.fsdecode(name) for name in listed.split(b"\0") if name]
+        sources = (path for path in self.files if path.suffix in {".c", ".go", ".py", ".rs", ".ts"} and path.is_file())
+        self.sizes = {path: path.stat().st_size for path in sources}
+
+    def sources_near(self, size: int, count: int = 1) -> list[str]:
+        return [str(path) for path in sorted(self.sizes, key=lambda path: abs(self.sizes[path] - size))[:count]]
+
+    def folder_near(self, files: int, folders_of: Callable[[Path], list[Path]]) -> Path:
+        """The folder with about that many files, with a needle put into it."""
+        counts: dict[Path, int] = {}
+        for folder in (folder for path in self.files for folder in folders_of(path)):
+            counts[folder] = counts.get(folder, 0) + 1
+        chosen = min((folder for folder in counts if self.root in folder.parents), key=lambda f: abs(counts[f] - files))
+        (chosen / f"{NEEDLE}.txt").write_text(f"int {NEEDLE}(void);\n")
+        return chosen
+
+
+def rows(tree: Tree, commands: dict[str, list[str | Path]]) -> Iterator[tuple[str, int, dict[str, Trial]]]:
+    servers = {name: Connection(command) for name, command in commands.items()}
+
+    def calls(expect: str, copies: int = 1, **by_server: tuple[str, Json]) -> dict[str, Trial]:
+        def trial(server: Connection, tool: str, arguments: Json) -> Trial:
+            return lambda: server.call(tool, arguments, expect, copies)[0]
+
+        names = {"ours": "Palisade", "official": "official", "rust": "rust-mcp-filesystem"}
+        return {names[key]: trial(servers[names[key]], *call) for key, call in by_server.items()}
+
+    def start(command: list[str | Path]) -> float:
+        server = Connection(command)
+        server.close()
+        return server.startup
+
+    def toggle(name: str, source: str) -> Trial:
+        path = tree.root / f"edited-by-{name}.txt"
+        path.write_text(Path(source).read_text() + "state: on\n")
+        turns = itertools.cycle([("state: on", "state: off"), ("state: off", "state: on")])
+
+        def trial() -> float:
+            old, new = next(turns)
+            return servers[name].call("edit_file", {"path": str(path), "edits": [{"oldText": old, "newText": new}]}, new)[0]
+
+        return trial
+
+    small: Json = {"path": tree.sources_near(12_000)[0]}
+    large: Json = {"path": tree.sources_near(90_000)[0]}
+    many: Json = {"paths": tree.sources_near(20_000, 20)}
+    wide: Json = {"path": str(tree.folder_near(1_400, lambda path: [path.parent]))}
+    deep: Json = {"path": str(tree.folder_near(2_000, lambda path: list(path.parents)))}
+    part: Json = {"path": str(tree.folder_near(6_000, lambda path: list(path.parents)))}
+    whole: Json = {"path": str(tree.root)}
+    reads = {"ours": ("read_file", small), "official": ("read_text_file", small), "rust": ("read_text_file", small)}
+    glob, regex = f"*{NEEDLE}*", r"int\s+\w+_bench_\w+\(|struct\s+\w+_nowhere\s"
+    ripgrep = ["rg", "--hidden", "--glob", "!.git", "--line-number"]
+    fd = [shutil.which("fdfind") or "fd", "--hidden", "--exclude", ".git", "--glob", glob, str(tree.root)]
+
+    yield "Start to `tools/list`", 20, {name: lambda c=command: start(c) for name, command in commands.items()}
+    yield "Read 12 KB", 500, calls("\n", **reads)
+    yield "Read 90 KB with line tags", 200, calls(
+        "\n", ours=("read_text_file", large), rust=("read_text_file", large | {"with_line_numbers": True}))
+    yield "Read 20 files", 100, calls(
+        "\n", ours=("read_multiple_files", many), official=("read_multiple_files", many), rust=("read_multiple_text_files", many))
+    yield "200 reads in flight", 10, calls("\n", 200, **reads)
+    yield "Edit one line of 90 KB", 100, {name: toggle(name, large["path"]) for name in servers}
+    yield "List about 1,400 entries", 100, calls(NEEDLE, **dict.fromkeys(reads, ("list_directory", wide)))
+    yield "Tree of about 2,000 files", 15, calls(NEEDLE, **dict.fromkeys(reads, ("directory_tree", deep)))
+    yield "Find a name in about 6,000 files", 7, calls(
+        NEEDLE, ours=("search_files", part | {"pattern": glob}), rust=("search_files", part | {"pattern": glob}),
+        official=("search_files", part | {"pattern": f"**/{glob}"}))
+    yield "Find text in the same", 3, calls(
+        NEEDLE, ours=("regex_search_content", part | {"regex": NEEDLE}),
+        rust=("search_files_content", part | {"pattern": "*", "query": NEEDLE}))
+    yield f"Find a name in {len(tree.files):,} files", 9, calls(NEEDLE, ours=("search_files", whole | {"pattern": glob})) | {
+        "fd": lambda: run(fd, NEEDLE)}
+    for what, pattern in (("text", NEEDLE), ("a regex", regex)):
+        yield f"Find {what} in the same", 7, calls(NEEDLE, ours=("regex_search_content", whole | {"regex": pattern})) | {
+            "ripgrep": lambda p=pattern: run([*ripgrep, p, str(tree.root)], NEEDLE)}
+    orders = tree.root / "orders.xml"
+    query = f"//order[@id='o{write_orders(orders, 45)}']/buyer/text()"
+    yield "XPath on 45 MB", 3, calls("Buyer", ours=("xml_query", {"path": str(orders), "query": query})) | {
+        "xmllint": lambda: run(["xmllint", "--xpath", query, orders], "Buyer")}
+    print("\nPeak memory:", ", ".join(f"{name} {server.peak_megabytes():.0f} MB" for name, server in servers.items()))
+    for server in servers.values():
+        server.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tree", type=Path, help="a large source tree, such as Linux's")
+    parser.add_argument("--peers", type=Path, default=WORK, help="where the peer servers are, or are to be, installed")
+    options = parser.parse_args()
+    options.peers.mkdir(parents=True, exist_ok=True)
+    ours: list[str | Path] = [PALISADE, "--full-access", "--max-response-bytes", "4000000"]
+    tree = Tree(options.tree)
+    os.sync()
+    commands = {name: [*command, tree.root] for name, command in {"Palisade": ours, **install_peers(options.peers)}.items()}
+    print("| Work | Palisade | Fastest peer | Ratio |\n|---|--:|--:|--:|")
+    for title, rounds, trials in rows(tree, commands):
+        # The sides take turns, so that a busy moment costs them alike. The first round warms the caches.
+        times = [{name: trial() for name, trial in trials.items()} for _ in range(rounds + 1)][1:]
+        medians = {name: median(round_[name] for round_ in times) * 1000 for name in trials}
+        own = medians.pop("Palisade")
+        peer = min(medians, key=medians.__getitem__)
+        print(f"| {title} | {own:,.2f} ms | {peer} {medians[peer]:,.2f} ms | {own / medians[peer]:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

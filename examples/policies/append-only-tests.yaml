@@ -1,0 +1,3 @@
+- { agent: fixer, action: create, path: tests/test_new.py, expect: allow }
+- { agent: fixer, action: edit, path: tests/test_price.py, expect: deny }
+- { agent: fixer, action: delete, path: tests/test_price.py, expect: deny }

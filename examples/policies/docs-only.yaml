@@ -1,0 +1,3 @@
+- { action: edit, path: docs/prices.md, expect: allow }
+- { action: create, path: docs/guide/new.md, expect: allow }
+- { action: edit, path: src/price.py, expect: deny }

@@ -1,0 +1,3 @@
+- { action: delete, path: src/price.py, expect: deny }
+- { action: edit, path: src/price.py, expect: allow }
+- { action: delete, path: docs/prices.md, expect: allow }

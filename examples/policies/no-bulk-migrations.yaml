@@ -1,0 +1,3 @@
+- { tool: replace_in_files, action: edit, path: db/migrations/001_item_name.sql, expect: deny }
+- { tool: edit_file, action: edit, path: db/migrations/001_item_name.sql, expect: allow }
+- { tool: replace_in_files, action: edit, path: src/price.py, expect: allow }

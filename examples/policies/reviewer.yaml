@@ -1,0 +1,3 @@
+- { agent: reviewer, action: read, path: src/price.py, expect: allow }
+- { agent: reviewer, action: edit, path: src/price.py, expect: deny }
+- { action: edit, path: src/price.py, expect: allow }

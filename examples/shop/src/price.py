@@ -1,0 +1,5 @@
+TAX_PERCENT = 19
+
+
+def gross(net: int) -> int:
+    return net + net * TAX_PERCENT // 100
