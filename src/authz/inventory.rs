@@ -25,12 +25,22 @@ pub struct Sourced<T> {
 pub struct Inventory {
     pub rule_files: Vec<Sourced<RuleFile>>,
     pub handwritten: Vec<Sourced<Handwritten>>,
-    /// The serials of the patterns that match something.
-    pub matched: HashSet<u64>,
+    /// The ids of the patterns that match something.
+    pub matched: HashSet<String>,
     pub trees: Vec<Sighting>,
 }
 
-/// A path, hidden or not. Hidden directories are not entered.
+/// Which directories an inventory enters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Roots,
+    /// Those that a call could list.
+    Reachable,
+    /// Hidden ones too, but for `.git`.
+    Everything,
+}
+
+/// A path, hidden or not.
 #[derive(Debug)]
 pub struct Sighting {
     resource: Resource,
@@ -64,8 +74,8 @@ impl Inventory {
 }
 
 impl Session<'_> {
-    /// The sources above the roots and in them, down to `depth` levels of directories.
-    pub fn inventory(&self, depth: usize) -> Inventory {
+    /// The sources above the roots and in them.
+    pub fn inventory(&self, extent: Extent) -> Inventory {
         let mut inventory = Inventory::default();
         inventory.add(self.authorizer.store.built_in(), true);
         for file in self.given_policies() {
@@ -90,7 +100,7 @@ impl Session<'_> {
             let Ok(top) = self.locate_path(&root.path, LastLink::Keep, root.kind).into_grant::<()>("list") else {
                 continue;
             };
-            let opened = top.existing().and_then(|at| self.open(&top.resource, at)).ok().filter(|_| depth > 0);
+            let opened = top.existing().and_then(|at| self.open(&top.resource, at)).ok();
             let mut resource = top.resource;
             // Its own mistakes come back when it is entered.
             resource
@@ -98,7 +108,7 @@ impl Session<'_> {
                 .iter_mut()
                 .filter(|side| side.root == index)
                 .for_each(|side| side.standing = view.standing.clone());
-            let tree = self.sight(resource, opened, index, depth.min(DEPTH_LIMIT), &mut inventory);
+            let tree = self.sight(resource, opened, index, (extent, 0), &mut inventory);
             inventory.trees.push(tree);
         }
         inventory
@@ -109,7 +119,7 @@ impl Session<'_> {
         resource: Resource,
         opened: Option<super::listing::Opened>,
         root: usize,
-        depth: usize,
+        (extent, depth): (Extent, usize),
         inventory: &mut Inventory,
     ) -> Sighting {
         let Some(opened) = opened else { return Sighting { resource, children: Vec::new() } };
@@ -127,16 +137,25 @@ impl Session<'_> {
             };
             let may_be_forced =
                 file.source == Source::Gitignore && file.rules.iter().any(|rule| rule.statement.pattern() != Some("*"));
-            inventory.add(&file, may_be_forced || !children.iter().any(is_local));
+            let is_in_git =
+                !resource.sides.iter().flat_map(|side| &side.standing.covers).any(|cover| cover.is_from_git());
+            inventory.add(&file, may_be_forced && is_in_git || !children.iter().any(is_local));
         }
-        let sight = |child: Resource| {
+        let sight = |mut child: Resource| {
             for (_, scope) in child.parent.scopes.iter().filter(|(index, _)| *index == root) {
                 inventory.matched.extend(scope.matching(child.name.as_encoded_bytes(), child.kind));
             }
-            let is_hidden = (child.is(Key::Ignore) || child.is(Key::Forbidden)) && !child.is_passage();
-            let enters = child.kind == Kind::Directory && !is_hidden && depth > 1;
+            self.mark_as_named(&mut child);
+            let is_hidden =
+                (child.is(Key::Ignore) && !child.has(Mark::Named) || child.is(Key::Forbidden)) && !child.is_passage();
+            let is_within = match extent {
+                Extent::Roots => false,
+                Extent::Reachable => !is_hidden,
+                Extent::Everything => true,
+            };
+            let enters = child.kind == Kind::Directory && is_within && !child.has(Mark::Git) && depth < DEPTH_LIMIT;
             let opened = enters.then(|| self.open_entry(&child).ok()).flatten();
-            self.sight(child, opened, root, depth.saturating_sub(1), inventory)
+            self.sight(child, opened, root, (extent, depth + 1), inventory)
         };
         Sighting { children: children.into_iter().map(sight).collect(), resource }
     }

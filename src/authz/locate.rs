@@ -12,6 +12,8 @@ use crate::policy::{Action, Mark, Present};
 use crate::printable;
 use crate::sandbox::{Kind, LastLink, Obstacle, Resolution, Trail};
 
+pub(super) const ENDS_IN_SEPARATOR: &str = "the new path ends in `/`. Give the whole path, with the file's name";
+
 /// A resolved path with its standing, before any action is asked for.
 #[derive(Debug)]
 pub struct Located {
@@ -22,6 +24,10 @@ pub struct Located {
     pub(super) end: Resource,
     pub(super) named: Result<Box<Named>, Obstacle>,
     respelled: bool,
+    /// The argument ends in a separator.
+    pub(super) spells_directory: bool,
+    /// A missing path as a directory, so that a denial does not depend on whether one is there.
+    as_directory: Option<Resource>,
 }
 
 /// The decision on one action for a located path.
@@ -90,9 +96,22 @@ impl Session<'_> {
     pub fn locate(&self, argument: &str, last: LastLink, expected: Kind) -> Result<Located, Refusal> {
         let shown = printable::excerpt(argument);
         match self.authorizer.roots.absolute(argument) {
-            Ok(path) => Ok(self.locate_as(shown, &path, last, expected)),
+            Ok(path) => Ok(Located {
+                spells_directory: argument.ends_with(std::path::is_separator),
+                ..self.locate_as(shown, &path, last, expected)
+            }),
             Err(obstacle) => Err(Refusal::failed("use", if shown.is_empty() { "\"\"" } else { &shown }, &obstacle)),
         }
+    }
+
+    /// Locates an argument as the tools would for this action: move and delete act on a link itself.
+    pub fn locate_for(&self, action: Action, argument: &str) -> Result<Located, Refusal> {
+        let last = if matches!(action, Action::Move | Action::Delete) { LastLink::Keep } else { LastLink::Follow };
+        self.locate(
+            argument,
+            last,
+            if argument.ends_with(std::path::is_separator) { Kind::Directory } else { Kind::File },
+        )
     }
 
     /// Locates an absolute path, such as one that a walk found.
@@ -135,7 +154,8 @@ impl Session<'_> {
         {
             self.add_own_mistakes(&mut end, named);
         }
-        Located { shown, spellings, missing, end, named, respelled }
+        let as_directory = (!exists && kind != Kind::Directory).then(|| self.follow(&trail, Kind::Directory).1);
+        Located { shown, spellings, missing, end, named, respelled, spells_directory: false, as_directory }
     }
 
     /// A mistake in a directory's own rule file covers the directory, so that listing it says what is wrong.
@@ -165,7 +185,18 @@ impl Session<'_> {
     }
 
     pub(super) fn require(&self, located: &Located, action: Action) -> Result<(), Refusal> {
-        self.enforce(self.rule(located, action), action.name(), &located.shown)
+        let mut ruling = self.rule(located, action);
+        if let Some(resource) = &located.as_directory
+            && ruling.decision.allowed
+            && !action.is_write()
+            && !resource.is_passage()
+        {
+            let (decision, seat) = self.decide(resource, action, self.tool);
+            if !decision.allowed {
+                ruling = Ruling { action, decision: decision.into_owned(), resource, seat };
+            }
+        }
+        self.enforce(ruling, action.name(), &located.shown)
     }
 
     pub(super) fn enforce(&self, ruling: Ruling<'_>, verb: &str, shown: &str) -> Result<(), Refusal> {
@@ -174,7 +205,7 @@ impl Session<'_> {
 
     /// Records a ruling on `shown`. A denial says that the agent cannot `verb` `object`.
     pub(super) fn enforce_as(&self, ruling: Ruling<'_>, shown: &str, verb: &str, object: &str) -> Result<(), Refusal> {
-        self.record(shown, ruling.resource, ruling.action, &ruling.decision);
+        self.record(shown, (ruling.resource, ruling.resource), ruling.action, &ruling.decision);
         if ruling.decision.allowed {
             Ok(())
         } else {
@@ -206,7 +237,7 @@ impl Session<'_> {
     }
 
     pub fn write(&self, located: Located, writing: Writing) -> Result<Grant<may::Write>, Refusal> {
-        let exists = located.exists();
+        let (exists, spells_directory) = (located.exists(), located.spells_directory);
         match writing {
             Writing::New | Writing::Directory => self.require(&located, Action::Create)?,
             Writing::Existing => self.require(&located, Action::Edit)?,
@@ -227,6 +258,7 @@ impl Session<'_> {
         let grant: Grant<may::Write> = located.into_exact_grant("write")?;
         let problem = match (writing, exists.then(|| grant.kind())) {
             (Writing::Directory, None) => return self.approve_entry(&grant).map(|()| grant),
+            (Writing::New | Writing::Either, None) if spells_directory => ENDS_IN_SEPARATOR,
             (Writing::Directory, Some(Kind::Directory)) | (Writing::New | Writing::Either, None) => return Ok(grant),
             (Writing::Directory, Some(_)) => "a file has that name",
             (_, Some(Kind::Directory)) => "it is a directory",

@@ -27,7 +27,7 @@ pub use audit::{AuditLog, Logged, Outcome};
 pub use denial::Refusal;
 pub use engine::Decision;
 pub use grant::{Grant, Location, may};
-pub use inventory::{Inventory, Sighting, Sourced};
+pub use inventory::{Extent, Inventory, Sighting, Sourced};
 pub use listing::{DEPTH_LIMIT, Listing};
 pub use locate::{Located, Ruling, Writing};
 pub use question::Bundle;

@@ -144,9 +144,14 @@ impl Session<'_> {
             name = next;
         }
         let mut end = self.judge(&position, name.to_owned(), kind);
-        if self.authorizer.flags.ignored == Ignored::ReadableByName && end.is(Key::Ignore) {
-            end.mark(Mark::Named);
-        }
+        self.mark_as_named(&mut end);
         (missing, end)
+    }
+
+    /// Only an ignored path under `--read-ignored` gets the mark, so that the others keep sharing their answers.
+    pub(super) fn mark_as_named(&self, resource: &mut Resource) {
+        if self.authorizer.flags.ignored == Ignored::ReadableByName && resource.is(Key::Ignore) {
+            resource.mark(Mark::Named);
+        }
     }
 }

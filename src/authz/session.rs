@@ -15,7 +15,7 @@ use super::trace::Trace;
 use super::view::{View, label};
 use super::{Authorizer, Decision};
 use crate::control::Control;
-use crate::policy::{Action, Handwritten, Mark, Statement};
+use crate::policy::{Action, Cover, Handwritten, Key, Mark, Statement};
 use crate::sandbox::{Kind, Resolver};
 
 pub struct Session<'a> {
@@ -181,7 +181,10 @@ impl<'a> Session<'a> {
         covers.sort_by_key(|cover| cover.key);
         let broken = side.standing.broken.iter().filter(|broken| !is_own_mistake(broken));
         let mut covering: Vec<&Arc<Statement>> = Vec::new();
-        for statement in broken.chain(covers.into_iter().map(|cover| &cover.statement)) {
+        // A mistake quotes its file, which must not speak from inside a hidden directory.
+        let (hiding, others) = covers.split_at(covers.partition_point(|cover| cover.key != Key::ReadOnly));
+        let statements = |covers: &[&'s Cover]| covers.iter().map(|cover| &cover.statement).collect::<Vec<_>>();
+        for statement in statements(hiding).into_iter().chain(broken).chain(statements(others)) {
             if !covering.iter().any(|seen| seen.serial == statement.serial) {
                 covering.push(statement);
             }

@@ -46,9 +46,16 @@ impl Session<'_> {
         self.authorizer.tracing != Tracing::Off || self.is_audited()
     }
 
-    pub(super) fn record(&self, shown: &str, resource: &Resource, action: Action, decision: &Decision) {
+    /// `resource` was judged. It stands for `entry`, whose name may be hidden though its own is not.
+    pub(super) fn record(
+        &self,
+        shown: &str,
+        (resource, entry): (&Resource, &Resource),
+        action: Action,
+        decision: &Decision,
+    ) {
         if self.is_recording() {
-            let is_visible = self.allows(resource, Action::List);
+            let is_visible = self.allows(resource, Action::List) && self.allows(entry, Action::List);
             self.push(Some(shown.into()), resource, action, decision, is_visible);
         }
     }

@@ -5,13 +5,13 @@ use std::io;
 use std::path::Component;
 
 use super::listing::Opened;
-use super::locate::Ruling;
+use super::locate::{ENDS_IN_SEPARATOR, Ruling};
 use super::resource::Resource;
 use super::rule_changes::{CHANGES_RULES, changes_frontmatter, is_markdown, is_named, rule_text};
 use super::{DEPTH_LIMIT, Grant, Located, Location, Refusal, Session, may};
-use crate::policy::{Action, Key, Mark, RULE_FILE_LIMIT};
+use crate::policy::{Action, Key, Mark, RULE_FILE_LIMIT, TEMPORARY_PREFIX};
 use crate::printable;
-use crate::sandbox::Kind;
+use crate::sandbox::{Kind, platform};
 
 /// An entry that was judged. Executors touch no other.
 #[derive(Debug)]
@@ -95,13 +95,24 @@ impl Session<'_> {
             (false, false) => return failed("it is not a directory. Use delete_file"),
             _ => {}
         }
+        let is_leftover = |name: &OsString| name.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes());
+        let is_empty = || {
+            grant
+                .existing()
+                .and_then(|at| at.dir.list(at.name))
+                .map(|(_, entries)| entries.iter().all(|entry| is_leftover(&entry.name)))
+        };
+        if recursion == Recursion::EmptyDirectory && matches!(is_empty(), Ok(false)) {
+            return failed("it is not empty. Pass recursive: true to delete what it holds");
+        }
         self.approve_entry(&grant)?;
         self.approve_content(&grant, b"")?;
         let mut survey = Survey { session: self, job: Job::Delete, shown: grant.shown(), tools: &[], left_out: 0 };
-        let tree = match recursion {
-            Recursion::Tree => survey.start(&grant, None)?,
-            _ => Node { name: grant.name().into(), kind: grant.kind(), children: Vec::new() },
-        };
+        let tree = survey.start(&grant, None)?;
+        // Something may have arrived since the look above.
+        if recursion != Recursion::Tree && tree.children.iter().any(|child| !is_leftover(&child.name)) {
+            return failed("it is not empty");
+        }
         Ok(Removal { grant, tree })
     }
 
@@ -138,6 +149,7 @@ impl Session<'_> {
                 self.enforce(ruling, verb, &destination.shown)?;
             }
         }
+        let spells_directory = destination.spells_directory;
         let destination: Grant<may::Write> = destination.into_exact_grant(verb)?;
         let failed = |problem: &dyn std::fmt::Display| Refusal::failed(job.verb(), &source.shown(), problem);
         let at = source.existing().map_err(|_| failed(&"it does not exist"))?;
@@ -146,6 +158,9 @@ impl Session<'_> {
                 "{} already exists, and nothing is overwritten. Give the whole new path",
                 destination.shown()
             )));
+        }
+        if spells_directory && source.kind() != Kind::Directory {
+            return Err(failed(&ENDS_IN_SEPARATOR));
         }
         if destination.path().starts_with(source.path()) {
             return Err(failed(&"the destination is inside it"));
@@ -244,7 +259,10 @@ impl Survey<'_> {
 
     fn can_copy(&self, entry: &Resource, inside: Option<&io::Result<Opened>>) -> bool {
         let allows = |action| self.session.allows(entry, action);
+        let is_closed = entry.kind == Kind::File
+            && entry.parent.handle.as_ref().is_some_and(|dir| !platform::is_readable(dir, &entry.name));
         entry.kind != Kind::Special
+            && !is_closed
             && !matches!(inside, Some(Err(_)))
             && allows(Action::List)
             && (entry.is_passage() || allows(Action::Read))
@@ -294,14 +312,17 @@ impl Survey<'_> {
 
     /// Asks about `judged`, which is `entry` or what it would become.
     fn require(&self, entry: &Resource, judged: &Resource, action: Action) -> Result<(), Refusal> {
-        let (decision, seat) = self.session.decide(judged, action, self.session.tool);
+        let (decision, _) = self.session.decide(judged, action, self.session.tool);
         if decision.allowed && !self.session.is_recording() {
             return Ok(());
         }
-        let (ruling, name) =
-            (Ruling { action, decision: decision.into_owned(), resource: judged, seat }, self.name(entry));
+        let name = self.name(entry);
+        self.session.record(&name, (judged, entry), action, &decision);
         let place = if judged.parent.path == entry.parent.path { "" } else { " at the destination" };
-        self.session.enforce_as(ruling, &name, self.job.verb(), &format!("{}, because of {name}{place}", self.shown))
+        let denial = || {
+            Refusal::denied(self.job.verb(), &format!("{}, because of {name}{place}", self.shown), action, &decision)
+        };
+        if decision.allowed { Ok(()) } else { Err(denial()) }
     }
 
     /// Refuses when anything is allowed at `there` that is denied at `here`.
@@ -314,7 +335,7 @@ impl Survey<'_> {
             let (decision, _) = session.decide(here, action, tool);
             if !decision.allowed && session.decide(there, action, tool).0.allowed {
                 let name = self.name(entry);
-                session.record(&name, here, action, &decision);
+                session.record(&name, (here, entry), action, &decision);
                 let rule = decision.summary(action);
                 return Err(Refusal::Denied(format!(
                     "Denied: cannot move {}: `{}` would be allowed on {name} at the destination, and is not here: {rule}. A person can move it.",

@@ -6,11 +6,10 @@ use serde_json::{Value, json};
 
 use super::options::sound;
 use super::{Answer, Options, Unusable, output};
-use crate::authz::{Located, Ruling, Session};
+use crate::authz::{Ruling, Session};
 use crate::control::Control;
 use crate::policy::{Action, SCHEMA};
 use crate::printable;
-use crate::sandbox::{Kind, LastLink};
 use crate::tools;
 
 #[derive(clap::Args)]
@@ -37,16 +36,10 @@ pub(super) fn tool_name(given: Option<&str>) -> Result<&'static str, Unusable> {
     Ok(given.map(tools::find).transpose()?.map_or("", |tool| tool.name))
 }
 
-/// Locates a path as the tools would for this action.
-pub(super) fn locate(session: &Session<'_>, action: Action, path: &str) -> Result<Located, Unusable> {
-    let last = if matches!(action, Action::Move | Action::Delete) { LastLink::Keep } else { LastLink::Follow };
-    Ok(session.locate(path, last, if path.ends_with('/') { Kind::Directory } else { Kind::File })?)
-}
-
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::default());
     let session = authorizer.session(tool_name(arguments.tool.as_deref())?, &control);
-    let located = locate(&session, arguments.action, &arguments.path)?;
+    let located = session.locate_for(arguments.action, &arguments.path)?;
     let ruling = session.foresee(&located, arguments.action);
     if let Some(dir) = &arguments.bundle {
         write_bundle(&session, &ruling, dir)?;

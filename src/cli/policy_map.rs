@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::options::sound;
 use super::{Answer, Options, output};
-use crate::authz::{Session, Sighting};
+use crate::authz::{Extent, Session, Sighting};
 use crate::control::Control;
 use crate::policy::Action;
 use crate::printable::{self, count};
@@ -31,7 +31,7 @@ struct Mapped {
 pub(super) fn run(options: &Options) -> Answer {
     let (authorizer, control) = (sound(options.auditor()?)?, Control::default());
     let session = authorizer.session("", &control);
-    let inventory = session.inventory(usize::MAX);
+    let inventory = session.inventory(Extent::Reachable);
     let mut rows = Vec::new();
     let trees: Vec<Mapped> =
         crate::fs::in_parallel(|| inventory.trees.iter().map(|tree| map(&session, tree, Depth::Top)).collect());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::options::sound;
 use super::{Answer, Options, Unusable, output};
-use crate::authz::{Authorizer, Inventory, Sourced};
+use crate::authz::{Authorizer, Extent, Inventory, Sourced};
 use crate::control::Control;
 use crate::hashline::{Change, Text};
 use crate::policy::{RuleFile, Source, frontmatter};
@@ -30,7 +30,7 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::default());
-    let mut inventory = authorizer.session("", &control).inventory(usize::MAX);
+    let mut inventory = authorizer.session("", &control).inventory(Extent::Reachable);
     inventory.mistakes().for_each(|mistake| output::error(&output::mistake(mistake)));
     let is_sound = inventory.mistakes().next().is_none();
     if !arguments.all {

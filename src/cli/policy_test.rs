@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::explain::{locate, tool_name};
+use super::explain::tool_name;
 use super::options::sound;
 use super::{Answer, Options, Unusable, output};
 use crate::control::Control;
-use crate::policy::{Action, RULE_FILE_LIMIT, frontmatter};
+use crate::policy::{Action, Cause, RULE_FILE_LIMIT, frontmatter};
 use crate::printable;
 
 #[derive(clap::Args)]
@@ -73,10 +73,16 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
             by_agent.insert(case.agent.clone(), options.auditor()?);
         }
         let session = by_agent[&case.agent].session(tool_name(case.tool.as_deref())?, &control);
-        let located = locate(&session, case.action, &case.path)?;
+        let located = session.locate_for(case.action, &case.path)?;
         let ruling = session.foresee(&located, case.action);
         let (verdict, other) = if ruling.decision.allowed { ("allow", "deny") } else { ("deny", "allow") };
-        let (mark, expected) = if ruling.decision.allowed == (case.expect == Verdict::Allow) {
+        // A mistake denies everything, which would pass a case for a rule that does not exist.
+        let is_mistake = ruling.decision.error.is_some()
+            || ruling.decision.reasons.iter().any(|reason| matches!(reason.cause, Cause::Broken { .. }));
+        let (mark, expected) = if is_mistake {
+            failed += 1;
+            (output::paint(output::BAD, "FAIL"), String::new())
+        } else if ruling.decision.allowed == (case.expect == Verdict::Allow) {
             (output::paint(output::GOOD, "ok  "), String::new())
         } else {
             failed += 1;

@@ -87,6 +87,8 @@ pub struct Window {
     pub is_cut: bool,
     /// The length of the first line, where that is longer than the window.
     pub long_line: Option<usize>,
+    /// The file has another line after the first of these.
+    pub has_second_line: bool,
     /// How many lines there were to skip.
     pub skipped: usize,
 }
@@ -104,7 +106,8 @@ pub fn window(mut file: &File, size: u64, span: Span, room: usize, control: &Con
     match span {
         Span::Lines { skip: 0, take: usize::MAX } if encoding == UTF_8 && head.len() <= room + mark => {
             head.drain(..mark);
-            Ok(Window { bytes: head, ..Window::default() })
+            let has_second_line = memchr::memchr(b'\n', &head).is_some_and(|at| at + 1 < head.len());
+            Ok(Window { bytes: head, has_second_line, ..Window::default() })
         }
         Span::Lines { skip, take } => lines(&mut decoded(head.chain(file)), skip, take, room, control),
         Span::Last(count) => {
@@ -143,11 +146,14 @@ fn lines(source: &mut impl BufRead, skip: usize, take: usize, room: usize, contr
     source.take(room as u64 + 1).read_to_end(&mut window.bytes)?;
     let end =
         take.checked_sub(1).map_or(Some(0), |nth| memchr::memchr_iter(b'\n', &window.bytes).nth(nth).map(|at| at + 1));
+    let first_end = memchr::memchr(b'\n', &window.bytes).map(|at| at + 1);
+    window.has_second_line = first_end.is_some_and(|end| end < window.bytes.len());
     window.bytes.truncate(end.unwrap_or(usize::MAX));
     window.is_cut = window.bytes.len() > room;
     if window.is_cut && !window.bytes.contains(&b'\n') {
         window.long_line = Some(window.bytes.len() + pass_lines(source, 1, control)?.1);
     }
+    window.has_second_line |= !source.fill_buf()?.is_empty();
     Ok(window)
 }
 

@@ -27,20 +27,27 @@ pub fn create_directory(session: &Session<'_>, grant: &Grant<may::Write>) -> Res
 
 pub fn delete(session: &Session<'_>, removal: &Removal) -> Result<(), FsError> {
     let Removal { grant, tree } = removal;
-    let (at, logged) = (grant.existing().map_err(failing("delete", grant))?, session.log_change()?);
+    let at = grant.existing().map_err(failing("delete", grant))?;
+    check_removal(at.dir, tree).map_err(failing("delete", grant))?;
+    let logged = session.log_change()?;
     let mut removed = 0;
-    remove(at.dir, tree, &|_, _| Ok(()), &mut removed, &logged).map_err(|error| match (removed, error.kind()) {
-        (0, io::ErrorKind::DirectoryNotEmpty) if tree.children.is_empty() => {
-            Refusal::failed("delete", &grant.shown(), &"it is not empty. Pass recursive: true to delete what it holds")
-                .into()
-        }
-        (0, _) => failing("delete", grant)(error).into(),
+    remove(at.dir, tree, &|_, _| Ok(()), &mut removed, &logged).map_err(|error| match removed {
+        0 => failing("delete", grant)(error).into(),
         _ => FsError::Partial(format!(
             "{} Before that, {} in it had been deleted.",
             failing("delete", grant)(error),
             printable::count(removed, "entry", "entries")
         )),
     })
+}
+
+/// Finds beforehand what would stop a removal half way.
+fn check_removal(parent: &Dir, node: &Node) -> io::Result<()> {
+    platform::check_removal(parent)?;
+    let Some(first) = node.children.first() else { return Ok(()) };
+    let dir = parent.open_dir(&node.name)?;
+    let filled = node.children.iter().skip(1).filter(|child| !child.children.is_empty());
+    std::iter::once(first).chain(filled).try_for_each(|child| check_removal(&dir, child))
 }
 
 type Check<'a> = &'a dyn Fn(&Dir, &Node) -> io::Result<()>;
@@ -67,6 +74,7 @@ pub fn rename(session: &Session<'_>, transfer: &Transfer<may::Remove>) -> Result
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
         renamed => return Ok(renamed.map_err(failed)?),
     }
+    check_removal(from.dir, &transfer.tree).map_err(&failed)?;
     let copier = Copier { control: session.control, purpose: Purpose::Move, copied: Mutex::default() };
     copier.stage(from, &transfer.tree, to).and_then(|mut staged| staged.become_new(to, &logged)).map_err(&failed)?;
     let is_carried = |dir: &Dir, node: &Node| match node.kind {

@@ -148,9 +148,9 @@ fn rules(mapping: &Mapping, block: &[(usize, &str)]) -> Result<Option<Frontmatte
         let items = match value {
             Value::Null => &[],
             Value::Sequence(items) => items.as_slice(),
-            Value::String(text) if text.trim_end().contains('\n') => {
+            Value::String(text) if is_failed_list(text, block) => {
                 return Err(finder.mistake(format!(
-                    "`{name}` holds several lines of text; make it a list, with `- ` before each pattern"
+                    "`{name}` holds one string that reads as several patterns; make it a list, with `- ` before each"
                 )));
             }
             one => std::slice::from_ref(one),
@@ -179,6 +179,19 @@ fn rules(mapping: &Mapping, block: &[(usize, &str)]) -> Result<Option<Frontmatte
         }
     }
     Ok(found)
+}
+
+/// Whether a lone string was meant as a list: with commas, over several lines, or with no space after its dash.
+fn is_failed_list(text: &str, block: &[(usize, &str)]) -> bool {
+    let mut depth = 0_usize;
+    let has_bare_comma = text.chars().any(|c| {
+        depth = (depth + usize::from(c == '{')).saturating_sub((c == '}').into());
+        c == ',' && depth == 0
+    });
+    let text = text.trim_end();
+    let is_folded =
+        text.contains(' ') && !text.contains(['\\', '"', '\'']) && !block.iter().any(|(_, line)| line.contains(text));
+    has_bare_comma || is_folded || text.contains('\n') || text.starts_with('-')
 }
 
 /// Finds values in the text in their order, since the YAML parser gives no positions.

@@ -30,7 +30,7 @@ pub enum BadPattern {
     OpenBrace,
     #[error("its braces make more than {MOST_ALTERNATIVES} alternatives")]
     TooManyAlternatives,
-    #[error("`\\` only escapes punctuation; folders are separated by `/` on every system")]
+    #[error("folders are separated by `/` on every system, not `\\`; a star in a name is `[*]`")]
     Backslash,
     #[error("`..`, `.` and `//` cannot stand inside a pattern; put the rule in the folder that holds the path")]
     NotDownward,
@@ -145,6 +145,14 @@ fn part(chars: &mut Peekable<Chars<'_>>, dialect: Dialect) -> Result<(Part, bool
             '/' => more = true,
             '\\' => match chars.next() {
                 Some('/') => more = true,
+                // `secrets\**` and `keys\*.pem` are Windows paths, not names with a star in them.
+                Some('*')
+                    if dialect == Dialect::Ours
+                        && !glob.is_empty()
+                        && matches!(chars.peek(), None | Some('*' | '.')) =>
+                {
+                    return Err(BadPattern::Backslash);
+                }
                 Some(c) if dialect == Dialect::Git || !c.is_alphanumeric() => push_literal(&mut glob, c),
                 _ => return Err(BadPattern::Backslash),
             },

@@ -53,7 +53,18 @@ fn statements(label: &str, text: &str, trust: Trust) -> Result<Vec<Arc<Statement
             .with_width(110)
             .render_report(&mut excerpt, error);
         let help = error.help().map(|help| format!("; {help}")).unwrap_or_default();
-        Statement::broken(label, line, printable::excerpt(&format!("{error}{help}")), Some(printable::lines(&excerpt)))
+        // Cedar names a policy by its number, which the author never wrote.
+        let message = error.to_string();
+        let message = message
+            .strip_prefix("for policy `")
+            .and_then(|rest| rest.split_once("`, "))
+            .map_or(&*message, |(_, rest)| rest);
+        let excerpt = excerpt
+            .lines()
+            .skip_while(|line| !line.trim_start().starts_with(",-"))
+            .take_while(|line| !line.trim_start().starts_with("help:"));
+        let excerpt = printable::lines(&excerpt.collect::<Vec<_>>().join("\n"));
+        Statement::broken(label, line, printable::excerpt(&format!("{message}{help}")), Some(excerpt))
     };
     let refused = |line: usize, problem: &str| {
         let source = text.lines().nth(line - 1).unwrap_or_default();

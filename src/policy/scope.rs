@@ -241,8 +241,8 @@ impl Scope {
         self.layers.iter().flat_map(|layer| &layer.file.rules).filter(|rule| !rule.lifts).map(|rule| &rule.statement)
     }
 
-    /// The serials of the patterns, `!` patterns too, that match an entry of this directory.
-    pub fn matching(&self, name: &[u8], kind: Kind) -> Vec<u64> {
+    /// The ids of the patterns, `!` patterns too, that match an entry of this directory.
+    pub fn matching(&self, name: &[u8], kind: Kind) -> Vec<String> {
         let folded = names::fold(name);
         let of_layer = |layer: &Layer| {
             let name = if layer.matcher.case == Case::Folded { &*folded } else { name };
@@ -253,7 +253,7 @@ impl Scope {
                 .into_iter()
                 .flatten()
                 .filter(|hit| hit.role == Role::Whole);
-            hits.map(|hit| layer.file.rules[hit.pattern].statement.serial).collect::<Vec<_>>()
+            hits.map(|hit| layer.file.rules[hit.pattern].statement.id.clone()).collect::<Vec<_>>()
         };
         self.layers.iter().flat_map(of_layer).collect()
     }

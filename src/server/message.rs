@@ -96,7 +96,8 @@ pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
 fn find_id(line: &[u8]) -> Option<RequestId> {
     static PLACES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         let id = r#""id"\s*:\s*(-?\d+|"(?:[^"\\]|\\.)*")"#;
-        let places = [format!(r"(?-u)^\s*\{{[^{{\[]*?{id}"), format!(r"(?-u){id}[^{{}}\[\]]*\}}\s*$")];
+        let places =
+            [format!(r"(?-u)^\s*\{{[^{{\[]*?{id}"), format!(r"(?-u)[}}\]][^{{}}\[\]]*{id}[^{{}}\[\]]*\}}\s*$")];
         places.iter().filter_map(|place| Regex::new(place).ok()).collect()
     });
     PLACES.iter().find_map(|place| serde_json::from_slice(&place.captures(line)?[1]).ok())

@@ -87,7 +87,8 @@ impl Call<'_> {
                 walked.omissions.hidden += 1;
                 return;
             };
-            let opened = self.session.control.check().map_err(io::Error::other).and_then(|()| fs::open_entry(&grant));
+            let opened =
+                self.session.control.advance(1).map_err(io::Error::other).and_then(|()| fs::open_entry(&grant));
             let found = opened.and_then(|file| match largest {
                 Some(largest) if file.metadata()?.len() > largest as u64 => {
                     Err(io::Error::other("larger than maxFileSize"))

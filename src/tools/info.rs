@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::declaration::{Type, optional, required};
 use super::reply::{finished, shortened};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool, Toolbox};
-use crate::authz::Refusal;
+use crate::authz::{Extent, Refusal, Ruling};
 use crate::control::Control;
 use crate::fs;
 use crate::policy::{Action, Ignored, Source};
@@ -64,8 +64,11 @@ fn file_info(call: &Call<'_>) -> Result<Reply, Failure> {
             located = followed;
         }
     }
-    let is_allowed =
-        |action: &Action| *action != Action::ChangeRules && call.session.foresee(&located, *action).decision.allowed;
+    let is_allowed = |action: &Action| {
+        let located = call.session.locate_for(*action, call.arguments.text("path"));
+        *action != Action::ChangeRules
+            && located.is_ok_and(|located| call.session.foresee(&located, *action).decision.allowed)
+    };
     let allowed: Vec<&str> = Action::ALL.into_iter().filter(is_allowed).map(Action::name).collect();
     let grant = call.session.list(located)?;
     let metadata = grant.metadata().map_err(fs::failing("describe", &grant))?;
@@ -110,10 +113,10 @@ fn permissions(call: &Call<'_>) -> Result<Reply, Failure> {
     served(call.toolbox)?;
     let mut out = flags(call.toolbox);
     if let Some(path) = call.arguments.optional_text("path") {
-        let located = call.locate("path", Kind::File)?;
         let _ = writeln!(out, "\n{}:", printable::excerpt(path));
         for action in Action::ALL {
-            let crate::authz::Ruling { action: deciding, decision, .. } = call.session.foresee(&located, action);
+            let located = call.session.locate_for(action, path)?;
+            let Ruling { action: deciding, decision, .. } = call.session.foresee(&located, action);
             let _ = writeln!(
                 out,
                 "  {}: {}, {}",
@@ -129,7 +132,7 @@ fn permissions(call: &Call<'_>) -> Result<Reply, Failure> {
 /// The directories, the permissions, and the rules that hold from the top of each directory.
 pub fn system_summary(toolbox: &Toolbox) -> String {
     let control = Control::default();
-    let inventory = toolbox.authorizer.session("", &control).inventory(1);
+    let inventory = toolbox.authorizer.session("", &control).inventory(Extent::Roots);
     let mut out = String::from("Directories\n");
     out.extend(served(toolbox).err().map(|refusal| format!("{refusal}\n")));
     for root in &toolbox.authorizer.roots.0 {

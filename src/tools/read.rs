@@ -180,7 +180,7 @@ fn plain(
         None => text += &(hashline::cut_notice(first_line.saturating_sub(text.len())) + "\n"),
     }
     let shown = memchr::memchr_iter(b'\n', text.as_bytes()).count();
-    if shown < take && (shown > 1 || skip > 0 || size > first_line as u64 + 2) {
+    if shown < take && window.has_second_line {
         text += &hashline::page_notice(skip + shown + 1, skip.checked_add(take).filter(|last| *last < usize::MAX));
     }
     Ok(text)

@@ -17,7 +17,7 @@ use crate::fs::{self, Staged, Walked, Writer};
 use crate::hashline::{Change, Expansion, MAX_TEXT_BYTES, Replaced, Replacement, Text};
 use crate::policy::Action;
 use crate::printable::count;
-use crate::sandbox::{Kind, LastLink};
+use crate::sandbox::{Kind, LastLink, normalize};
 
 /// How much content is kept to show changed lines and to follow anchors. Past it, files are only counted.
 const KEPT_BYTES: usize = 64 << 20;

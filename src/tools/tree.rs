@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::fmt::Write;
 
-use super::declaration::{DIRECTORY, EXCLUDE, MAX_DEPTH, Parameter, Type, optional};
-use super::reply::{NOTICE_BYTES, finished, notes, shortened};
+use super::declaration::{DIRECTORY, EXCLUDE, MAX_DEPTH, OFFSET, Parameter, Type, optional};
+use super::reply::{NOTICE_BYTES, continuation, finished, notes, shortened};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::Refusal;
 use crate::fs::{Walk, Walked};
@@ -24,6 +24,7 @@ pub static DIRECTORY_TREE: Tool = Tool {
         Parameter { name: "exclude_patterns", ..EXCLUDE },
         MAX_DEPTH,
         optional("format", Type::Choice(&["text", "json"]), "json gives [{name, type, children}]"),
+        OFFSET,
     ],
     run: tree,
 };
@@ -80,17 +81,14 @@ fn tree(call: &Call<'_>) -> Result<Reply, Failure> {
         items[ancestors.last().copied().unwrap_or(0)].children.push(index);
         ancestors.push(index);
     }
+    let total = items[0].children.len();
+    let offset = call.arguments.count("offset").unwrap_or(0).min(total);
+    items[0].children.drain(..offset);
     let format = if call.arguments.text("format") == "json" { Format::Json } else { Format::Text };
     let mut footer = notes(&omissions, call.budget);
     let room = call.budget.saturating_sub(footer.len() + items[0].name.len() + 2 * NOTICE_BYTES);
     let collapsed = open(&mut items, format, room, max_depth);
-    if let left @ 1.. = items[0].children.len() - items[0].open {
-        let _ = writeln!(
-            footer,
-            "[{left} more entries are left out. Continue with list_directory and offset={}.]",
-            items[0].open
-        );
-    }
+    footer += &continuation(offset + items[0].open, total);
     if collapsed > 0 {
         let _ = writeln!(
             footer,

@@ -60,6 +60,15 @@ pub fn is_writable(dir: &Dir, name: &OsStr, metadata: &Metadata) -> bool {
             != Err(rustix::io::Errno::ACCESS)
 }
 
+pub fn is_readable(dir: &Dir, name: &OsStr) -> bool {
+    rustix::fs::accessat(&dir.0, name, rustix::fs::Access::READ_OK, AtFlags::empty()).is_ok()
+}
+
+/// Fails as removing an entry of `dir` would, for want of permission or on a read-only filesystem.
+pub fn check_removal(dir: &Dir) -> io::Result<()> {
+    Ok(rustix::fs::accessat(&dir.0, ".", rustix::fs::Access::WRITE_OK, AtFlags::empty())?)
+}
+
 /// Gives `to` the mode of `from`, and its owner and extended attributes as far as the process may.
 pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
     let (old, new) = (from.metadata()?, to.metadata()?);

@@ -42,6 +42,15 @@ pub fn is_writable(_dir: &Dir, _name: &OsStr, metadata: &Metadata) -> bool {
     !metadata.permissions().readonly()
 }
 
+pub fn is_readable(dir: &Dir, name: &OsStr) -> bool {
+    dir.open(name).is_ok()
+}
+
+/// Only trying tells.
+pub fn check_removal(_dir: &Dir) -> io::Result<()> {
+    Ok(())
+}
+
 /// A new file takes the access list of its directory.
 pub fn copy_attributes(_from: &File, _to: &File) -> io::Result<()> {
     Ok(())
