@@ -82,10 +82,7 @@ fn objection(statement: &Statement, action: Action) -> String {
                 Some((first, rest)) => format!("{first} ({origin}). {rest}"),
                 None => format!("{} ({origin})", reason.trim_end_matches('.')),
             },
-            None => format!(
-                "the policy `{}` ({origin}) forbids it. A person can change that policy",
-                printable::excerpt(&statement.id)
-            ),
+            None => format!("the policy {} forbids it. A person can change that policy", statement.summary()),
         },
     }
 }
@@ -98,10 +95,15 @@ impl Statement {
                 format!("{} {} ({})", key.name(), printable::name(pattern), self.origin)
             }
             Cause::Broken { .. } => format!("mistake in {}", self.origin),
-            Cause::Written { .. } if self.id == self.origin || self.id.starts_with("--allow") => self.origin.clone(),
-            Cause::Written { .. } => {
-                format!("{} ({})", printable::name(self.id.rsplit(':').next().unwrap_or_default()), self.origin)
-            }
+            Cause::Written { .. } => match self.name() {
+                Some(name) => format!("{} ({})", printable::excerpt(name.trim_start_matches("palisade:")), self.origin),
+                None => self.origin.clone(),
+            },
         }
+    }
+
+    /// The author's `@id`, unless it is the flag that the origin already gives.
+    fn name(&self) -> Option<&str> {
+        self.policy().ok()?.annotation("id").filter(|name| !name.starts_with("--") && *name != self.origin)
     }
 }

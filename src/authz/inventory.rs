@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::resource::Resource;
+use super::rule_changes::{is_markdown, is_named};
 use super::{DEPTH_LIMIT, Decision, Ruling, Session};
 use crate::policy::{Action, Handwritten, Key, Mark, RuleFile, Source, Statement};
 use crate::sandbox::{Kind, LastLink};
@@ -167,10 +168,20 @@ impl Session<'_> {
         actions: [Action; N],
     ) -> [(Action, Cow<'_, Decision>); N] {
         let is_guarded = std::cell::LazyCell::new(|| self.why_guarded(&sighting.path(), sighting.kind()).is_some());
+        let resource = &sighting.resource;
+        // Only the files that are named for it are opened to look for rules.
+        let removes_rules = |action| {
+            (is_markdown(&resource.name) || is_named(&resource.name, ".gitignore"))
+                && resource.parent.handle.as_ref().is_some_and(|dir| self.removes_rules(action, resource, dir))
+        };
         let decide = |action| (action, self.decide(&sighting.resource, action, self.tool).0);
-        actions.map(decide).map(|(action, decision)| match action.is_write() && decision.allowed && *is_guarded {
-            true => Some(decide(Action::ChangeRules)).filter(|(_, rules)| !rules.allowed).unwrap_or((action, decision)),
-            false => (action, decision),
+        actions.map(decide).map(|(action, decision)| {
+            match action.is_write() && decision.allowed && (*is_guarded || removes_rules(action)) {
+                true => {
+                    Some(decide(Action::ChangeRules)).filter(|(_, rules)| !rules.allowed).unwrap_or((action, decision))
+                }
+                false => (action, decision),
+            }
         })
     }
 

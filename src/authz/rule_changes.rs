@@ -12,7 +12,7 @@ use super::view::label;
 use super::{DEPTH_LIMIT, Grant, Located, Location, Refusal, Session, may};
 use crate::policy::frontmatter::{self, Frontmatter, Mistake};
 use crate::policy::{Action, Key, RULE_FILE_LIMIT, RuleFile, Source};
-use crate::sandbox::{Folder, Kind, LastLink, names};
+use crate::sandbox::{Dir, Folder, Kind, LastLink, names};
 
 const MARKDOWN: [&str; 6] = ["md", "markdown", "mdx", "mdc", "mdown", "mkd"];
 
@@ -71,30 +71,26 @@ impl Session<'_> {
         let ruling = self.rule(located, action);
         let resources = || located.spellings.iter().chain([&located.end]);
         let removes_rules = || {
-            let named = located
-                .named
-                .as_ref()
-                .ok()
-                .filter(|_| located.exists() && matches!(action, Action::Move | Action::Delete))?;
-            let old = rule_text(
-                Location { dir: &named.dir, missing: &[], name: &named.name },
-                located.kind(),
-                &located.end.parent.path,
-            )
-            .ok()?;
-            let is_gitignore = is_named(&located.end.name, ".gitignore");
-            Some(
-                changes_frontmatter(&[&located.end.name], &old, b"")
-                    || is_gitignore && self.stops_ignoring(&located.end, b"").ok()?,
-            )
+            let named = located.named.as_ref().ok().filter(|_| located.exists());
+            named.is_some_and(|named| self.removes_rules(action, &located.end, &named.dir))
         };
         let is_guarded = || resources().any(|resource| self.why_guarded(&resource.path(), resource.kind).is_some());
-        if ruling.decision.allowed && action.is_write() && (is_guarded() || removes_rules() == Some(true)) {
+        if ruling.decision.allowed && action.is_write() && (is_guarded() || removes_rules()) {
             return Some(self.rule(located, Action::ChangeRules))
                 .filter(|rules| !rules.decision.allowed)
                 .unwrap_or(ruling);
         }
         ruling
+    }
+
+    /// Whether the action takes away a file in `dir` that holds rules.
+    pub(super) fn removes_rules(&self, action: Action, file: &Resource, dir: &Arc<Dir>) -> bool {
+        let has_frontmatter = || {
+            let text = rule_text(Location { dir, missing: &[], name: &file.name }, file.kind, &file.parent.path);
+            text.is_ok_and(|text| changes_frontmatter(&[&file.name], &text, b""))
+        };
+        let ignores = || is_named(&file.name, ".gitignore") && self.stops_ignoring(file, b"").unwrap_or(true);
+        matches!(action, Action::Move | Action::Delete) && (has_frontmatter() || ignores())
     }
 
     /// Checks that a file may get this content.

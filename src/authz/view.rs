@@ -54,6 +54,7 @@ impl Session<'_> {
                 let dir = path.parent().unwrap_or(path);
                 let label = |name: &str| match roots.0.first() {
                     Some(root) if dir.starts_with(root.dir()) => format!("--policy {}", label(roots, 0, dir, name)),
+                    _ if index == 0 => format!("--policy {name}"),
                     _ => format!("--policy #{} {name}", index + 1),
                 };
                 // Numbered after the roots, so that each argument has a place of its own in the store.

@@ -12,7 +12,7 @@ use crate::policy::{Filter, Key, RULE_FILE_LIMIT, frontmatter};
 use crate::printable;
 use crate::sandbox::{Kind, LastLink};
 
-const KEY_FILES: [&str; 4] = ["*.pem", "*.key", "*.p12", "*.pfx"];
+pub(super) const KEY_FILES: [&str; 4] = ["*.pem", "*.key", "*.p12", "*.pfx"];
 /// Added where the project has one.
 const OTHER_SECRETS: &str = "secrets/ *.env *.jks *.keystore *.kdbx *.tfvars *.tfstate credentials.json .npmrc .pypirc";
 const LOCK_FILES: &str = "Cargo.lock package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb \

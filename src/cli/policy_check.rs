@@ -1,46 +1,60 @@
 //! `palisade policy check`
 
-use std::fmt::Write;
-
 use super::{Answer, Options, output};
-use crate::authz::Extent;
+use crate::authz::{Authorizer, Extent, Inventory};
 use crate::control::Control;
-use crate::policy::Source;
+use crate::policy::{Key, Rule, Source};
 use crate::printable::{self, count};
 
 pub(super) fn run(options: &Options) -> Answer {
-    let (authorizer, control) = (options.auditor()?, Control::default());
-    let inventory = authorizer.session("", &control).inventory(Extent::Reachable);
-    let rules = || inventory.rule_files.iter().flat_map(|sourced| &sourced.file.rules);
-    let compiled = authorizer.fixed().iter().chain(rules().filter(|rule| !rule.lifts).map(|rule| &rule.statement));
+    let authorizer = options.auditor()?;
+    let inventory = authorizer.session("", &Control::default()).inventory(Extent::Reachable);
+    let (errors, warnings) = (errors(&authorizer, &inventory), warnings(&authorizer, &inventory));
+    let mut out = String::new();
+    for (label, problems) in
+        [(output::paint(output::BAD, "error  "), &errors), (output::paint(output::WARY, "warning"), &warnings)]
+    {
+        out.extend(problems.iter().map(|problem| format!("{label} {}\n", printable::lines(problem))));
+    }
+    let rule_files = inventory
+        .rule_files
+        .iter()
+        .filter(|sourced| sourced.file.source != Source::BuiltIn && sourced.file.says_anything());
+    let files = count(rule_files.count() + inventory.handwritten.len(), "rule file", "rule files");
+    let totals = [count(errors.len(), "error", "errors"), count(warnings.len(), "warning", "warnings")].join(", ");
+    output::print(&format!("{out}{files}: {totals}\n"))?;
+    Ok(errors.is_empty())
+}
+
+fn errors(authorizer: &Authorizer, inventory: &Inventory) -> Vec<String> {
+    let rules = inventory.rule_files.iter().flat_map(|sourced| &sourced.file.rules).filter(|rule| !rule.lifts);
+    let compiled = authorizer.fixed().iter().chain(rules.map(|rule| &rule.statement));
     let invalid = compiled.filter_map(|statement| Some(format!("{}: {}", statement.origin, statement.policy().err()?)));
-    let errors: Vec<String> = inventory.mistakes().map(|mistake| output::mistake(mistake)).chain(invalid).collect();
+    inventory.mistakes().map(|mistake| output::mistake(mistake)).chain(invalid).collect()
+}
+
+/// A forbidden `*.pem` is there for the day when such a file turns up.
+fn is_precaution(rule: &Rule) -> bool {
+    rule.key == Key::Forbidden
+        && rule.statement.pattern().is_some_and(|pattern| super::init::KEY_FILES.contains(&pattern))
+}
+
+fn warnings(authorizer: &Authorizer, inventory: &Inventory) -> Vec<String> {
     // An ignore file lists what a build may leave, and a file above the root speaks of other folders too.
-    let ours = inventory.rule_files.iter().filter(|sourced| sourced.file.source == Source::Agents && !sourced.is_above);
-    let mut idle: Vec<_> = ours
-        .flat_map(|sourced| &sourced.file.rules)
-        .filter(|rule| !inventory.matched.contains(&rule.statement.id))
-        .collect();
+    let ours =
+        || inventory.rule_files.iter().filter(|sourced| sourced.file.source == Source::Agents && !sourced.is_above);
+    let is_idle = |rule: &&Rule| !inventory.matched.contains(&rule.statement.id) && !is_precaution(rule);
+    let mut idle: Vec<&Rule> = ours().flat_map(|sourced| &sourced.file.rules).filter(is_idle).collect();
     if !idle.is_empty() {
-        let everywhere = authorizer.session("", &control).inventory(Extent::Everything).matched;
+        let everywhere = authorizer.session("", &Control::default()).inventory(Extent::Everything).matched;
         idle.retain(|rule| !everywhere.contains(&rule.statement.id));
     }
-    let mut out = String::new();
-    for error in &errors {
-        let _ = writeln!(out, "{}   {}", output::paint(output::BAD, "error"), printable::lines(error));
-    }
-    for rule in &idle {
-        let pattern = printable::name(rule.statement.pattern().unwrap_or_default());
-        let _ = writeln!(
-            out,
-            "{} {}: `{pattern}` matches nothing",
-            output::paint(output::WARY, "warning"),
-            rule.statement.origin
-        );
-    }
-    let files = inventory.rule_files.iter().filter(|sourced| sourced.file.source != Source::BuiltIn).count()
-        + inventory.handwritten.len();
-    let totals = [count(errors.len(), "error", "errors"), count(idle.len(), "warning", "warnings")].join(", ");
-    output::print(&format!("{out}{}: {totals}\n", count(files, "rule file", "rule files")))?;
-    Ok(errors.is_empty())
+    let idle = idle.into_iter().map(|Rule { statement, .. }| {
+        format!("{}: `{}` matches nothing", statement.origin, printable::name(statement.pattern().unwrap_or_default()))
+    });
+    let stray = ours().filter_map(|sourced| {
+        let place = format!("{}:{}", sourced.file.label, sourced.file.stray_line?);
+        Some(place + ": this is no rule. Rules are unindented keys between `---` lines at the very top of the file")
+    });
+    stray.chain(idle).collect()
 }

@@ -8,7 +8,7 @@ use super::options::sound;
 use super::{Answer, Options, output};
 use crate::authz::{Extent, Session, Sighting};
 use crate::control::Control;
-use crate::policy::Action;
+use crate::policy::{Action, Mark};
 use crate::printable::{self, count};
 use crate::sandbox::Kind;
 
@@ -92,6 +92,10 @@ fn map(session: &Session<'_>, sighting: &Sighting, depth: Depth) -> Mapped {
     // The rule that takes away is the one to know. Where there is none, those that permit changes.
     let objection = decisions.iter().find(|(action, decision)| {
         !decision.allowed && (!decision.reasons.is_empty() || *action == Action::ChangeRules)
+    });
+    // That a root stays where it is goes without saying.
+    let objection = objection.filter(|(_, decision)| {
+        decision.reasons.iter().all(|reason| reason.id != Mark::Root.id()) || decision.reasons.len() > 1
     });
     let rule = objection.map(|(action, decision)| decision.summary(*action)).unwrap_or_else(|| {
         let permitting = decisions.iter().filter(|(action, decision)| decision.allowed && action.is_write());

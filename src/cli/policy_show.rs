@@ -8,7 +8,7 @@ use super::{Answer, Options, Unusable, output};
 use crate::authz::{Authorizer, Extent, Inventory, Sourced};
 use crate::control::Control;
 use crate::hashline::{Change, Text};
-use crate::policy::{RuleFile, Source, frontmatter};
+use crate::policy::{Source, frontmatter};
 use crate::printable::{self, count};
 
 const HEADER: &str = "\
@@ -37,7 +37,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
         let local = inventory
             .rule_files
             .extract_if(.., |sourced| !sourced.is_shared)
-            .filter(|sourced| has_rules(&sourced.file))
+            .filter(|sourced| sourced.file.says_anything())
             .count()
             + inventory.handwritten.extract_if(.., |sourced| !sourced.is_shared).count();
         if local > 0 && arguments.check.is_none() {
@@ -65,10 +65,6 @@ fn style(line: &str) -> anstyle::Style {
     }
 }
 
-fn has_rules(file: &RuleFile) -> bool {
-    !file.rules.is_empty() || file.replaces || file.broken.is_some()
-}
-
 fn heading<T>(out: &mut String, label: &str, sourced: &Sourced<T>) {
     let place = if sourced.is_above { " (above the root; its paths are relative to its own folder)" } else { "" };
     let _ = writeln!(out, "\n// ==== {label}{place} ====");
@@ -77,7 +73,7 @@ fn heading<T>(out: &mut String, label: &str, sourced: &Sourced<T>) {
 fn compile(authorizer: &Authorizer, inventory: &Inventory) -> String {
     let mut out = format!("{HEADER}\n// ==== Fixed policies and flags ====\n");
     out.extend(authorizer.fixed().iter().map(|statement| format!("\n{}\n", statement.text())));
-    for sourced in inventory.rule_files.iter().filter(|sourced| has_rules(&sourced.file)) {
+    for sourced in inventory.rule_files.iter().filter(|sourced| sourced.file.says_anything()) {
         let file = &sourced.file;
         heading(&mut out, if file.source == Source::BuiltIn { "Built-in defaults" } else { &file.label }, sourced);
         if file.replaces {

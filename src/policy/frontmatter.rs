@@ -104,6 +104,16 @@ pub fn parse(bytes: &[u8]) -> Result<Option<Frontmatter>, Mistake> {
     }
 }
 
+/// In a file without rules of ours: the first line outside a code fence that looks like one.
+pub fn stray_key(bytes: &[u8]) -> Option<usize> {
+    let mut is_code = false;
+    let is_stray = |line: &str| {
+        is_code ^= line.starts_with("```") || line.starts_with("~~~");
+        !is_code && ["forbidden:", "read_only:"].iter().any(|key| line.starts_with(key))
+    };
+    decode(bytes).lines().map(str::trim_start).position(is_stray).map(|index| index + 1)
+}
+
 /// The YAML scanner takes quadratic time in the depth of brackets.
 fn nesting(yaml: &str) -> usize {
     let depths = yaml.bytes().scan(0_usize, |depth, byte| {

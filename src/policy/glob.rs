@@ -68,7 +68,7 @@ pub(super) fn shapes(pattern: &str, dialect: Dialect) -> Result<Vec<Shape>, BadP
 }
 
 /// Trailing spaces do not count unless a backslash guards them.
-fn trim_spaces(pattern: &str) -> &str {
+pub(super) fn trim_spaces(pattern: &str) -> &str {
     let trimmed = pattern.trim_end_matches(' ');
     let backslashes = trimmed.len() - trimmed.trim_end_matches('\\').len();
     pattern.get(..trimmed.len() + backslashes % 2).unwrap_or(trimmed)

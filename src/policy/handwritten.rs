@@ -92,7 +92,7 @@ fn statements(label: &str, text: &str, trust: Trust) -> Result<Vec<Arc<Statement
         if trust == Trust::ForbidOnly && policy.effect() == Effect::Permit {
             return Err(refused(start, "a policy in a repository may only forbid; pass a `permit` with --policy"));
         }
-        let id = format!("{label}:{}", policy.annotation("id").map_or_else(|| (index + 1).to_string(), str::to_owned));
+        let id = policy.annotation("id").map_or_else(|| format!("{label}#{}", index + 1), |id| format!("{label}:{id}"));
         if !ids.insert(id.clone()) {
             return Err(refused(start, "two policies have this @id; rename one"));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::frontmatter::{self, Mistake, Pattern};
-use super::glob::Dialect;
+use super::glob::{Dialect, trim_spaces};
 use super::matcher::{Builder, Case, Matcher};
 use super::{Cause, Ignored, Statement};
 use crate::printable::excerpt;
@@ -72,6 +72,8 @@ pub struct RuleFile {
     pub replaces: bool,
     /// Set in place of the rules when the file has a mistake.
     pub broken: Option<Arc<Statement>>,
+    /// A line that looks like a rule, in a file whose frontmatter has none.
+    pub stray_line: Option<usize>,
     pub(super) matchers: Vec<Arc<Matcher>>,
 }
 
@@ -82,14 +84,28 @@ impl RuleFile {
             _ => Ok(frontmatter::Frontmatter { patterns: ignore_lines(&frontmatter::decode(bytes)), replaces: false }),
         };
         let compiled = parsed.and_then(|parsed| {
-            Ok(Self { replaces: parsed.replaces, ..Self::of_patterns(source, label, parsed.patterns, ignored)? })
+            let has_none = source == Source::Agents && parsed == frontmatter::Frontmatter::default();
+            let stray_line = has_none.then(|| frontmatter::stray_key(bytes)).flatten();
+            Ok(Self {
+                replaces: parsed.replaces,
+                stray_line,
+                ..Self::of_patterns(source, label, parsed.patterns, ignored)?
+            })
         });
         compiled.unwrap_or_else(|Mistake { line, problem }| Self::broken(source, label, Some(line), problem))
     }
 
     pub(super) fn broken(source: Source, label: &str, line: Option<usize>, problem: String) -> Self {
         let broken = Some(Statement::broken(label, line, problem, None));
-        Self { label: label.into(), source, rules: Vec::new(), replaces: false, broken, matchers: Vec::new() }
+        Self {
+            label: label.into(),
+            source,
+            rules: Vec::new(),
+            replaces: false,
+            broken,
+            stray_line: None,
+            matchers: Vec::new(),
+        }
     }
 
     #[expect(clippy::expect_used, reason = "the patterns are fixed, and every test compiles them")]
@@ -131,7 +147,11 @@ impl RuleFile {
             let matcher = builder.build().map_err(|bad| Mistake { line: 1, problem: bad.to_string() })?;
             matchers.extend((!matcher.is_empty()).then(|| Arc::new(matcher)));
         }
-        Ok(Self { label: label.into(), source, rules, replaces: false, broken: None, matchers })
+        Ok(Self { label: label.into(), source, rules, replaces: false, broken: None, stray_line: None, matchers })
+    }
+
+    pub fn says_anything(&self) -> bool {
+        !self.rules.is_empty() || self.replaces || self.broken.is_some()
     }
 
     /// Whether this file only adds covering patterns to `old`, so that nothing can stop being covered.
@@ -149,6 +169,6 @@ fn ignore_lines(text: &str) -> Vec<Pattern> {
     let lines = (1..).zip(text.split('\n').map(|line| line.strip_suffix('\r').unwrap_or(line)));
     lines
         .filter(|(_, text)| counts(text))
-        .map(|(line, text)| Pattern { key: Key::Ignore, text: text.into(), line })
+        .map(|(line, text)| Pattern { key: Key::Ignore, text: trim_spaces(text).into(), line })
         .collect()
 }

@@ -8,7 +8,6 @@ use serde_json::{Map, Value};
 
 use super::declaration::{Parameter, Type, optional};
 use super::{Failure, Tool};
-use crate::policy::Filter;
 use crate::printable::excerpt;
 
 /// Other servers' size caps, which every tool accepts.
@@ -64,13 +63,6 @@ impl Arguments {
     pub fn parse<T: DeserializeOwned>(&self, name: &str) -> Result<T, Failure> {
         T::deserialize(self.0.get(name).unwrap_or(&Value::Null))
             .map_err(|error| Failure::Failed(format!("`{name}`: {error}.")))
-    }
-
-    /// The patterns in a parameter, or `None` if there are none.
-    pub fn filter(&self, name: &str) -> Result<Option<Filter>, Failure> {
-        let patterns: Vec<&str> = self.texts(name).into_iter().filter(|pattern| !pattern.is_empty()).collect();
-        let filter = (!patterns.is_empty()).then(|| Filter::new(&patterns)).transpose();
-        filter.map_err(|(pattern, bad)| Failure::Failed(format!("`{}` is a bad pattern: {bad}.", excerpt(pattern))))
     }
 }
 

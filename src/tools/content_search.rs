@@ -15,9 +15,8 @@ use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
 use super::declaration::{EXCLUDE, MAX_DEPTH, MAX_RESULTS, OFFSET, Parameter, Type, optional, required};
 use super::reply::{NOTICE_BYTES, continuation, finished, notes, shortened};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
-use crate::authz::{Grant, may};
 use crate::control::Control;
-use crate::fs::{self, Visit, Walked};
+use crate::fs::{self, Walked};
 use crate::hashline::{self, Hits, MAX_TEXT_BYTES, Text};
 use crate::printable::{self, count};
 use crate::sandbox::{Kind, LastLink};
@@ -60,48 +59,6 @@ pub(super) fn invalid_regex(error: &dyn std::fmt::Display) -> Failure {
         "`regex` is not valid: {}. For plain text, pass literal: true.",
         reason.trim_end_matches('.')
     ))
-}
-
-impl Call<'_> {
-    /// Opens every file under `path` that may be read and that `filePattern` selects.
-    pub(super) fn walk_files<T: Send>(
-        &self,
-        look: impl Fn(&Grant<may::Read>, File) -> io::Result<Option<T>> + Sync,
-    ) -> Result<Walked<T>, Failure> {
-        let start = self.session.list(self.locate("path", Kind::Directory)?)?;
-        if start.exists() && start.kind() != Kind::Directory {
-            let grant = self.session.read(self.locate("path", Kind::File)?)?;
-            let found = look(&grant, fs::open(&grant)?.0).map_err(fs::failing("search", &grant))?;
-            return Ok(Walked { found: found.into_iter().collect(), ..Walked::default() });
-        }
-        let only = self.arguments.filter("file_pattern")?;
-        let largest = self.arguments.count("max_file_size");
-        let visit = |visit: &Visit<'_>, walked: &mut Walked<T>| {
-            let name = visit.grant.name().as_encoded_bytes();
-            if visit.grant.kind() != Kind::File
-                || only.as_ref().is_some_and(|only| !only.covers(visit.directory, name, Kind::File))
-            {
-                return;
-            }
-            let Some(grant) = self.session.read_entry(visit.grant) else {
-                walked.omissions.hidden += 1;
-                return;
-            };
-            let opened =
-                self.session.control.advance(1).map_err(io::Error::other).and_then(|()| fs::open_entry(&grant));
-            let found = opened.and_then(|file| match largest {
-                Some(largest) if file.metadata()?.len() > largest as u64 => {
-                    Err(io::Error::other("larger than maxFileSize"))
-                }
-                _ => look(&grant, file),
-            });
-            match found {
-                Ok(found) => walked.found.extend(found),
-                Err(error) => walked.omissions.skip(&self.relative(&grant.path()), &error),
-            }
-        };
-        Ok(self.walk()?.run(&start, &visit)?)
-    }
 }
 
 fn matcher() -> RegexMatcherBuilder {
@@ -192,7 +149,8 @@ fn search(call: &Call<'_>) -> Result<Reply, Failure> {
         Ok((hits > 0).then(|| (grant.path(), hits)))
     })?;
     let total: usize = found.iter().map(|(_, hits)| hits).sum();
-    let mut next = arguments.count("offset").unwrap_or(0);
+    let offset = arguments.count("offset").unwrap_or(0);
+    let mut next = offset;
     let last = next.saturating_add(arguments.count("max_results").unwrap_or(usize::MAX));
     let mut out = match total {
         0 => "No matches.\n".to_owned(),
@@ -217,7 +175,7 @@ fn search(call: &Call<'_>) -> Result<Reply, Failure> {
             break;
         }
     }
-    Ok(Reply::text(finished(out + &continuation(next, total) + &notes(&omissions, call.budget))))
+    Ok(Reply::text(finished(out + &continuation(offset..next, total) + &notes(&omissions, call.budget))))
 }
 
 /// Appends a file's `wanted` hits while `out` stays within `end` bytes, and gives how many of them are dealt with.

@@ -14,6 +14,7 @@ mod replace;
 mod reply;
 mod switches;
 mod tree;
+mod walking;
 mod write;
 mod xml;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::declaration::{DIRECTORY, EXCLUDE, MAX_DEPTH, MAX_RESULTS, OFFSET, Type, required};
 use super::reply::notes;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
-use crate::fs::{Visit, Walk, Walked};
+use crate::fs::{Visit, Walked};
 use crate::policy::name_glob;
 use crate::printable;
 use crate::sandbox::{Kind, names};
@@ -45,20 +45,16 @@ pub static FIND_FILES_BY_EXTENSION: Tool = Tool {
     ..SEARCH_FILES
 };
 
-impl Call<'_> {
-    /// A walk within the call's `excludePatterns` and `maxDepth`.
-    pub(super) fn walk(&self) -> Result<Walk<'_>, Failure> {
-        let max_depth = self.arguments.count("max_depth").unwrap_or(usize::MAX).max(1);
-        Ok(Walk { session: self.session, exclude: self.arguments.filter("exclude_patterns")?, max_depth })
-    }
-}
-
 fn by_pattern(call: &Call<'_>) -> Result<Reply, Failure> {
     let pattern = call.arguments.text("pattern");
     let part = names::fold_text(pattern);
     let part = memchr::memmem::Finder::new(&part);
     // What is no valid glob, like `[id`, may still be part of a name.
-    let glob = pattern.contains(['*', '?', '[', '{', '/']).then(|| name_glob(pattern).ok()).flatten();
+    // A piece of a path, like `gen/a`, may start at any depth.
+    let is_piece =
+        pattern.trim_end_matches('/').contains('/') && !pattern.starts_with(['/', '*']) && !pattern.starts_with("./");
+    let anywhere = if is_piece { format!("**/{pattern}") } else { pattern.to_owned() };
+    let glob = pattern.contains(['*', '?', '[', '{', '/']).then(|| name_glob(&anywhere).ok()).flatten();
     find(call, |visit, folded| {
         part.find(folded).is_some()
             || glob.as_ref().is_some_and(|glob| glob.matches(visit.directory, folded, visit.grant.kind()))

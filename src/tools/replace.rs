@@ -62,8 +62,12 @@ fn replace(call: &Call<'_>) -> Result<Reply, Failure> {
     if let Some(stopped) = omissions.stopped {
         return Err(Failure::Failed(format!("Cannot finish: {stopped}. Narrow the path, or use filePattern.")));
     }
+    // Each file is judged as the call spelled its start, which may be through a link.
+    let real = call.locate("path", Kind::Directory)?.path();
+    let spelled = call.toolbox.authorizer.roots.absolute(call.arguments.text("path")).unwrap_or_else(|_| real.clone());
     let grant = |path: &PathBuf| {
-        call.session.write(call.session.locate_path(path, LastLink::Follow, Kind::File), Writing::Edit)
+        let path = path.strip_prefix(&real).map_or_else(|_| path.clone(), |below| normalize(&spelled.join(below)));
+        call.session.write(call.session.locate_path(&path, LastLink::Follow, Kind::File), Writing::Edit)
     };
     let grants =
         found.iter().map(grant).collect::<Result<Vec<_>, _>>().map_err(|refusal| in_the_way(refusal.into()))?;

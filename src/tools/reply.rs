@@ -121,10 +121,12 @@ pub(super) fn notes(omissions: &Omissions, budget: usize) -> String {
     notes
 }
 
-/// The line that says how a list goes on after `next` of its `total` results.
-pub(super) fn continuation(next: usize, total: usize) -> String {
-    if next < total {
-        format!("[{} more of {total} left out. Continue with offset={next}.]\n", total - next)
+/// The line that says how a list of `total` results goes on after those that are `shown`.
+pub(super) fn continuation(shown: std::ops::Range<usize>, total: usize) -> String {
+    if shown.end < total {
+        format!("[{} more of {total} left out. Continue with offset={}.]\n", total - shown.end, shown.end)
+    } else if shown.start >= total && total > 0 {
+        format!("[offset={} is past the last of {}.]\n", shown.start, count(total, "result", "results"))
     } else {
         String::new()
     }
@@ -155,10 +157,8 @@ impl Call<'_> {
         }
         if items.is_empty() {
             let _ = writeln!(out, "{when_empty}");
-        } else if offset >= items.len() {
-            let _ = writeln!(out, "[offset={offset} is past the last of {}.]", count(items.len(), "result", "results"));
         }
-        Reply::text(finished(out + &continuation(next, items.len()) + footer))
+        Reply::text(finished(out + &continuation(offset..next, items.len()) + footer))
     }
 }
 

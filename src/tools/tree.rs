@@ -88,7 +88,7 @@ fn tree(call: &Call<'_>) -> Result<Reply, Failure> {
     let mut footer = notes(&omissions, call.budget);
     let room = call.budget.saturating_sub(footer.len() + items[0].name.len() + 2 * NOTICE_BYTES);
     let collapsed = open(&mut items, format, room, max_depth);
-    footer += &continuation(offset + items[0].open, total);
+    footer += &continuation(offset..offset + items[0].open, total);
     if collapsed > 0 {
         let _ = writeln!(
             footer,
