@@ -174,6 +174,17 @@ fn a_match_that_cannot_be_edited_stops_the_whole_replacement() {
 }
 
 #[test]
+fn a_pattern_may_spell_a_path_as_replies_do() {
+    let world = World::new(&[("src/made/a", "old"), ("src/b", "old")]);
+    let client = world.serve(&["--allow-edit"]);
+    let hits = client.ok("regex_search_content", json!({"path": "src", "regex": "old", "filePattern": "src/made/*"}));
+    assert_has(&hits, &["in 1 file"]);
+    let arguments = json!({"path": "src", "regex": "old", "replacement": "new", "excludePatterns": ["src/made/a"]});
+    client.ok("replace_in_files", arguments);
+    assert_eq!([world.read("src/made/a"), world.read("src/b")], ["old", "new"]);
+}
+
+#[test]
 fn replies_to_large_changes_stay_within_the_budget() {
     let world = World::new(&[]);
     let client = world.serve(&["--full-access", "--max-response-bytes", "1000"]);

@@ -5,6 +5,7 @@ mod auditing;
 mod dice;
 mod editing;
 mod flags;
+mod freshness;
 #[cfg(unix)]
 mod gitignore;
 mod init;

@@ -81,6 +81,12 @@ fn check_does_not_call_a_pattern_idle_that_matches_a_hidden_path() {
 }
 
 #[test]
+fn check_warns_of_rules_that_are_not_at_the_top() {
+    let world = World::new(&[("AGENTS.md", &format!("<!-- Ours -->\n{}", agents("forbidden: [key]"))), ("key", "")]);
+    assert_has(&world.stdout(0, &["policy", "check"]), &["AGENTS.md", "1 warning"]);
+}
+
+#[test]
 fn test_runs_the_cases_under_the_given_flags() {
     let world = repository();
     world.write(

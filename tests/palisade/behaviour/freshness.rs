@@ -1,0 +1,111 @@
+//! A server that has long been answering from what it remembers sees every change at the next call.
+
+use std::fs;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{agents, assert_has};
+use crate::world::World;
+
+const FORBID: &str = "forbid (principal, action, resource is File);";
+const PATH: &str = "sub/deep/a";
+
+/// `PATH` is served until `change`, and then denied by `rule`.
+#[track_caller]
+fn assert_seen(files: &[(&str, &str)], flags: &[&str], change: impl Fn(&World), rule: &str) {
+    let world = World::new(&[(PATH, "text")]);
+    files.iter().for_each(|(name, content)| world.write(name, content));
+    assert_seen_in(&world, flags, change, rule);
+}
+
+#[track_caller]
+fn assert_seen_in(world: &World, flags: &[&str], change: impl Fn(&World), rule: &str) {
+    let client = world.serve(flags);
+    // The server remembers only what has been still for a while.
+    for _ in 0..3 {
+        client.ok("read_file", json!({"path": PATH}));
+        std::thread::sleep(Duration::from_millis(40));
+    }
+    change(world);
+    assert_has(&client.refused("read_file", json!({"path": PATH})), &[rule]);
+}
+
+#[test]
+fn a_new_rule_file_is_seen() {
+    let rules = agents("forbidden: a");
+    let given = [("../given/old.cedar", "// None\n"), (".palisade/tests.yaml", ""), (".git/HEAD", "")];
+    for (name, content) in [
+        ("../AGENTS.md", rules.as_str()),
+        ("AGENTS.md", &rules),
+        ("sub/deep/AGENTS.md", &rules),
+        ("sub/.gitignore", "a\n"),
+        (".git/info/exclude", "a\n"),
+        (".palisade/policies/new.cedar", FORBID),
+        ("../.palisade/policies/new.cedar", FORBID),
+        ("../given/new.cedar", FORBID),
+    ] {
+        let rule = name.rsplit('/').next().unwrap();
+        assert_seen(&given, &["--policy", "../given"], |world| world.write(name, content), rule);
+    }
+}
+
+#[test]
+fn a_change_that_keeps_the_size_and_the_time_is_seen() {
+    for name in ["../AGENTS.md", "sub/AGENTS.md"] {
+        let change = |world: &World| {
+            let modified = world.path(name).metadata().unwrap().modified().unwrap();
+            world.write(name, agents("forbidden: a"));
+            fs::File::options().write(true).open(world.path(name)).unwrap().set_modified(modified).unwrap();
+        };
+        assert_seen(&[(name, &agents("forbidden: b"))], &[], change, "AGENTS.md:2");
+    }
+}
+
+#[test]
+fn a_new_repository_above_brings_its_ignore_file_in() {
+    assert_seen(&[("../.gitignore", "a\n")], &[], |world| world.write("../.git/HEAD", ""), ".gitignore:1");
+}
+
+#[cfg(unix)]
+mod on_unix {
+    use super::*;
+
+    #[test]
+    fn a_directory_that_is_swapped_is_looked_at_again() {
+        for swapped in ["sub", "../app"] {
+            let change = |world: &World| {
+                let place = fs::canonicalize(world.path(swapped)).unwrap();
+                fs::rename(&place, world.base.join("old")).unwrap();
+                fs::rename(world.base.join("new"), place).unwrap();
+            };
+            assert_seen(&[("../new/AGENTS.md", &agents("forbidden: a"))], &[], change, "AGENTS.md:2");
+        }
+    }
+
+    #[test]
+    fn a_directory_that_is_moved_out_and_linked_is_outside() {
+        let change = |world: &World| {
+            fs::rename(world.path("sub"), world.path("../old")).unwrap();
+            world.link("sub", "../old");
+        };
+        assert_seen(&[], &[], change, "outside");
+    }
+
+    #[test]
+    fn a_change_behind_a_link_is_seen() {
+        let (before, after) = (agents("forbidden: b"), agents("forbidden: a"));
+        let retarget = |world: &World| {
+            fs::remove_file(world.path("../shared/current")).unwrap();
+            world.link("../shared/current", "two");
+        };
+        let rewrite = |world: &World| world.write("../shared/one/rules.md", &after);
+        for change in [&retarget as &dyn Fn(&World), &rewrite] {
+            let world =
+                World::new(&[(PATH, "text"), ("../shared/one/rules.md", &before), ("../shared/two/rules.md", &after)]);
+            world.link("../shared/current", "one");
+            world.link("sub/AGENTS.md", "../../shared/current/rules.md");
+            assert_seen_in(&world, &[], change, "sub/AGENTS.md:2");
+        }
+    }
+}
