@@ -62,7 +62,7 @@ fn a_policy_sees_the_attributes_the_ancestors_and_the_tool() {
     let client = world.serve(&[]);
     for condition in conditions {
         world.write(IN_REPOSITORY, format!("forbid (principal, action, resource) when {{ {condition} }};"));
-        assert_has(&client.refused("read_file", json!({"path": "docs/deep/Plan.V2.MD"})), &["team.cedar:1) forbids"]);
+        assert_has(&client.refused("read_file", json!({"path": "docs/deep/Plan.V2.MD"})), &["team.cedar:1 forbids"]);
         client.ok("read_file", json!({"path": "other"}));
     }
 }
