@@ -13,6 +13,8 @@ mod reference;
 mod replace;
 mod reply;
 mod switches;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod walking;
 mod write;

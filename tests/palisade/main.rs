@@ -6,6 +6,6 @@
 mod behaviour;
 mod client;
 mod docs;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod faults;
 mod world;
