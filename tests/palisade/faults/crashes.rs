@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -40,10 +40,19 @@ pub fn kill_during(
     let (mut span, new) = (started.elapsed(), finished_entries(dir));
     assert!(old != new);
     let (mut chance, kills, mut midway) = (Chance::new(tool.len()), repeats(6, 100), 0);
-    for _ in 0..kills {
-        let mut wire = warm_server();
+    for kill in 0..kills {
+        let modified = || dir.metadata().unwrap().modified().unwrap();
+        let (mut wire, untouched) = (warm_server(), modified());
         wire.send(&tool_call(1, tool, arguments.clone()));
-        std::thread::sleep(span.mul_f64(chance.below(1000) as f64 / 1000.0));
+        if kill % 2 == 0 {
+            std::thread::sleep(span.mul_f64(chance.below(1000) as f64 / 1000.0));
+        } else {
+            // The change itself may be a small part of the call, so every other kill waits for its first sign.
+            let sent = Instant::now();
+            while modified() == untouched && sent.elapsed() < span {
+                std::thread::sleep(Duration::from_micros(50));
+            }
+        }
         drop(wire);
         let now = finished_entries(dir);
         check(&old, &new, &now);

@@ -227,21 +227,23 @@ fn nest(world: &World, levels: usize) -> String {
     palisade::sandbox::platform::allow_many_open_files();
     let flags = OFlags::RDONLY | OFlags::CLOEXEC;
     let mut dir = rustix::fs::open(&world.root, flags, Mode::empty()).unwrap();
-    for _ in 0..levels {
-        rustix::fs::mkdirat(&dir, "level", Mode::RWXU).unwrap();
-        dir = rustix::fs::openat(&dir, "level", flags, Mode::empty()).unwrap();
+    let below = "d".repeat((5000 / levels).min(20));
+    let names: Vec<&str> = std::iter::once("level").chain(std::iter::repeat(&*below)).take(levels).collect();
+    for name in &names {
+        rustix::fs::mkdirat(&dir, *name, Mode::RWXU).unwrap();
+        dir = rustix::fs::openat(&dir, *name, flags, Mode::empty()).unwrap();
     }
     for (name, content) in [("found.txt", "needle\n"), ("key.txt", SECRET), (".gitignore", "key.txt\n")] {
         let file = rustix::fs::openat(&dir, name, OFlags::WRONLY | OFlags::CREATE | OFlags::CLOEXEC, Mode::RWXU);
         rustix::io::write(file.unwrap(), content.as_bytes()).unwrap();
     }
-    "level/".repeat(levels)
+    names.join("/") + "/"
 }
 
 #[test]
-fn a_thousand_levels_are_walked_edited_copied_and_deleted() {
+fn a_very_deep_tree_is_walked_edited_copied_and_deleted() {
     let world = World::new(&[]);
-    let bottom = nest(&world, 1000);
+    let bottom = nest(&world, repeats(250, 1000));
     let mut wire = Wire::full_access(&world);
     for (tool, arguments) in walks() {
         let text = wire.ok(tool, arguments);
@@ -257,14 +259,17 @@ fn a_thousand_levels_are_walked_edited_copied_and_deleted() {
 
 #[test]
 fn running_out_of_file_descriptors_is_reported_and_lifts_no_rule() {
-    for levels in 15..repeats(25, 40) {
+    let mut outcomes = Vec::new();
+    for levels in (8..36).step_by(repeats(3, 1)) {
         let world = World::new(&[("top.txt", "")]);
         let bottom = nest(&world, levels);
         let mut wire = Wire::start(after_shell("ulimit -n 36", &world.command(&[])), Channel::Pipes);
         let reply = wire.call("regex_search_content", json!({"path": ".", "regex": "needle|hush"}));
         assert!(reply.failed || reply.text.contains("|needle") || reply.text.contains("Skipped"), "{reply:?}");
         assert!(wire.call("read_file", json!({"path": format!("{bottom}key.txt")})).failed);
+        outcomes.push(reply.text.contains("|needle"));
     }
+    assert!(outcomes.contains(&true) && outcomes.contains(&false), "the limit was not crossed: {outcomes:?}");
 }
 
 #[test]

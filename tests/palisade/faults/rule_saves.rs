@@ -105,13 +105,11 @@ fn the_first_save_after_a_long_rest_opens_no_gap() {
     std::thread::sleep(Duration::from_millis(600));
     for dir in &dirs {
         let read = |id: usize| tool_call(id, "read_file", json!({"path": format!("{dir}/key.txt")}));
-        wire.send_bytes((0..20).map(|id| format!("{}\n", read(id))).collect::<String>().as_bytes());
-        for answered in 0..20 {
-            assert!(reply_of(&wire.receive()).failed, "the key in {dir} was read");
-            if answered == 0 {
-                fs::write(world.path(dir).join(name), text).unwrap();
-            }
-        }
+        wire.fails("read_file", json!({"path": format!("{dir}/key.txt")}), "Denied");
+        let reads: String = (0..20).map(|id| format!("{}\n", read(id))).collect();
+        wire.send_bytes(reads.as_bytes());
+        fs::write(world.path(dir).join(name), text).unwrap();
+        (0..20).for_each(|_| assert!(reply_of(&wire.receive()).failed, "the key in {dir} was read"));
     }
 }
 
