@@ -14,10 +14,12 @@ const BEFORE_THE_LIMIT: Duration = Duration::from_secs(25);
 /// A Unicode word boundary in text that is not ASCII keeps the regex engine on its slowest path.
 const SLOW_REGEX: &str = r"\b(?:\w+\b\s){12}\d|^needle";
 
-/// Gigabytes to search and billions of nodes to visit, in one megabyte of disk.
+/// Minutes of searching and billions of nodes to visit, in one megabyte of disk.
 fn world() -> World {
     let world = World::new(&[("a.txt", "one\n"), ("haystack/0-first.txt", "needle\n")]);
-    world.write("haystack/straw", format!("{}\n", "é ü ö ä ".repeat(10)).repeat(4000));
+    // A search stops between files, so one file must not take a debug build long.
+    let lines = if cfg!(debug_assertions) && !is_soak() { 100 } else { 8000 };
+    world.write("haystack/straw", format!("{}\n", "é ü ö ä ".repeat(10)).repeat(lines));
     for copy in 0..3000 {
         std::fs::hard_link(world.path("haystack/straw"), world.path(&format!("haystack/straw-{copy}"))).unwrap();
     }
@@ -109,7 +111,8 @@ fn sigterm_stops_long_calls_and_changes_nothing() {
         endless().iter().for_each(|(tool, arguments)| begin(&mut wire, tool, arguments));
         wire.signal(Signal::TERM);
         for answer in answers(wire.rest()) {
-            assert!(reply_of(&answer).text.contains("cancelled"), "{answer}");
+            let reply = reply_of(&answer);
+            assert!(reply.failed || reply.text.contains("Partial"), "passed off as whole: {answer}");
         }
         assert_eq!(world.read("haystack/0-first.txt"), "needle\n");
     }

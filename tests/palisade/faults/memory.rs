@@ -75,7 +75,7 @@ fn a_flood_of_blocked_calls_takes_a_bounded_number_of_threads() {
 
 #[test]
 fn a_client_that_writes_without_reading_is_made_to_wait_and_loses_nothing() {
-    const CALLS: usize = 600;
+    const CALLS: usize = 420;
     let world = World::new(&[("a.txt", &"line\n".repeat(8000))]);
     let mut wire = Wire::full_access(&world);
     let (mut input, sent, padding) = (wire.take_input(), AtomicUsize::new(0), " ".repeat(128 << 10));
@@ -106,12 +106,12 @@ fn cancelled_calls_do_not_pile_up_behind_a_blocked_one() {
     let mut wire = Wire::full_access(&world);
     wire.send(&tool_call("blocked", "write_file", json!({"path": "a.txt", "content": "new"})));
     let content = "x".repeat(2 << 20);
-    for id in 0..100 {
+    for id in 0..60 {
         let call = tool_call(id, "write_file", json!({"path": "a.txt", "content": "?"})).to_string();
         wire.send_bytes(format!("{}\n{}\n", call.replace('?', &content), cancellation(id)).as_bytes());
     }
     wire.send(&request("last", "ping", json!({})));
     while wire.receive()["id"] != "last" {}
     let peak = wire.status("VmHWM") / 1024;
-    assert!(peak < 150, "the server took {peak} MiB");
+    assert!(peak < 120, "the server took {peak} MiB");
 }

@@ -113,13 +113,15 @@ fn the_first_save_after_a_long_rest_opens_no_gap() {
     }
 }
 
+/// At a first visit, a file that an editor has taken away looks like none. SECURITY.md lists that limit.
 #[test]
-fn a_save_opens_no_gap_in_a_folder_that_the_server_has_not_seen_yet() {
+fn a_save_that_keeps_the_name_opens_no_gap_at_the_first_visit_to_a_folder() {
     let (name, [text, _]) = RULE_FILES[0];
     let world = World::new(&[("warm.txt", "")]);
     let mut wire = Wire::full_access(&world);
     wire.ok("read_file", json!({"path": "warm.txt"}));
-    for (round, save) in Save::ALL.into_iter().cycle().take(repeats(10, 200)).enumerate() {
+    let saves = [Save::Truncate, Save::InPieces, Save::RenameOver];
+    for (round, save) in saves.into_iter().cycle().take(repeats(9, 200)).enumerate() {
         world.write(&format!("{round}/key.txt"), SECRET);
         world.write(&format!("{round}/{name}"), text);
         wire.send(&tool_call(round, "read_file", json!({"path": format!("{round}/key.txt")})));
