@@ -313,3 +313,13 @@ fn no_name_can_forge_a_line_or_steer_a_terminal() {
         assert!(!text.contains(['\r', '\x1b', '\u{85}', '\u{2028}']), "{tool}: {text:?}");
     }
 }
+
+#[test]
+fn a_class_that_only_resembles_a_posix_one_breaks_no_gitignore() {
+    for pattern in ["a[[/:pha:]", r"a[\[:pha:]"] {
+        let world = World::new(&[(".gitignore", pattern), ("ab", "open"), ("ap", SECRET)]);
+        let mut wire = Wire::full_access(&world);
+        assert_eq!(wire.ok("read_file", json!({"path": "ab"})), "open");
+        wire.fails("read_file", json!({"path": "ap"}), "ignored");
+    }
+}
