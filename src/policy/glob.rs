@@ -217,6 +217,8 @@ fn class(chars: &mut Peekable<Chars<'_>>, dialect: Dialect) -> Result<String, Ba
     }
     // To globset, `]` is plain only in first place, `-` only in last, and `!` and `^` anywhere but first.
     let only_if_member = |c: char| if members.contains(&c) { c.to_string() } else { String::new() };
+    // In order and each once, so that no run of them reads as `[:name:]`.
+    let members: std::collections::BTreeSet<char> = members.iter().copied().collect();
     let middle: String = members.iter().filter(|c| !matches!(c, ']' | '-' | '/')).collect();
     let (not, slash) = if negated { ("!", "/") } else { ("", "") };
     Ok(format!("[{not}{}\0{middle}{slash}{}]", only_if_member(']'), only_if_member('-')))

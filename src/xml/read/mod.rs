@@ -78,7 +78,7 @@ impl Extent {
                  Leave out maxBytes to read it all."
             )),
             Self::Interrupted(read) => Some(format!(
-                "Partial: time ran out with {read} of {size} bytes read. This is what was found so far; \
+                "Partial: the call was stopped or ran out of time with {read} of {size} bytes read. This is what was found so far; \
                  ask for less to get a full answer."
             )),
         }

@@ -90,6 +90,6 @@ fn when_time_is_up_what_was_found_is_given_as_partial() {
         let answer = query(xml.as_bytes(), &asking(xpath), &Job { keep_going: &|_| false, ..job(&xml) }).unwrap();
         let found = values_of(&answer);
         assert!(found[0] == "Part 0" && found.len() < items);
-        assert!(answer.notice.unwrap().starts_with("Partial: time ran out"));
+        assert!(answer.notice.unwrap().starts_with("Partial: the call was stopped or ran out of time"));
     }
 }
