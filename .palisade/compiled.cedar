@@ -137,6 +137,28 @@ forbid (principal, action, resource in Pattern::"examples/shop/AGENTS.md:forbidd
 @origin("examples/shop/AGENTS.md:5")
 forbid (principal, action in Action::"write", resource in Pattern::"examples/shop/AGENTS.md:read_only:db/schema.sql");
 
+// ==== fuzz/.gitignore ====
+
+@id("fuzz/.gitignore:ignore:/target/")
+@origin("fuzz/.gitignore:1")
+forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/target/");
+
+@id("fuzz/.gitignore:ignore:/corpus/")
+@origin("fuzz/.gitignore:2")
+forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/corpus/");
+
+@id("fuzz/.gitignore:ignore:/artifacts/")
+@origin("fuzz/.gitignore:3")
+forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/artifacts/");
+
+@id("fuzz/.gitignore:ignore:/coverage/")
+@origin("fuzz/.gitignore:4")
+forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/coverage/");
+
+@id("fuzz/.gitignore:ignore:/Cargo.lock")
+@origin("fuzz/.gitignore:5")
+forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/Cargo.lock");
+
 // ==== .palisade/policies/contract.cedar ====
 
 @id(".palisade/policies/contract.cedar:keep-the-contract")

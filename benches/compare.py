@@ -58,6 +58,16 @@ class Tree:
         return chosen
 
 
+def after_touching(path: str, trial: Trial) -> Trial:
+    """Keeps a server from answering out of what it remembers."""
+
+    def touched() -> float:
+        os.utime(path)
+        return trial()
+
+    return touched
+
+
 def rows(tree: Tree, commands: dict[str, list[str | Path]]) -> Iterator[tuple[str, int, dict[str, Trial]]]:
     servers = {name: Connection(command) for name, command in commands.items()}
 
@@ -104,7 +114,9 @@ def rows(tree: Tree, commands: dict[str, list[str | Path]]) -> Iterator[tuple[st
         "\n", ours=("read_multiple_files", many), official=("read_multiple_files", many), rust=("read_multiple_text_files", many))
     yield "200 reads in flight", 10, calls("\n", 200, **reads)
     yield "Edit one line of 90 KB", 100, {name: toggle(name, large["path"]) for name in servers}
-    yield "List about 1,400 entries", 100, calls(NEEDLE, **dict.fromkeys(reads, ("list_directory", wide)))
+    listings = calls(NEEDLE, **dict.fromkeys(reads, ("list_directory", wide)))
+    yield "List about 1,400 entries", 100, {name: after_touching(wide["path"], trial) for name, trial in listings.items()}
+    yield "List them again", 100, listings
     yield "Tree of about 2,000 files", 15, calls(NEEDLE, **dict.fromkeys(reads, ("directory_tree", deep)))
     yield "Find a name in about 6,000 files", 7, calls(
         NEEDLE, ours=("search_files", part | {"pattern": glob}), rust=("search_files", part | {"pattern": glob}),

@@ -30,13 +30,23 @@ pub(super) struct Opened {
 
 impl Session<'_> {
     pub(super) fn open(&self, directory: &Resource, at: Location<'_>) -> io::Result<Opened> {
-        let (dir, entries) = at.dir.list(at.name)?;
-        // Comparing the first bytes as one number settles most pairs without a call to compare strings.
-        let mut keyed: Vec<_> = entries.into_iter().map(|entry| (lead(entry.name.as_encoded_bytes()), entry)).collect();
-        keyed.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.name.cmp(&b.1.name)));
-        let entries: Vec<Entry> = keyed.into_iter().map(|(_, entry)| entry).collect();
-        let files = self.rule_files(directory, &dir, Present::among(&entries));
-        Ok(Opened { dir: Arc::new(dir), entries, files })
+        let (dir, entries) = at.dir.list_sorted(at.name)?;
+        Ok(self.opened(directory, Arc::new(dir), entries))
+    }
+
+    fn opened(&self, directory: &Resource, dir: Arc<Dir>, entries: Vec<Entry>) -> Opened {
+        Opened { files: self.rule_files(directory, &dir, Present::among(&entries)), dir, entries }
+    }
+
+    /// Opens a directory that the call named, which the next call may name again for another page.
+    fn open_named(&self, directory: &Grant<may::List>) -> io::Result<Opened> {
+        let at = directory.existing()?;
+        let (dir, entries) = self
+            .authorizer
+            .recall
+            .handles
+            .list(&directory.path(), &directory.metadata()?, || at.dir.list_sorted(at.name))?;
+        Ok(self.opened(&directory.resource, dir, entries))
     }
 
     /// Opens a directory that is an entry of another.
@@ -63,7 +73,8 @@ impl Session<'_> {
     }
 
     pub fn listing(&self, directory: &Grant<may::List>) -> io::Result<Listing> {
-        let opened = self.open(&directory.resource, directory.existing()?)?;
+        let opened =
+            if directory.named.is_some() { self.open_named(directory) } else { self.open_entry(&directory.resource) }?;
         let broken = opened.files.iter().take(1).flat_map(|found| &found.files).filter_map(|file| file.broken.as_ref());
         let mistakes = broken.filter_map(|broken| match &broken.cause {
             Cause::Broken { problem, .. } => Some(format!("{}: {problem}", broken.origin)),
@@ -116,11 +127,4 @@ impl Session<'_> {
         let mut named = located.spellings.iter().chain([&located.end]);
         named.all(|resource| resource.sides.is_empty() || self.allows(resource, Action::List)).then_some(target)
     }
-}
-
-fn lead(name: &[u8]) -> u64 {
-    let short = || {
-        name.iter().fold(0_u64, |lead, byte| lead << 8 | u64::from(*byte)).unbounded_shl(8 * (8 - name.len() as u32))
-    };
-    name.first_chunk().map_or_else(short, |bytes| u64::from_be_bytes(*bytes))
 }

@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::Session;
 use super::view::label;
 use crate::policy::{Ignored, Key, Mark, Present, RuleFiles, Scope, Site, Standing};
@@ -32,7 +34,7 @@ pub(super) struct Resource {
     pub name: OsString,
     pub kind: Kind,
     /// None when it is outside the roots.
-    pub sides: Vec<Side>,
+    pub sides: SmallVec<[Side; 1]>,
 }
 
 impl Resource {
@@ -64,7 +66,8 @@ impl Session<'_> {
         let roots = &self.authorizer.roots.0;
         let judged =
             |(root, scope): &(usize, Scope)| Side { root: *root, standing: scope.judge(name.as_encoded_bytes(), kind) };
-        let mut sides: Vec<Side> = parent.scopes.iter().map(judged).collect();
+        let mut sides = SmallVec::new();
+        parent.scopes.iter().for_each(|scope| sides.push(judged(scope)));
         for &root in parent.doors.iter().filter(|root| roots[**root].path.file_name().unwrap_or_default() == name) {
             sides.push(Side { root, standing: self.view(root).standing.clone() });
         }

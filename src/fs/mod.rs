@@ -1,5 +1,6 @@
 //! The executors that touch files. Every entry point takes a `Grant`, and opens nothing but what it names.
 
+mod aside;
 mod read;
 mod temporary;
 mod tree;
@@ -8,6 +9,7 @@ mod write;
 
 use std::io;
 
+pub use aside::aside;
 pub use read::{Span, Window, count_lines, expect_text, is_binary, open, open_entry, read_all, window};
 pub use tree::{copy, create_directory, delete, rename};
 pub use walk::{Omissions, Visit, Walk, Walked, in_parallel};

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use cap_fs_ext::MetadataExt;
 
 use super::temporary::Temporary;
-use super::{FsError, failing, read_all};
+use super::{FsError, aside, failing, read_all};
 use crate::authz::{Grant, Location, Logged, Refusal, Session, may};
 use crate::control::Control;
 use crate::policy::RULE_FILE_LIMIT;
@@ -188,7 +188,14 @@ impl Staged<'_> {
             Err(error) if error.kind() == io::ErrorKind::ResourceBusy && self.original.is_some() => {
                 self.write_in_place(at)
             }
-            renamed => Ok(renamed.map_err(failed)?),
+            Err(error) => Err(failed(error).into()),
+            Ok(()) => {
+                // The last close of the old file frees its blocks, which takes as long as writing them.
+                if let Some(old) = self.original.and_then(|original| original.lock) {
+                    aside(move || drop(old));
+                }
+                Ok(())
+            }
         }
     }
 

@@ -22,6 +22,7 @@ impl Buckets {
         self.groups[usize::from(*number) - 1].push(piece.into());
     }
 
+    #[inline]
     fn any(&self, byte: u8, fits: impl Fn(&[u8]) -> bool) -> bool {
         match self.group_of.get(usize::from(byte)) {
             Some(&number @ 1..) => self.groups[usize::from(number) - 1].iter().any(|piece| fits(piece)),
@@ -66,11 +67,11 @@ impl Sieve {
             |text: &[u8], piece: &[u8]| text.len() >= piece.len() && text.iter().zip(piece).all(|(a, b)| a == b);
         let ends =
             |piece: &[u8]| name.len() >= piece.len() && name.iter().rev().zip(piece.iter().rev()).all(|(a, b)| a == b);
-        let holds_at = |at: usize| self.middles.any(name[at], |piece| begins(&name[at..], piece));
+        let holds_at = |(at, byte): (usize, &u8)| self.middles.any(*byte, |piece| begins(&name[at..], piece));
         self.lets_all_through
             || name.first().is_some_and(|first| self.starts.any(*first, |piece| begins(name, piece)))
             || name.last().is_some_and(|last| self.ends.any(*last, ends))
-            || !self.middles.groups.is_empty() && (0..name.len()).any(holds_at)
+            || !self.middles.groups.is_empty() && name.iter().enumerate().any(holds_at)
     }
 }
 

@@ -92,6 +92,15 @@ impl Dir {
         platform::list(self, name)
     }
 
+    /// The same, by name.
+    pub fn list_sorted(&self, name: &OsStr) -> io::Result<(Self, Vec<Entry>)> {
+        let (dir, entries) = self.list(name)?;
+        // Comparing the first bytes as one number settles most pairs without a call to compare strings.
+        let mut keyed: Vec<_> = entries.into_iter().map(|entry| (lead(entry.name.as_encoded_bytes()), entry)).collect();
+        keyed.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.name.cmp(&b.1.name)));
+        Ok((dir, keyed.into_iter().map(|(_, entry)| entry).collect()))
+    }
+
     pub fn metadata(&self, name: &OsStr) -> io::Result<Metadata> {
         self.0.symlink_metadata(name)
     }
@@ -146,6 +155,13 @@ impl Dir {
             done => done,
         }
     }
+}
+
+fn lead(name: &[u8]) -> u64 {
+    let short = || {
+        name.iter().fold(0_u64, |lead, byte| lead << 8 | u64::from(*byte)).unbounded_shl(8 * (8 - name.len() as u32))
+    };
+    name.first_chunk().map_or_else(short, |bytes| u64::from_be_bytes(*bytes))
 }
 
 /// A directory that may hold rule files. Above the roots there is only its path.

@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::{Dir, Metadata, Stamp, platform};
+use super::{Dir, Entry, Metadata, Stamp, platform};
 
 /// How many directories stay open between calls.
 pub const MOST_KEPT: NonZeroUsize = NonZeroUsize::new(64).unwrap();
@@ -60,30 +60,56 @@ impl Witnesses {
 
 /// Directory handles that outlive a call. One is given out again only while its directory has the same names in it.
 #[derive(Debug)]
-pub struct Handles(Mutex<LruCache<OsString, (Stamp, Arc<Dir>)>>);
+pub struct Handles {
+    by_path: Mutex<LruCache<OsString, (Stamp, Arc<Dir>)>>,
+    listed_last: Mutex<Option<(Stamp, Listed)>>,
+}
+
+type Listed = (Arc<Dir>, Vec<Entry>);
 
 impl Default for Handles {
     fn default() -> Self {
-        Self(Mutex::new(LruCache::sparse(MOST_KEPT)))
+        Self { by_path: Mutex::new(LruCache::sparse(MOST_KEPT)), listed_last: Mutex::default() }
     }
 }
 
 impl Handles {
     /// `now` describes what is at `path`, without following a link.
     pub(super) fn get(&self, path: &Path, now: &Metadata) -> Option<Arc<Dir>> {
-        let mut handles = self.0.lock();
+        let mut handles = self.by_path.lock();
         handles.get(path.as_os_str()).filter(|(stamp, _)| *stamp == Stamp::of(now)).map(|(_, dir)| dir.clone())
     }
 
     pub(super) fn offer(&self, path: &Path, dir: &Arc<Dir>) {
         let since = SystemTime::now();
         match dir.0.dir_metadata().map(|metadata| Stamp::of(&metadata)) {
-            Ok(stamp) if is_proof(path, &stamp, since) => drop(self.0.lock().put(path.into(), (stamp, dir.clone()))),
-            _ => drop(self.0.lock().pop(path.as_os_str())),
+            Ok(stamp) if is_proof(path, &stamp, since) => {
+                drop(self.by_path.lock().put(path.into(), (stamp, dir.clone())))
+            }
+            _ => drop(self.by_path.lock().pop(path.as_os_str())),
         }
     }
 
+    /// What `read` gives for the directory at `path`, or gave last time if it has not changed since.
+    pub fn list(
+        &self,
+        path: &Path,
+        now: &Metadata,
+        read: impl FnOnce() -> std::io::Result<(Dir, Vec<Entry>)>,
+    ) -> std::io::Result<Listed> {
+        const MOST_ENTRIES: usize = 100_000;
+        if let Some((_, listed)) = self.listed_last.lock().as_ref().filter(|(stamp, _)| *stamp == Stamp::of(now)) {
+            return Ok(listed.clone());
+        }
+        let since = SystemTime::now();
+        let (dir, entries) = read()?;
+        let (stamp, listed) = (Stamp::of(&dir.0.dir_metadata()?), (Arc::new(dir), entries));
+        *self.listed_last.lock() =
+            (listed.1.len() <= MOST_ENTRIES && is_proof(path, &stamp, since)).then(|| (stamp, listed.clone()));
+        Ok(listed)
+    }
+
     pub fn keeps(&self, path: &Path, dir: &Arc<Dir>) -> bool {
-        self.0.lock().peek(path.as_os_str()).is_some_and(|(_, kept)| Arc::ptr_eq(kept, dir))
+        self.by_path.lock().peek(path.as_os_str()).is_some_and(|(_, kept)| Arc::ptr_eq(kept, dir))
     }
 }

@@ -7,7 +7,7 @@ use super::reply::NOTICE_BYTES;
 use super::write::{IF_HASH, editable};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::{Grant, Writing, may};
-use crate::fs::Writer;
+use crate::fs::{Writer, aside};
 use crate::hashline::{AnchoredEdit, Change, Committed, OnConflict, Operation, Text, TextEdit};
 use crate::policy::Action;
 use crate::sandbox::Kind;
@@ -103,6 +103,9 @@ fn edit(
         return Ok(Reply::text(change.preview(&label, call.budget)));
     }
     if !change.is_noop() {
+        // The reply needs the hash, which can be had while the disk is busy.
+        let after = change.after().clone();
+        aside(move || _ = after.file_hash());
         call.stage(writer, &grant, Some(&text), &change)?.commit(&call.session.log_change()?)?;
     }
     Ok(Reply::text(reply(call.toolbox.memory.commit(&path, &change), &label)))

@@ -32,6 +32,25 @@ fn assert_seen_in(world: &World, flags: &[&str], change: impl Fn(&World), rule: 
 }
 
 #[test]
+fn a_directory_that_is_listed_again_shows_its_changes() {
+    let world = World::new(&[("sub/a", ""), ("sub/b", ""), ("sub/.gitignore", "none\n")]);
+    let client = world.serve(&[]);
+    let list = || client.ok("list_directory", json!({"path": "sub"}));
+    let after = |change: &dyn Fn()| {
+        std::thread::sleep(Duration::from_millis(60));
+        assert_eq!(list(), list());
+        change();
+        list()
+    };
+    assert_eq!(after(&|| world.write("sub/c", "")), "[FILE] .gitignore\n[FILE] a\n[FILE] b\n[FILE] c");
+    assert_eq!(after(&|| fs::remove_file(world.path("sub/a")).unwrap()), "[FILE] .gitignore\n[FILE] b\n[FILE] c");
+    assert_eq!(
+        after(&|| world.write("sub/.gitignore", "b\n")),
+        "[FILE] .gitignore\n[FILE] c\n[1 entry hidden by rules.]"
+    );
+}
+
+#[test]
 fn a_new_rule_file_is_seen() {
     let rules = agents("forbidden: a");
     let given = [("../given/old.cedar", "// None\n"), (".palisade/tests.yaml", ""), (".git/HEAD", "")];
