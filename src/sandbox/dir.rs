@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 
 use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt, OpenOptionsSyncExt};
 pub use cap_std::fs::Metadata;
@@ -80,11 +81,19 @@ impl Stamp {
 }
 
 #[derive(Debug)]
-pub struct Dir(pub(super) cap_std::fs::Dir);
+pub struct Dir {
+    pub(super) handle: cap_std::fs::Dir,
+    /// Set once a name in it has been found in one letter case and not in another.
+    pub(super) tells_case_apart: AtomicBool,
+}
 
 impl Dir {
+    pub(super) fn new(handle: impl Into<cap_std::fs::Dir>) -> Self {
+        Self { handle: handle.into(), tells_case_apart: AtomicBool::new(false) }
+    }
+
     pub fn open_dir(&self, name: &OsStr) -> io::Result<Self> {
-        self.0.open_dir_nofollow(name).map(Self)
+        self.handle.open_dir_nofollow(name).map(Self::new)
     }
 
     /// Opens a directory and reads its entries, in no order.
@@ -102,11 +111,11 @@ impl Dir {
     }
 
     pub fn metadata(&self, name: &OsStr) -> io::Result<Metadata> {
-        self.0.symlink_metadata(name)
+        self.handle.symlink_metadata(name)
     }
 
     pub fn read_link(&self, name: &OsStr) -> io::Result<PathBuf> {
-        self.0.read_link_contents(name)
+        self.handle.read_link_contents(name)
     }
 
     /// Never blocks, even when a FIFO has taken the file's place.
@@ -123,23 +132,23 @@ impl Dir {
     }
 
     fn open_with(&self, name: &OsStr, options: &mut OpenOptions) -> io::Result<File> {
-        Ok(self.0.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))?.into_std())
+        Ok(self.handle.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))?.into_std())
     }
 
     pub fn create_dir(&self, name: &OsStr) -> io::Result<()> {
-        self.0.create_dir(name)
+        self.handle.create_dir(name)
     }
 
     pub fn remove(&self, name: &OsStr, kind: Kind) -> io::Result<()> {
-        if kind == Kind::Directory { self.0.remove_dir(name) } else { self.0.remove_file_or_symlink(name) }
+        if kind == Kind::Directory { self.handle.remove_dir(name) } else { self.handle.remove_file_or_symlink(name) }
     }
 
     pub fn remove_tree(&self, name: &OsStr) -> io::Result<()> {
-        self.0.remove_dir_all(name)
+        self.handle.remove_dir_all(name)
     }
 
     pub fn rename_over(&self, name: &OsStr, to: &Self, to_name: &OsStr) -> io::Result<()> {
-        self.0.rename(name, &to.0, to_name)
+        self.handle.rename(name, &to.handle, to_name)
     }
 
     /// Fails with `AlreadyExists` rather than overwrite.

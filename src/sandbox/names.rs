@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
+use std::sync::atomic::Ordering::Relaxed;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Dir, platform};
+use super::{Dir, Metadata, Stamp, platform};
 
 /// A name without regard to letter case and Unicode form.
 pub fn fold(name: &[u8]) -> Cow<'_, [u8]> {
@@ -33,9 +34,8 @@ pub fn fold_text(text: &str) -> String {
 }
 
 /// How a name that `dir` answers to is stored there. It differs on filesystems that disregard case or form.
-pub(super) fn stored(dir: &Dir, name: &OsStr) -> std::io::Result<OsString> {
-    let answers_to_another = other_spellings(name).any(|other| dir.metadata(other.as_ref()).is_ok());
-    if !answers_to_another && !platform::may_be_alias(name) {
+pub(super) fn stored(dir: &Dir, name: &OsStr, found: &Metadata) -> std::io::Result<OsString> {
+    if !may_answer_to_another(dir, name, found) && !platform::may_be_alias(name) {
         return Ok(name.to_owned());
     }
     let (_, entries) = dir.list(".".as_ref())?;
@@ -43,6 +43,22 @@ pub(super) fn stored(dir: &Dir, name: &OsStr) -> std::io::Result<OsString> {
     let exact = entries.iter().find(|entry| entry.name == name);
     let entry = exact.or_else(|| entries.iter().find(|entry| fold(entry.name.as_encoded_bytes()) == folded));
     entry.map(|entry| entry.name.clone()).ok_or_else(|| std::io::Error::other("this is not the name that is stored"))
+}
+
+fn may_answer_to_another(dir: &Dir, name: &OsStr, found: &Metadata) -> bool {
+    let is_ascii = name.is_ascii();
+    if is_ascii && dir.tells_case_apart.load(Relaxed) {
+        return false;
+    }
+    let is_missing = |other: String| dir.metadata(other.as_ref()).is_err();
+    let mut others = other_spellings(name).peekable();
+    let has_case = is_ascii && others.peek().is_some();
+    let stands_alone = others.all(is_missing);
+    // The entry must have been there all along, or its going away would pass for proof.
+    if has_case && stands_alone && dir.metadata(name).is_ok_and(|now| Stamp::of(&now) == Stamp::of(found)) {
+        dir.tells_case_apart.store(true, Relaxed);
+    }
+    !stands_alone
 }
 
 fn other_spellings(name: &OsStr) -> impl Iterator<Item = String> {

@@ -279,7 +279,7 @@ fn look_up(
     journey: &mut Journey,
 ) -> io::Result<Option<(OsString, Metadata)>> {
     let (stored, metadata) = match metadata {
-        Ok(metadata) => (names::stored(dir, name)?, metadata),
+        Ok(metadata) => (names::stored(dir, name, &metadata)?, metadata),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             let Some(stored) = names::look_alike(dir, name) else { return Ok(None) };
             journey.spellings.push(journey.spelling());

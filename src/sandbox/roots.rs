@@ -98,13 +98,6 @@ impl Roots {
         let Ok(spelled) = self.absolute(argument) else { return Vec::new() };
         vec![real_path(&spelled), spelled]
     }
-
-    /// How much work it is to read what is behind an argument, in bytes of a file. Good for scheduling a call.
-    pub fn guess_work(&self, argument: &str) -> u64 {
-        let path = self.absolute(argument).ok();
-        path.and_then(|path| path.metadata().ok())
-            .map_or(0, |metadata| metadata.len().saturating_mul(if metadata.is_dir() { 12 } else { 1 }))
-    }
 }
 
 /// An absolute path without links, as far as it exists.

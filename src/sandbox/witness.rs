@@ -82,7 +82,7 @@ impl Handles {
 
     pub(super) fn offer(&self, path: &Path, dir: &Arc<Dir>) {
         let since = SystemTime::now();
-        match dir.0.dir_metadata().map(|metadata| Stamp::of(&metadata)) {
+        match dir.handle.dir_metadata().map(|metadata| Stamp::of(&metadata)) {
             Ok(stamp) if is_proof(path, &stamp, since) => {
                 drop(self.by_path.lock().put(path.into(), (stamp, dir.clone())))
             }
@@ -103,7 +103,7 @@ impl Handles {
         }
         let since = SystemTime::now();
         let (dir, entries) = read()?;
-        let (stamp, listed) = (Stamp::of(&dir.0.dir_metadata()?), (Arc::new(dir), entries));
+        let (stamp, listed) = (Stamp::of(&dir.handle.dir_metadata()?), (Arc::new(dir), entries));
         *self.listed_last.lock() =
             (listed.1.len() <= MOST_ENTRIES && is_proof(path, &stamp, since)).then(|| (stamp, listed.clone()));
         Ok(listed)

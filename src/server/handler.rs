@@ -59,10 +59,9 @@ impl ServerHandler for Handler {
         let arguments = request.arguments.unwrap_or_default();
         // Taken before the first `await`: rmcp starts handlers in the order of arrival, on this one thread.
         let ticket = self.order.join(tool, || self.toolbox.guess_paths(tool, &arguments));
-        let reply = if ticket.is_first() && self.toolbox.is_quick(tool, &arguments) {
-            self.toolbox.call(tool, arguments, &Control::default())
-        } else {
-            self.call_on_worker(tool, arguments, ticket, &context).await?
+        let reply = match ticket.is_first().then(|| self.toolbox.call_if_quick(tool, &arguments)).flatten() {
+            Some(reply) => reply,
+            None => self.call_on_worker(tool, arguments, ticket, &context).await?,
         };
         let content = reply.blocks.into_iter().map(content).collect();
         Ok(if reply.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())

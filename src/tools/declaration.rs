@@ -37,7 +37,7 @@ pub enum Effect {
 /// How much a call may have to go through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
-    /// The paths that it names, once.
+    /// The paths that it names, once. A reading tool of this reach calls `afford` first.
     Named,
     /// A tree, or a file with work that its size does not bound.
     Open,

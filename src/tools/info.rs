@@ -19,7 +19,7 @@ pub static GET_FILE_INFO: Tool = Tool {
     group: Group::Filesystem,
     is_core: false,
     effect: Effect::Reads,
-    reach: Reach::Named,
+    reach: Reach::Open,
     needs: &[],
     parameters: &[required("path", Type::Path, "File or directory path")],
     run: file_info,

@@ -37,6 +37,8 @@ pub static LIST_DIRECTORY_WITH_SIZES: Tool = Tool {
 
 fn listing(call: &Call<'_>) -> Result<(Listing, String), Failure> {
     let grant = call.session.list(call.locate("path", Kind::Directory)?)?;
+    // A directory's size grows with its entries, each of which is judged.
+    call.afford(grant.metadata().map_or(0, |metadata| metadata.len().saturating_mul(12)))?;
     let listing = call.session.listing(&grant).map_err(fs::failing("list", &grant))?;
     let footer = notes(&Omissions::of(&listing), call.budget);
     Ok((listing, footer))

@@ -90,9 +90,15 @@ struct Call<'a> {
     session: &'a Session<'a>,
     arguments: Arguments,
     budget: usize,
+    allowance: u64,
 }
 
 impl Call<'_> {
+    /// Gives up a quick try at `work`, counted in bytes of a file. It goes before anything is shown.
+    fn afford(&self, work: u64) -> Result<(), Failure> {
+        if work <= self.allowance { Ok(()) } else { Err(Failure::NotQuick) }
+    }
+
     /// Resolves the path in a parameter, through its links.
     fn locate(&self, parameter: &str, expected: Kind) -> Result<Located, Refusal> {
         self.session.locate(self.arguments.text(parameter), LastLink::Follow, expected)
@@ -121,13 +127,31 @@ impl Toolbox {
     }
 
     pub fn call(&self, tool: &'static Tool, arguments: Map<String, Value>, control: &Control) -> Reply {
+        self.run(tool, arguments, control, u64::MAX).unwrap_or_default()
+    }
+
+    /// Runs a call that only reads a little, and so is done about as soon as another thread could have taken it.
+    /// Any other gives `None`, and leaves no trace.
+    pub fn call_if_quick(&self, tool: &'static Tool, arguments: &Map<String, Value>) -> Option<Reply> {
+        const LITTLE: u64 = 1 << 20;
+        let may_be = tool.reach == Reach::Named && tool.effect == Effect::Reads;
+        may_be.then(|| self.run(tool, arguments.clone(), &Control::default(), LITTLE)).flatten()
+    }
+
+    fn run(
+        &self,
+        tool: &'static Tool,
+        arguments: Map<String, Value>,
+        control: &Control,
+        allowance: u64,
+    ) -> Option<Reply> {
         let session = self.authorizer.session(tool.name, control);
         let run = || {
             session.admit()?;
             let arguments = Arguments::check(tool, arguments)?;
             let budget =
                 arguments.count("max_response_bytes").map_or(self.budget, |asked| asked.clamp(MIN_BUDGET, self.budget));
-            (tool.run)(&Call { toolbox: self, session: &session, arguments, budget })
+            (tool.run)(&Call { toolbox: self, session: &session, arguments, budget, allowance })
         };
         let result = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
             Err(Failure::Partial("Palisade hit an internal error, and this call may not have finished. Check the result, and report the error.".into()))
@@ -135,26 +159,14 @@ impl Toolbox {
         session.finish(match &result {
             Ok(_) => Outcome::Ok,
             Err(Failure::Denied(_)) => Outcome::Denied,
+            Err(Failure::NotQuick) => return None,
             Err(_) => Outcome::Failed,
         });
-        result.unwrap_or_else(|failure| failure.into_reply(tool.effect, self.budget))
+        Some(result.unwrap_or_else(|failure| failure.into_reply(tool.effect, self.budget)))
     }
 
     /// Where a call's path arguments lead for now, for putting calls in order.
     pub fn guess_paths(&self, tool: &Tool, arguments: &Map<String, Value>) -> Vec<PathBuf> {
         arguments::paths(tool, arguments).iter().flat_map(|path| self.authorizer.roots.guess(path)).collect()
-    }
-
-    /// Whether a call only reads a little, and so is done about as soon as another thread could have taken it.
-    pub fn is_quick(&self, tool: &Tool, arguments: &Map<String, Value>) -> bool {
-        const LITTLE: u64 = 1 << 20;
-        const EACH_PATH: u64 = 16 << 10;
-        let add = |sum: u64, path: &String| {
-            Some(sum.saturating_add(self.authorizer.roots.guess_work(path)).saturating_add(EACH_PATH))
-                .filter(|sum| *sum <= LITTLE)
-        };
-        tool.reach == Reach::Named
-            && tool.effect == Effect::Reads
-            && arguments::paths(tool, arguments).iter().try_fold(0, add).is_some()
     }
 }

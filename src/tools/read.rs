@@ -31,7 +31,7 @@ pub static READ_TEXT_FILE: Tool = Tool {
     needs: &[],
     parameters: &[FILE, START_LINE, END_LINE, HEAD, TAIL],
     run: |call| {
-        let (selection, grant) = (selection(call)?, call.session.read(call.locate("path", Kind::File)?)?);
+        let (selection, grant) = (selection(call)?, readable(call)?);
         let budget = call.arguments.count("max_bytes").map_or(call.budget, |most| most.clamp(MIN_BUDGET, call.budget));
         tagged(call, &grant, selection, budget).map(Reply::text)
     },
@@ -51,7 +51,7 @@ pub static READ_FILE: Tool = Tool {
     group: Group::Filesystem,
     is_core: false,
     run: |call| {
-        let (selection, grant) = (selection(call)?, call.session.read(call.locate("path", Kind::File)?)?);
+        let (selection, grant) = (selection(call)?, readable(call)?);
         plain(call, &grant, selection, call.budget, call.arguments.count("max_bytes")).map(Reply::text)
     },
     ..READ_TEXT_FILE
@@ -76,6 +76,15 @@ pub static READ_MEDIA_FILE: Tool = Tool {
     run: read_media,
     ..READ_FILE
 };
+
+fn size(grant: &Grant<may::Read>) -> u64 {
+    grant.metadata().map_or(0, |metadata| metadata.len())
+}
+
+fn readable(call: &Call<'_>) -> Result<Grant<may::Read>, Failure> {
+    let grant = call.session.read(call.locate("path", Kind::File)?)?;
+    call.afford(size(&grant)).map(|()| grant)
+}
 
 fn selection(call: &Call<'_>) -> Result<Selection, Failure> {
     match ["head", "tail", "start_line", "end_line"].map(|name| call.arguments.count(name)) {
@@ -191,12 +200,13 @@ fn read_multiple(call: &Call<'_>) -> Result<Reply, Failure> {
     if paths.is_empty() || paths.len() > MOST_PATHS {
         return Err(Failure::Failed(format!("`paths` must hold at least one path, and the limit is {MOST_PATHS}.")));
     }
+    call.afford(paths.len() as u64 * (16 << 10))?;
     let for_edit = call.arguments.is_set("for_edit");
     let grant = |path: &&str| call.session.read(call.session.locate(path, LastLink::Follow, Kind::File)?);
     let grants: Vec<Result<Grant<may::Read>, Refusal>> = paths.iter().map(grant).collect();
+    call.afford(grants.iter().flatten().map(size).fold(0, u64::saturating_add))?;
     let wanted = |grant: &Result<Grant<may::Read>, Refusal>| {
-        let size =
-            grant.as_ref().ok().and_then(|grant| grant.metadata().ok()).map_or(0, |metadata| metadata.len() as usize);
+        let size = grant.as_ref().map_or(0, size) as usize;
         size.saturating_mul(if for_edit { 2 } else { 1 }).saturating_add(2 * NOTICE_BYTES)
     };
     let wants: Vec<usize> = grants.iter().map(wanted).collect();
@@ -227,7 +237,7 @@ fn read_multiple(call: &Call<'_>) -> Result<Reply, Failure> {
 
 fn read_media(call: &Call<'_>) -> Result<Reply, Failure> {
     const LARGEST: usize = (WIRE_LIMIT - (64 << 10)) / 4 * 3;
-    let grant = call.session.read(call.locate("path", Kind::File)?)?;
+    let grant = readable(call)?;
     let (file, size) = fs::open(&grant)?;
     let bytes = fs::read_all(&file, size, LARGEST).map_err(fs::failing("read", &grant))?;
     let bytes = bytes.ok_or_else(|| {

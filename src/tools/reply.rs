@@ -52,6 +52,8 @@ pub(super) enum Failure {
     /// Something was written. The message says what.
     #[error("{0}")]
     Partial(String),
+    #[error("the call needs a thread of its own")]
+    NotQuick,
 }
 
 impl Failure {

@@ -18,9 +18,9 @@ use crate::sandbox::{Dir, Entry, Kind};
 
 pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<Entry>)> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let dir = Dir(rustix::fs::openat(&parent.0, name, flags, Mode::empty())?.into());
+    let dir = Dir::new(rustix::fs::openat(&parent.handle, name, flags, Mode::empty())?);
     let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
-    let mut reader = RawDir::new(&dir.0, &mut buffer);
+    let mut reader = RawDir::new(&dir.handle, &mut buffer);
     let mut entries = Vec::new();
     while let Some(entry) = reader.next() {
         let entry = entry?;
@@ -48,7 +48,7 @@ pub fn keeps_change_times(path: &Path) -> bool {
 /// Whether a file is mounted over its name in `dir`, as a container's single-file volume is.
 pub fn is_mounted(dir: &Dir, file: &std::fs::File) -> bool {
     let mount = |fd| rustix::fs::statx(fd, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID).map(|found| found.stx_mnt_id);
-    mount(dir.0.as_fd()) != mount(file.as_fd())
+    mount(dir.handle.as_fd()) != mount(file.as_fd())
 }
 
 /// From now on this thread, and those that it starts, can write only below `writable` and to files already open,

@@ -9,7 +9,7 @@ use crate::sandbox::{Dir, Entry};
 
 pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<Entry>)> {
     let dir = parent.open_dir(name)?;
-    let entries = dir.0.entries()?.map(|entry| {
+    let entries = dir.handle.entries()?.map(|entry| {
         let entry = entry?;
         Ok(Entry { name: entry.file_name(), kind: entry.file_type()?.into() })
     });

@@ -20,12 +20,12 @@ use crate::sandbox::{Dir, Folder, Metadata, Obstacle};
 
 pub fn open_root(path: &Path) -> io::Result<Dir> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(Dir(rustix::fs::open(path, flags, Mode::empty())?.into()))
+    Ok(Dir::new(rustix::fs::open(path, flags, Mode::empty())?))
 }
 
 pub fn open_following(folder: &Folder<'_>, name: &Path) -> io::Result<Option<File>> {
     let (dir, name) = match folder.handle {
-        Some(dir) => (dir.0.as_fd(), name.to_owned()),
+        Some(dir) => (dir.handle.as_fd(), name.to_owned()),
         None => (rustix::fs::CWD, folder.path.join(name)),
     };
     if FileType::from_raw_mode(rustix::fs::statat(dir, &name, AtFlags::empty())?.st_mode) != FileType::RegularFile {
@@ -36,11 +36,11 @@ pub fn open_following(folder: &Folder<'_>, name: &Path) -> io::Result<Option<Fil
 }
 
 pub fn rename_exclusively(from: &Dir, name: &OsStr, to: &Dir, to_name: &OsStr) -> io::Result<()> {
-    Ok(rustix::fs::renameat_with(&from.0, name, &to.0, to_name, RenameFlags::NOREPLACE)?)
+    Ok(rustix::fs::renameat_with(&from.handle, name, &to.handle, to_name, RenameFlags::NOREPLACE)?)
 }
 
 pub fn create_link(dir: &Dir, name: &OsStr, target: &Path) -> io::Result<()> {
-    Ok(rustix::fs::symlinkat(target, &dir.0, name)?)
+    Ok(rustix::fs::symlinkat(target, &dir.handle, name)?)
 }
 
 /// The last change to content or metadata, which unlike the modification time no program can set.
@@ -56,17 +56,17 @@ pub fn permissions(metadata: &Metadata) -> String {
 /// The mode bits count for root too: they say what the owner wants.
 pub fn is_writable(dir: &Dir, name: &OsStr, metadata: &Metadata) -> bool {
     !metadata.permissions().readonly()
-        && rustix::fs::accessat(&dir.0, name, rustix::fs::Access::WRITE_OK, AtFlags::empty())
+        && rustix::fs::accessat(&dir.handle, name, rustix::fs::Access::WRITE_OK, AtFlags::empty())
             != Err(rustix::io::Errno::ACCESS)
 }
 
 pub fn is_readable(dir: &Dir, name: &OsStr) -> bool {
-    rustix::fs::accessat(&dir.0, name, rustix::fs::Access::READ_OK, AtFlags::empty()).is_ok()
+    rustix::fs::accessat(&dir.handle, name, rustix::fs::Access::READ_OK, AtFlags::empty()).is_ok()
 }
 
 /// Fails as removing an entry of `dir` would, for want of permission or on a read-only filesystem.
 pub fn check_removal(dir: &Dir) -> io::Result<()> {
-    Ok(rustix::fs::accessat(&dir.0, ".", rustix::fs::Access::WRITE_OK, AtFlags::empty())?)
+    Ok(rustix::fs::accessat(&dir.handle, ".", rustix::fs::Access::WRITE_OK, AtFlags::empty())?)
 }
 
 /// Gives `to` the mode of `from`, and its owner and extended attributes as far as the process may.
@@ -99,7 +99,7 @@ pub fn try_lock(file: &File) -> Result<(), std::fs::TryLockError> {
 
 /// A directory as a file, to copy its attributes or to sync it.
 pub fn as_file(dir: &Dir) -> io::Result<Option<File>> {
-    Ok(Some(rustix::fs::openat(&dir.0, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?.into()))
+    Ok(Some(rustix::fs::openat(&dir.handle, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?.into()))
 }
 
 pub fn path_of_uri(decoded: Vec<u8>) -> PathBuf {

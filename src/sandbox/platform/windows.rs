@@ -12,7 +12,7 @@ use super::{Input, Output};
 use crate::sandbox::{Dir, Folder, Metadata, Obstacle};
 
 pub fn open_root(path: &Path) -> io::Result<Dir> {
-    cap_std::fs::Dir::open_ambient_dir(path, cap_std::ambient_authority()).map(Dir)
+    cap_std::fs::Dir::open_ambient_dir(path, cap_std::ambient_authority()).map(Dir::new)
 }
 
 /// By path: Windows lets nobody rename a directory while a handle on it is open.
@@ -27,7 +27,7 @@ pub fn rename_exclusively(_from: &Dir, _name: &OsStr, _to: &Dir, _to_name: &OsSt
 }
 
 pub fn create_link(dir: &Dir, name: &OsStr, target: &Path) -> io::Result<()> {
-    DirExt::symlink(&dir.0, target, name)
+    DirExt::symlink(&dir.handle, target, name)
 }
 
 pub fn changed(metadata: &Metadata) -> SystemTime {
