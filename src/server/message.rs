@@ -55,7 +55,9 @@ pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
         );
         return Some(Incoming::Mistake(error, find_id(line)));
     }
-    let why_no_call = match serde_json::from_slice::<ToolCall>(line) {
+    // Checked whole, since the parser does not look at the text of a field that it skips.
+    let call = str::from_utf8(line).map_err(serde::de::Error::custom).and_then(serde_json::from_str::<ToolCall>);
+    let why_no_call = match call {
         Ok(ToolCall { id, params: ToolCallParams { name, arguments, meta }, .. }) => {
             let params = CallToolRequestParams::new(name).with_arguments(arguments.unwrap_or_default());
             let mut request = ClientRequest::CallToolRequest(CallToolRequest::new(params));

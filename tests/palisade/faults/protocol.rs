@@ -191,7 +191,8 @@ fn damaged_requests_never_stop_the_server() {
     let world = world();
     let mut wire = Wire::start(world.command(&[]), Channel::Pipes);
     let sound = request(1, "tools/call", read_a()).to_string().into_bytes();
-    let (mut chance, mut unparsable) = (Chance::new(1), 0);
+    wire.send_bytes(b"{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/call\",\"params\":{\"name\":\"read_file\",\"x\":\"\xff\"}}\n");
+    let (mut chance, mut unparsable) = (Chance::new(1), 1);
     for _ in 0..repeats(500, 10_000) {
         let mut line = sound.clone();
         for _ in 0..=chance.below(3) {
