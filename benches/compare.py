@@ -8,6 +8,7 @@ ripgrep, fd and xmllint must be on the PATH.
 import argparse
 import itertools
 import os
+import resource
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
@@ -133,7 +134,14 @@ def rows(tree: Tree, commands: dict[str, list[str | Path]]) -> Iterator[tuple[st
     query = f"//order[@id='o{write_orders(orders, 45)}']/buyer/text()"
     yield "XPath on 45 MB", 3, calls("Buyer", ours=("xml_query", {"path": str(orders), "query": query})) | {
         "xmllint": lambda: run(["xmllint", "--xpath", query, orders], "Buyer")}
-    print("\nPeak memory:", ", ".join(f"{name} {server.peak_megabytes():.0f} MB" for name, server in servers.items()))
+    peaks = ", ".join(f"{name} {server.peak_megabytes():.0f} MB" for name, server in servers.items())
+    upward = "string((//sum[. = '7.25'])[last()]/../buyer)"
+    yield "XPath that needs all of it", 3, calls("Buyer", ours=("xml_query", {"path": str(orders), "query": upward})) | {
+        "xmllint": lambda: run(["xmllint", "--xpath", upward, orders], "Buyer")}
+    # xmllint is by far the largest of the programs that have ended.
+    largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+    print(f"\nPeak memory before the last row: {peaks}.")
+    print(f"In the last row: Palisade {servers['Palisade'].peak_megabytes():.0f} MB, xmllint {largest:.0f} MB.")
     for server in servers.values():
         server.close()
 
