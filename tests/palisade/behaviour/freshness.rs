@@ -115,15 +115,15 @@ mod on_unix {
     fn a_change_behind_a_link_is_seen() {
         let (before, after) = (agents("forbidden: b"), agents("forbidden: a"));
         let retarget = |world: &World| {
-            fs::remove_file(world.path("../shared/current")).unwrap();
-            world.link("../shared/current", "two");
+            fs::remove_file(world.path("../common/current")).unwrap();
+            world.link("../common/current", "two");
         };
-        let rewrite = |world: &World| world.write("../shared/one/rules.md", &after);
+        let rewrite = |world: &World| world.write("../common/one/rules.md", &after);
         for change in [&retarget as &dyn Fn(&World), &rewrite] {
             let world =
-                World::new(&[(PATH, "text"), ("../shared/one/rules.md", &before), ("../shared/two/rules.md", &after)]);
-            world.link("../shared/current", "one");
-            world.link("sub/AGENTS.md", "../../shared/current/rules.md");
+                World::new(&[(PATH, "text"), ("../common/one/rules.md", &before), ("../common/two/rules.md", &after)]);
+            world.link("../common/current", "one");
+            world.link("sub/AGENTS.md", "../../common/current/rules.md");
             assert_seen_in(&world, &[], change, "sub/AGENTS.md:2");
         }
     }

@@ -234,8 +234,8 @@ fn a_rule_file_that_is_itself_ignored_counts_in_full() {
 #[cfg(unix)]
 #[test]
 fn a_linked_agents_md_is_followed_and_a_dangling_one_is_broken() {
-    let world = World::new(&[("../shared.md", &agents("forbidden: [/a]")), ("sub/a", SECRET)]);
-    world.link("sub/AGENTS.md", "../../shared.md");
+    let world = World::new(&[("../common.md", &agents("forbidden: [/a]")), ("sub/a", SECRET)]);
+    world.link("sub/AGENTS.md", "../../common.md");
     world.link("lost/AGENTS.md", "nowhere.md");
     assert_has(&world.serve(&["--no-follow-symlinks"]).refused("read_file", json!({"path": "sub/a"})), &["forbidden"]);
     assert_access_in(&world, &[("sub/a", Hidden), ("sub/b", Open), ("a", Open), ("lost/a", Hidden)]);
