@@ -24,6 +24,7 @@ const MOST_FOLDERS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 /// `QUIET`, or for `QUIET_WHEN_CUT` if it looks like the first part of what it was.
 const QUIET: Duration = Duration::from_millis(40);
 const QUIET_WHEN_CUT: Duration = Duration::from_millis(500);
+const PAUSE: Duration = Duration::from_millis(2);
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// A directory as one root sees it.
@@ -234,15 +235,16 @@ fn change(folder: &Folder<'_>, name: &Path, last: &Content) -> Option<Content> {
             .or_else(|| folder.path.join(name).parent()?.metadata().ok()?.modified().ok());
         let still_for = changed.and_then(|time| time.elapsed().ok()).unwrap_or_default().max(since.elapsed());
         // A file that is being emptied loses its content a moment before its change time moves.
-        let needs_second_look =
-            looks_cut && matches!((&seen.0, last), (Content::Bytes(_), Content::Bytes(_))) && since.elapsed() < QUIET;
+        // On a first visit the look is brief, since a tree may hold many files that were always empty.
+        let second_look = if *last == Content::Absent { PAUSE } else { QUIET };
+        let needs_second_look = looks_cut && matches!(seen.0, Content::Bytes(_)) && since.elapsed() < second_look;
         if !needs_second_look && still_for >= if looks_cut { QUIET_WHEN_CUT } else { QUIET } {
             return Some(seen.0);
         }
         if started.elapsed() > PATIENCE {
             return Some(Content::Unreadable("it keeps changing; try again when it is saved".into()));
         }
-        std::thread::sleep(Duration::from_millis(2));
+        std::thread::sleep(PAUSE);
         let again = read(folder, name);
         if again != seen {
             (seen, since) = (again, Instant::now());
