@@ -75,7 +75,11 @@ impl Session<'_> {
     pub fn note_change(&self, file: &Grant<may::Write>, hashes: impl FnOnce() -> (Option<String>, String)) {
         if self.is_audited() {
             let (hash_before, hash_after) = hashes();
-            self.trace.changes.lock().push(Change { path: self.logged_path(&file.path()), hash_before, hash_after });
+            self.trace.changes.lock().push(Change {
+                path: self.authorizer.roots.shown(&file.path()),
+                hash_before,
+                hash_after,
+            });
         }
     }
 
@@ -95,7 +99,7 @@ impl Session<'_> {
         let entry = |record: &Record| {
             json!({
                 // The log may lie where the agent can read it, so a hidden path is only given as the call knew it.
-                "path": if record.is_visible { Some(self.logged_path(&record.path)) } else { record.shown.clone() },
+                "path": if record.is_visible { Some(self.authorizer.roots.shown(&record.path)) } else { record.shown.clone() },
                 "action": record.action,
                 "verdict": verdict(record.decision.allowed),
                 "policies": record.decision.reasons.iter().map(|reason| printable::name(&reason.id)).collect::<Vec<_>>(),
@@ -114,9 +118,5 @@ impl Session<'_> {
         log.append(&line.to_string())?;
         *logged = Some(outcome);
         Ok(())
-    }
-
-    fn logged_path(&self, path: &Path) -> String {
-        printable::name(self.authorizer.roots.shorten(path)).into_owned()
     }
 }

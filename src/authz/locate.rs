@@ -116,7 +116,7 @@ impl Session<'_> {
 
     /// Locates an absolute path, such as one that a walk found.
     pub fn locate_path(&self, path: &Path, last: LastLink, expected: Kind) -> Located {
-        self.locate_as(printable::name(self.authorizer.roots.shorten(path)).into_owned(), path, last, expected)
+        self.locate_as(self.authorizer.roots.shown(path), path, last, expected)
     }
 
     fn locate_as(&self, shown: String, path: &Path, last: LastLink, expected: Kind) -> Located {
@@ -167,17 +167,18 @@ impl Session<'_> {
         }
     }
 
+    pub(super) fn ruling<'r>(&self, resource: &'r Resource, action: Action) -> Ruling<'r> {
+        let (decision, seat) = self.decide(resource, action, self.tool);
+        Ruling { action, decision: decision.into_owned(), resource, seat }
+    }
+
     /// Every spelling of the path, its end, and any directory that it would create must all be allowed.
     pub fn rule<'l>(&self, located: &'l Located, action: Action) -> Ruling<'l> {
-        let ruling = |resource: &'l Resource, action: Action| {
-            let (decision, seat) = self.decide(resource, action, self.tool);
-            Ruling { action, decision: decision.into_owned(), resource, seat }
-        };
         let denied = |ruling: &Ruling<'_>| !ruling.decision.allowed;
-        let mut spellings = located.spellings.iter().map(|spelling| ruling(spelling, action));
-        let own = spellings.find(denied).unwrap_or_else(|| ruling(&located.end, action));
+        let mut spellings = located.spellings.iter().map(|spelling| self.ruling(spelling, action));
+        let own = spellings.find(denied).unwrap_or_else(|| self.ruling(&located.end, action));
         let parents = located.missing.iter().filter(|_| action == Action::Create && !denied(&own));
-        parents.map(|parent| ruling(parent, Action::Create)).find(denied).unwrap_or(own)
+        parents.map(|parent| self.ruling(parent, Action::Create)).find(denied).unwrap_or(own)
     }
 
     pub fn bundle(&self, ruling: &Ruling<'_>) -> Result<Bundle, String> {
@@ -191,9 +192,9 @@ impl Session<'_> {
             && !action.is_write()
             && !resource.is_passage()
         {
-            let (decision, seat) = self.decide(resource, action, self.tool);
-            if !decision.allowed {
-                ruling = Ruling { action, decision: decision.into_owned(), resource, seat };
+            let as_directory = self.ruling(resource, action);
+            if !as_directory.decision.allowed {
+                ruling = as_directory;
             }
         }
         self.enforce(ruling, action.name(), &located.shown)

@@ -133,8 +133,7 @@ impl Session<'_> {
     }
 
     pub(super) fn require_rule_change(&self, resource: &Resource, shown: &str, why: &str) -> Result<(), Refusal> {
-        let (decision, seat) = self.decide(resource, Action::ChangeRules, self.tool);
-        let ruling = Ruling { action: Action::ChangeRules, decision: decision.into_owned(), resource, seat };
+        let ruling = self.ruling(resource, Action::ChangeRules);
         self.enforce_as(ruling, shown, "change", &format!("{shown}, since {why}"))
     }
 

@@ -86,8 +86,7 @@ impl Session<'_> {
     fn render(&self, path: &std::path::Path, kind: Kind, action: Action, decision: &Decision) -> String {
         let verdict = if decision.allowed { "ALLOW" } else { "DENY" };
         let kind = if kind == Kind::Directory { "directory" } else { "file" };
-        let mut out =
-            format!("{verdict} {} {kind} {}\n", action.name(), printable::name(self.authorizer.roots.shorten(path)));
+        let mut out = format!("{verdict} {} {kind} {}\n", action.name(), self.authorizer.roots.shown(path));
         for reason in &decision.reasons {
             let _ = writeln!(out, "  by {}", reason.origin);
             if let Cause::Broken { problem, .. } = &reason.cause {

@@ -5,12 +5,11 @@ use std::io;
 use std::path::Component;
 
 use super::listing::Opened;
-use super::locate::{ENDS_IN_SEPARATOR, Ruling};
+use super::locate::ENDS_IN_SEPARATOR;
 use super::resource::Resource;
 use super::rule_changes::{CHANGES_RULES, changes_frontmatter, is_markdown, is_named, rule_text};
 use super::{DEPTH_LIMIT, Grant, Located, Location, Refusal, Session, may};
 use crate::policy::{Action, Key, Mark, RULE_FILE_LIMIT, TEMPORARY_PREFIX};
-use crate::printable;
 use crate::sandbox::{Kind, platform};
 
 /// An entry that was judged. Executors touch no other.
@@ -143,9 +142,8 @@ impl Session<'_> {
         self.enforce(self.rule(&destination, action), verb, &destination.shown)?;
         for parent in destination.missing.iter().filter(|_| job == Job::Move) {
             // A move makes its own parents, unless a policy forbids creating them.
-            let (decision, seat) = self.decide(parent, Action::Create, self.tool);
-            if !decision.allowed && !decision.reasons.is_empty() {
-                let ruling = Ruling { action: Action::Create, decision: decision.into_owned(), resource: parent, seat };
+            let ruling = self.ruling(parent, Action::Create);
+            if !ruling.decision.allowed && !ruling.decision.reasons.is_empty() {
                 self.enforce(ruling, verb, &destination.shown)?;
             }
         }
@@ -350,7 +348,7 @@ impl Survey<'_> {
     /// An entry's path, if it would show in a walk.
     fn name(&self, entry: &Resource) -> String {
         if self.session.allows(entry, Action::List) && !entry.is_passage() {
-            printable::name(self.session.authorizer.roots.shorten(&entry.path())).into_owned()
+            self.session.authorizer.roots.shown(&entry.path())
         } else {
             "a hidden entry".into()
         }

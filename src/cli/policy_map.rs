@@ -36,7 +36,7 @@ pub(super) fn run(options: &Options) -> Answer {
     let trees: Vec<Mapped> =
         crate::fs::in_parallel(|| inventory.trees.iter().map(|tree| map(&session, tree, Depth::Top)).collect());
     for (tree, sighting) in trees.iter().zip(&inventory.trees) {
-        rows.push((printable::name(authorizer.roots.shorten(&sighting.path())).into_owned(), &tree.access));
+        rows.push((authorizer.roots.shown(&sighting.path()), &tree.access));
         draw(tree, "", &mut rows);
     }
     let name_width = rows.iter().map(|(name, _)| output::width(name)).max().unwrap_or(0).min(60);

@@ -10,7 +10,6 @@ use super::{advice, failing};
 use crate::authz::{DEPTH_LIMIT, Grant, Listing, Refusal, Session, may};
 use crate::control::Stopped;
 use crate::policy::Filter;
-use crate::printable;
 use crate::sandbox::Kind;
 
 const MOST_THREADS: usize = 12;
@@ -158,9 +157,7 @@ impl Walk<'_> {
             match below {
                 Ok(below) => walked.then(below),
                 Err(error) => {
-                    walked
-                        .omissions
-                        .skip(&printable::name(self.session.authorizer.roots.shorten(&entry.path())), &error);
+                    walked.omissions.skip(&self.session.authorizer.roots.shown(&entry.path()), &error);
                     walked
                 }
             }

@@ -93,6 +93,11 @@ impl Roots {
         }
     }
 
+    /// The same, safe to print.
+    pub fn shown(&self, path: &Path) -> String {
+        printable::name(self.shorten(path)).into_owned()
+    }
+
     /// Where an argument leads for now, links and all. Good for scheduling a call, never for opening a file.
     pub fn guess(&self, argument: &str) -> Vec<PathBuf> {
         let Ok(spelled) = self.absolute(argument) else { return Vec::new() };

@@ -97,7 +97,7 @@ fn edit(
     let grant = call.session.write(call.locate("path", Kind::File)?, Writing::Edit)?;
     let (mut writer, path) = (Writer::take(call.session, &grant)?, grant.path());
     let text = editable(&mut writer, &grant)?;
-    let (change, label) = (plan(&grant, &path, &text)?, call.relative(&path));
+    let (change, label) = (plan(&grant, &path, &text)?, call.toolbox.authorizer.roots.shown(&path));
     if call.arguments.is_set("dry_run") {
         call.session.approve(&grant, change.after().bytes())?;
         return Ok(Reply::text(change.preview(&label, call.budget)));

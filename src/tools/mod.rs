@@ -36,7 +36,6 @@ pub use self::switches::{SwitchError, UnknownTool, switches};
 use crate::authz::{Authorizer, Located, Outcome, Refusal, Session};
 use crate::control::Control;
 use crate::hashline::Memory;
-use crate::printable;
 use crate::sandbox::platform::Confinement;
 use crate::sandbox::{Kind, LastLink};
 
@@ -102,11 +101,6 @@ impl Call<'_> {
     /// Resolves the path in a parameter, through its links.
     fn locate(&self, parameter: &str, expected: Kind) -> Result<Located, Refusal> {
         self.session.locate(self.arguments.text(parameter), LastLink::Follow, expected)
-    }
-
-    /// A path as the next call can give it.
-    fn relative(&self, path: &std::path::Path) -> String {
-        printable::name(self.toolbox.authorizer.roots.shorten(path)).into_owned()
     }
 }
 

@@ -72,7 +72,7 @@ impl Call<'_> {
             });
             match found {
                 Ok(found) => walked.found.extend(found),
-                Err(error) => walked.omissions.skip(&self.relative(&grant.path()), &error),
+                Err(error) => walked.omissions.skip(&self.toolbox.authorizer.roots.shown(&grant.path()), &error),
             }
         };
         Ok(self.walk()?.run(&start, &visit)?)
