@@ -9,7 +9,7 @@ use super::refusal::Reason;
 use super::render::quote;
 
 /// What an operation does at its anchor.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OpType {
     Replace,
@@ -19,15 +19,19 @@ pub enum OpType {
 }
 
 /// One operation as the agent sent it.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Operation {
+    #[schemars(description = "What to do")]
     pub op_type: OpType,
     /// A line as shown, such as `12:af`, or `start` or `end` for an insertion.
+    #[schemars(description = "Such as `12:af`; an insert also takes `start` or `end`")]
     pub anchor: String,
     /// The last line of a range to replace or delete.
+    #[schemars(description = "Last line of a range, inclusive")]
     pub end_anchor: Option<String>,
     /// The new lines. A final newline ends the last of them and adds no other.
+    #[schemars(description = "The new lines, without tags")]
     pub content: Option<String>,
 }
 

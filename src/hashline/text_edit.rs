@@ -24,13 +24,16 @@ use super::text::{EndingFinder, Text, split_ending};
 const LISTED_MATCHES: usize = 10;
 
 /// One replacement as the agent sent it. Both texts are literal.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct TextEdit {
+    #[schemars(description = "Text to find, without line tags")]
     pub old_text: String,
+    #[schemars(description = "Text to put in its place")]
     pub new_text: String,
     /// Replace every match, where otherwise more than one is refused.
     #[serde(default)]
+    #[schemars(description = "Replace every match")]
     pub replace_all: bool,
 }
 

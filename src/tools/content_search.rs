@@ -11,9 +11,13 @@ use grep_matcher::LineTerminator;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::sinks::Bytes;
 use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::declaration::{EXCLUDE, MAX_DEPTH, MAX_RESULTS, OFFSET, Parameter, Type, optional, required};
-use super::reply::{NOTICE_BYTES, continuation, finished, notes, shortened};
+use super::arguments::PathArgument;
+use super::declaration::handler;
+use super::reply::{NOTICE_BYTES, Paging, continuation, finished, notes, shortened};
+use super::walking::FileFilter;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::control::Control;
 use crate::fs::{self, Walked};
@@ -24,11 +28,6 @@ use crate::sandbox::{Kind, LastLink};
 /// A file up to this size is read in one piece.
 const BUFFER_BYTES: usize = 256 << 10;
 
-pub(super) const START: Parameter = required("path", Type::Path, "Directory or file path");
-pub(super) const LITERAL: Parameter = optional("literal", Type::Flag, "Take regex as plain text");
-pub(super) const FILE_PATTERN: Parameter =
-    optional("filePattern", Type::Text, "Only files that match this glob, such as `*.{ts,tsx}`");
-
 pub static REGEX_SEARCH_CONTENT: Tool = Tool {
     name: "regex_search_content",
     description: "Search the lines of a file or tree. Hits come as tagged lines under each file's path and file_hash, ready for edit_text_file.",
@@ -37,20 +36,33 @@ pub static REGEX_SEARCH_CONTENT: Tool = Tool {
     effect: Effect::Reads,
     reach: Reach::Open,
     needs: &[],
-    parameters: &[
-        START,
-        required("regex", Type::Text, "Rust regex, matched in one line at a time"),
-        LITERAL,
-        optional("ignoreCase", Type::Flag, "Disregard letter case"),
-        FILE_PATTERN,
-        EXCLUDE,
-        optional("context", Type::Count, "Lines to show around each hit"),
-        MAX_DEPTH,
-        MAX_RESULTS,
-        OFFSET,
-    ],
-    run: search,
+    handler: handler!(search),
 };
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct SearchArguments {
+    /// Directory or file path
+    #[serde(default = "PathArgument::first_root")]
+    path: PathArgument,
+    /// Rust regex, matched in one line at a time
+    regex: String,
+    /// Take regex as plain text
+    #[serde(default)]
+    literal: bool,
+    /// Disregard letter case
+    #[serde(default)]
+    ignore_case: bool,
+    #[serde(flatten)]
+    files: FileFilter,
+    /// Lines to show around each hit
+    #[serde(default)]
+    context: usize,
+    /// Levels to go down; 1 is the directory's own entries
+    max_depth: Option<usize>,
+    #[serde(flatten)]
+    paging: Paging,
+}
 
 pub(super) fn invalid_regex(error: &dyn std::fmt::Display) -> Failure {
     let message = error.to_string();
@@ -139,19 +151,19 @@ pub(super) fn has_match(call: &Call<'_>, pattern: &str, file: &File) -> io::Resu
     Ok(count_hits(&matcher().build(pattern).map_err(io::Error::other)?, file, call.session.control)? > 0)
 }
 
-fn search(call: &Call<'_>) -> Result<Reply, Failure> {
-    let arguments = &call.arguments;
+fn search(call: &Call<'_>, arguments: SearchArguments) -> Result<Reply, Failure> {
     let mut builder = matcher();
-    builder.fixed_strings(arguments.is_set("literal")).case_insensitive(arguments.is_set("ignore_case"));
-    let matcher = builder.build(arguments.text("regex")).map_err(|error| invalid_regex(&error))?;
-    let Walked::<(PathBuf, usize)> { found, mut omissions } = call.walk_files(|grant, file| {
-        let hits = count_hits(&matcher, &file, call.session.control)?;
-        Ok((hits > 0).then(|| (grant.path(), hits)))
-    })?;
+    builder.fixed_strings(arguments.literal).case_insensitive(arguments.ignore_case);
+    let matcher = builder.build(&arguments.regex).map_err(|error| invalid_regex(&error))?;
+    let Walked::<(PathBuf, usize)> { found, mut omissions } =
+        call.walk_files(&arguments.path, &arguments.files, arguments.max_depth, |grant, file| {
+            let hits = count_hits(&matcher, &file, call.session.control)?;
+            Ok((hits > 0).then(|| (grant.path(), hits)))
+        })?;
     let total: usize = found.iter().map(|(_, hits)| hits).sum();
-    let offset = arguments.count("offset").unwrap_or(0);
+    let Paging { max_results, offset } = arguments.paging;
     let mut next = offset;
-    let last = next.saturating_add(arguments.count("max_results").unwrap_or(usize::MAX));
+    let last = next.saturating_add(max_results.unwrap_or(usize::MAX));
     let mut out = match total {
         0 => "No matches.\n".to_owned(),
         _ => {
@@ -166,7 +178,7 @@ fn search(call: &Call<'_>) -> Result<Reply, Failure> {
         if wanted.is_empty() {
             continue;
         }
-        let shown = show(call, &matcher, path, wanted.clone(), end, &mut out).unwrap_or_else(|_| {
+        let shown = show(call, &matcher, path, wanted.clone(), arguments.context, end, &mut out).unwrap_or_else(|_| {
             omissions.skipped += 1;
             wanted.len()
         });
@@ -184,6 +196,7 @@ fn show(
     matcher: &RegexMatcher,
     path: &Path,
     wanted: std::ops::Range<usize>,
+    context: usize,
     end: usize,
     out: &mut String,
 ) -> Result<usize, Failure> {
@@ -218,7 +231,7 @@ fn show(
         None => searcher().build().search_reader(matcher, Watched(LineLimit(&file, 0), call.session.control), sink),
     }
     .map_err(failed)?;
-    let hits = Hits { lines: &lines, context: call.arguments.count("context").unwrap_or(0) };
+    let hits = Hits { lines: &lines, context };
     let room = end.saturating_sub(out.len());
     let shown = text.map_or(lines.len(), |text| call.toolbox.memory.show_hits(&grant.path(), &text, hits, room, out));
     if shown == 0 {

@@ -1,7 +1,11 @@
-//! How a tool and its parameters are declared, and the flat JSON Schema that clients get from that.
+//! How a tool is declared.
 
-use serde_json::{Map, Value, json};
+use std::sync::LazyLock;
 
+use schemars::JsonSchema;
+use serde_json::{Map, Value};
+
+use super::arguments::{Checked, Field, fields_of, object_schema};
 use super::{Call, Failure, Reply};
 use crate::policy::Action;
 
@@ -52,83 +56,37 @@ pub struct Tool {
     pub reach: Reach,
     /// It is listed if any of these is covered, or if there is none.
     pub needs: &'static [Action],
-    pub(super) parameters: &'static [Parameter],
-    pub(super) run: fn(&Call<'_>) -> Result<Reply, Failure>,
+    pub(super) handler: Handler,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Type {
-    Text,
-    Path,
-    Count,
-    Flag,
-    Choice(&'static [&'static str]),
-    Texts,
-    Paths,
-    Object(&'static [Parameter]),
-    Objects(&'static [Parameter]),
+/// A tool's function and the fields of its argument struct, in one type for all tools. `handler!` makes one.
+pub(super) struct Handler {
+    pub fields: LazyLock<Vec<Field>>,
+    pub run: fn(&Call<'_>, Checked) -> Result<Reply, Failure>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Parameter {
-    /// As the schema shows it.
-    pub name: &'static str,
-    pub kind: Type,
-    pub is_required: bool,
-    pub description: &'static str,
-    /// What other servers call it.
-    pub aliases: &'static [&'static str],
+/// The [`Handler`] of a `fn(&Call, A) -> Result<Reply, Failure>`, where `A` is the tool's argument struct.
+macro_rules! handler {
+    ($function:path) => {
+        $crate::tools::declaration::Handler {
+            fields: std::sync::LazyLock::new(|| $crate::tools::declaration::fields_taken_by($function)),
+            run: |call, checked| $function(call, checked.into_struct()?),
+        }
+    };
 }
+pub(super) use handler;
 
-pub(super) const fn required(name: &'static str, kind: Type, description: &'static str) -> Parameter {
-    Parameter { name, kind, is_required: true, description, aliases: &[] }
-}
-
-pub(super) const fn optional(name: &'static str, kind: Type, description: &'static str) -> Parameter {
-    Parameter { is_required: false, ..required(name, kind, description) }
-}
-
-pub(super) const FILE: Parameter = required("path", Type::Path, "File path");
-pub(super) const DIRECTORY: Parameter = required("path", Type::Path, "Directory path");
-pub(super) const DRY_RUN: Parameter = optional("dryRun", Type::Flag, "Show the diff, write nothing");
-pub(super) const EXCLUDE: Parameter = optional("excludePatterns", Type::Texts, "Globs to leave out, as in .gitignore");
-pub(super) const MAX_DEPTH: Parameter =
-    optional("maxDepth", Type::Count, "Levels to go down; 1 is the directory's own entries");
-pub(super) const MAX_RESULTS: Parameter = optional("maxResults", Type::Count, "Most results to show");
-pub(super) const OFFSET: Parameter = optional("offset", Type::Count, "Results to skip");
-
-impl Parameter {
-    pub const fn also(self, aliases: &'static [&'static str]) -> Self {
-        Self { aliases, ..self }
-    }
-
-    fn schema(&self) -> Value {
-        let mut schema = match self.kind {
-            Type::Text | Type::Path => json!({ "type": "string" }),
-            Type::Count => json!({ "type": "integer" }),
-            Type::Flag => json!({ "type": "boolean" }),
-            Type::Choice(choices) => json!({ "type": "string", "enum": choices }),
-            Type::Texts | Type::Paths => json!({ "type": "array", "items": { "type": "string" } }),
-            Type::Object(fields) => object_schema(fields).into(),
-            Type::Objects(fields) => json!({ "type": "array", "items": object_schema(fields) }),
-        };
-        schema["description"] = self.description.into();
-        schema
-    }
-}
-
-fn object_schema(parameters: &[Parameter]) -> Map<String, Value> {
-    let properties: Map<_, _> =
-        parameters.iter().map(|parameter| (parameter.name.into(), parameter.schema())).collect();
-    let required: Vec<_> =
-        parameters.iter().filter(|parameter| parameter.is_required).map(|parameter| parameter.name).collect();
-    let mut schema = Map::from_iter([("type".into(), "object".into()), ("properties".into(), properties.into())]);
-    schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
-    schema
+/// Lets `handler!` infer the argument struct from the function, so that the two cannot disagree.
+pub(super) fn fields_taken_by<A: JsonSchema>(_: fn(&Call<'_>, A) -> Result<Reply, Failure>) -> Vec<Field> {
+    fields_of::<A>()
 }
 
 impl Tool {
+    pub(super) fn fields(&self) -> &[Field] {
+        &self.handler.fields
+    }
+
     pub fn input_schema(&self) -> Map<String, Value> {
-        object_schema(self.parameters)
+        object_schema(self.fields())
     }
 }

@@ -1,6 +1,10 @@
 //! The tools that create, move, copy and delete entries.
 
-use super::declaration::{DIRECTORY, FILE, Type, optional, required};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::arguments::PathArgument;
+use super::declaration::handler;
 use super::{Call, Effect, Failure, Group, Reach, Reply, TOOLS, Tool};
 use crate::authz::{Located, Node, Recursion, Refusal, Transfer, Writing};
 use crate::fs;
@@ -16,15 +20,7 @@ pub static CREATE_DIRECTORY: Tool = Tool {
     effect: Effect::Adds,
     reach: Reach::Named,
     needs: &[Action::Create],
-    parameters: &[DIRECTORY],
-    run: |call| {
-        let grant = call.session.write(call.locate("path", Kind::Directory)?, Writing::Directory)?;
-        if grant.exists() {
-            return Ok(Reply::text(format!("{} already exists.", grant.shown())));
-        }
-        fs::create_directory(call.session, &grant)?;
-        Ok(Reply::text(format!("Created {}.", grant.shown())))
-    },
+    handler: handler!(create_directory),
 };
 
 pub static MOVE_FILE: Tool = Tool {
@@ -35,16 +31,7 @@ pub static MOVE_FILE: Tool = Tool {
     effect: Effect::Replaces,
     reach: Reach::Open,
     needs: &[Action::Move],
-    parameters: &[
-        required("source", Type::Path, "Path that exists"),
-        required("destination", Type::Path, "The whole new path"),
-    ],
-    run: |call| {
-        let (source, destination) = ends(call, LastLink::Keep)?;
-        let transfer = call.session.move_to(source, destination, &TOOLS.map(|tool| tool.name))?;
-        fs::rename(call.session, &transfer)?;
-        Ok(transferred("Moved", &transfer))
-    },
+    handler: handler!(move_file),
 };
 
 pub static COPY_FILE: Tool = Tool {
@@ -53,12 +40,7 @@ pub static COPY_FILE: Tool = Tool {
     is_core: false,
     effect: Effect::Adds,
     needs: &[Action::Create],
-    run: |call| {
-        let (source, destination) = ends(call, LastLink::Follow)?;
-        let transfer = call.session.copy_to(source, destination)?;
-        fs::copy(call.session, &transfer)?;
-        Ok(transferred("Copied", &transfer))
-    },
+    handler: handler!(copy_file),
     ..MOVE_FILE
 };
 
@@ -67,8 +49,7 @@ pub static DELETE_FILE: Tool = Tool {
     description: "Delete a file or a link.",
     reach: Reach::Named,
     needs: &[Action::Delete],
-    parameters: &[FILE],
-    run: |call| delete(call, Kind::File, Recursion::File),
+    handler: handler!(delete_file),
     ..MOVE_FILE
 };
 
@@ -77,20 +58,74 @@ pub static DELETE_DIRECTORY: Tool = Tool {
     description: "Delete an empty directory, or with recursive, all that it holds.",
     is_core: false,
     reach: Reach::Open,
-    parameters: &[DIRECTORY, optional("recursive", Type::Flag, "Delete its contents too")],
-    run: |call| {
-        delete(
-            call,
-            Kind::Directory,
-            if call.arguments.is_set("recursive") { Recursion::Tree } else { Recursion::EmptyDirectory },
-        )
-    },
+    handler: handler!(delete_directory),
     ..DELETE_FILE
 };
 
-fn ends(call: &Call<'_>, last: LastLink) -> Result<(Located, Located), Refusal> {
-    let source = call.session.locate(call.arguments.text("source"), last, Kind::File)?;
-    let destination = call.session.locate(call.arguments.text("destination"), LastLink::Keep, source.kind())?;
+#[derive(Deserialize, JsonSchema)]
+struct CreateDirectoryArguments {
+    /// Directory path
+    path: PathArgument,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct TransferArguments {
+    /// Path that exists
+    source: PathArgument,
+    /// The whole new path
+    destination: PathArgument,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct DeleteFileArguments {
+    /// File path
+    path: PathArgument,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct DeleteDirectoryArguments {
+    /// Directory path
+    path: PathArgument,
+    /// Delete its contents too
+    #[serde(default)]
+    recursive: bool,
+}
+
+fn create_directory(call: &Call<'_>, arguments: CreateDirectoryArguments) -> Result<Reply, Failure> {
+    let grant = call.session.write(call.locate(&arguments.path, Kind::Directory)?, Writing::Directory)?;
+    if grant.exists() {
+        return Ok(Reply::text(format!("{} already exists.", grant.shown())));
+    }
+    fs::create_directory(call.session, &grant)?;
+    Ok(Reply::text(format!("Created {}.", grant.shown())))
+}
+
+fn move_file(call: &Call<'_>, arguments: TransferArguments) -> Result<Reply, Failure> {
+    let (source, destination) = ends(call, &arguments, LastLink::Keep)?;
+    let transfer = call.session.move_to(source, destination, &TOOLS.map(|tool| tool.name))?;
+    fs::rename(call.session, &transfer)?;
+    Ok(transferred("Moved", &transfer))
+}
+
+fn copy_file(call: &Call<'_>, arguments: TransferArguments) -> Result<Reply, Failure> {
+    let (source, destination) = ends(call, &arguments, LastLink::Follow)?;
+    let transfer = call.session.copy_to(source, destination)?;
+    fs::copy(call.session, &transfer)?;
+    Ok(transferred("Copied", &transfer))
+}
+
+fn delete_file(call: &Call<'_>, arguments: DeleteFileArguments) -> Result<Reply, Failure> {
+    delete(call, &arguments.path, Kind::File, Recursion::File)
+}
+
+fn delete_directory(call: &Call<'_>, arguments: DeleteDirectoryArguments) -> Result<Reply, Failure> {
+    let recursion = if arguments.recursive { Recursion::Tree } else { Recursion::EmptyDirectory };
+    delete(call, &arguments.path, Kind::Directory, recursion)
+}
+
+fn ends(call: &Call<'_>, arguments: &TransferArguments, last: LastLink) -> Result<(Located, Located), Refusal> {
+    let source = call.session.locate(&arguments.source, last, Kind::File)?;
+    let destination = call.session.locate(&arguments.destination, LastLink::Keep, source.kind())?;
     Ok((source, destination))
 }
 
@@ -111,9 +146,8 @@ fn transferred<A>(verb: &str, transfer: &Transfer<A>) -> Reply {
     Reply::text(text)
 }
 
-fn delete(call: &Call<'_>, expected: Kind, recursion: Recursion) -> Result<Reply, Failure> {
-    let removal =
-        call.session.delete(call.session.locate(call.arguments.text("path"), LastLink::Keep, expected)?, recursion)?;
+fn delete(call: &Call<'_>, path: &str, expected: Kind, recursion: Recursion) -> Result<Reply, Failure> {
+    let removal = call.session.delete(call.session.locate(path, LastLink::Keep, expected)?, recursion)?;
     fs::delete(call.session, &removal)?;
     Ok(Reply::text(format!("Deleted {}{}.", removal.grant.shown(), contents(&removal.tree))))
 }

@@ -2,7 +2,11 @@
 
 use std::fmt::Write;
 
-use super::declaration::{Type, optional, required};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::arguments::PathArgument;
+use super::declaration::handler;
 use super::reply::{finished, shortened};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool, Toolbox};
 use crate::authz::{Extent, Refusal, Ruling};
@@ -21,28 +25,42 @@ pub static GET_FILE_INFO: Tool = Tool {
     effect: Effect::Reads,
     reach: Reach::Open,
     needs: &[],
-    parameters: &[required("path", Type::Path, "File or directory path")],
-    run: file_info,
+    handler: handler!(file_info),
 };
 
 pub static GET_PERMISSIONS: Tool = Tool {
     name: "get_permissions",
     description: "Get what the server's flags allow. With a path, get each action's verdict and the rule behind it.",
-    parameters: &[optional("path", Type::Path, "Path to ask about; it need not exist")],
-    run: permissions,
+    handler: handler!(permissions),
     ..GET_FILE_INFO
 };
 
 pub static LIST_ALLOWED_DIRECTORIES: Tool = Tool {
     name: "list_allowed_directories",
     description: "List the served directories as a JSON array. Relative paths start at the first.",
-    parameters: &[],
-    run: |call| {
-        let roots = served(call.toolbox)?.iter().map(|root| root.path.to_string_lossy());
-        Ok(Reply::text(serde_json::Value::from_iter(roots).to_string()))
-    },
+    handler: handler!(allowed_directories),
     ..GET_FILE_INFO
 };
+
+#[derive(Deserialize, JsonSchema)]
+struct FileInfoArguments {
+    /// File or directory path
+    path: PathArgument,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct PermissionsArguments {
+    /// Path to ask about; it need not exist
+    path: Option<PathArgument>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct NoArguments {}
+
+fn allowed_directories(call: &Call<'_>, _: NoArguments) -> Result<Reply, Failure> {
+    let roots = served(call.toolbox)?.iter().map(|root| root.path.to_string_lossy());
+    Ok(Reply::text(serde_json::Value::from_iter(roots).to_string()))
+}
 
 fn served(toolbox: &Toolbox) -> Result<&[crate::sandbox::Root], Refusal> {
     Some(&*toolbox.authorizer.roots.0)
@@ -50,8 +68,8 @@ fn served(toolbox: &Toolbox) -> Result<&[crate::sandbox::Root], Refusal> {
         .ok_or_else(|| Refusal::failed("use", "any path", &Obstacle::NothingServed))
 }
 
-fn file_info(call: &Call<'_>) -> Result<Reply, Failure> {
-    let locate = |last| call.session.locate(call.arguments.text("path"), last, Kind::File);
+fn file_info(call: &Call<'_>, arguments: FileInfoArguments) -> Result<Reply, Failure> {
+    let locate = |last| call.session.locate(&arguments.path, last, Kind::File);
     let mut located = locate(LastLink::Keep)?;
     let mut link = None;
     if located.kind() == Kind::Link {
@@ -65,7 +83,7 @@ fn file_info(call: &Call<'_>) -> Result<Reply, Failure> {
         }
     }
     let is_allowed = |action: &Action| {
-        let located = call.session.locate_for(*action, call.arguments.text("path"));
+        let located = call.session.locate_for(*action, &arguments.path);
         *action != Action::ChangeRules
             && located.is_ok_and(|located| call.session.foresee(&located, *action).decision.allowed)
     };
@@ -109,10 +127,10 @@ fn flags(toolbox: &Toolbox) -> String {
     out + &format!("directories: {}\n", toolbox.authorizer.roots.0.len())
 }
 
-fn permissions(call: &Call<'_>) -> Result<Reply, Failure> {
+fn permissions(call: &Call<'_>, arguments: PermissionsArguments) -> Result<Reply, Failure> {
     served(call.toolbox)?;
     let mut out = flags(call.toolbox);
-    if let Some(path) = call.arguments.optional_text("path") {
+    if let Some(path) = arguments.path.as_deref() {
         let _ = writeln!(out, "\n{}:", printable::excerpt(path));
         for action in Action::ALL {
             let located = call.session.locate_for(action, path)?;

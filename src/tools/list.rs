@@ -1,7 +1,11 @@
 //! The tools that list one directory.
 
-use super::declaration::{DIRECTORY, OFFSET, Type, optional};
-use super::reply::notes;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::arguments::PathArgument;
+use super::declaration::handler;
+use super::reply::{Paging, notes};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::{Grant, Listing, may};
 use crate::fs::{self, Omissions};
@@ -18,11 +22,7 @@ pub static LIST_DIRECTORY: Tool = Tool {
     effect: Effect::Reads,
     reach: Reach::Named,
     needs: &[],
-    parameters: &[DIRECTORY, OFFSET],
-    run: |call| {
-        let (listing, footer) = listing(call)?;
-        Ok(call.page(&listing.entries, EMPTY, &footer, |entry, out| describe(call, entry, out)))
-    },
+    handler: handler!(list),
 };
 
 pub static LIST_DIRECTORY_WITH_SIZES: Tool = Tool {
@@ -30,13 +30,50 @@ pub static LIST_DIRECTORY_WITH_SIZES: Tool = Tool {
     description: "List a directory's entries with their sizes, and the totals.",
     is_core: false,
     reach: Reach::Open,
-    parameters: &[DIRECTORY, optional("sortBy", Type::Choice(&["name", "size"]), "By name, or largest first"), OFFSET],
-    run: with_sizes,
+    handler: handler!(with_sizes),
     ..LIST_DIRECTORY
 };
 
-fn listing(call: &Call<'_>) -> Result<(Listing, String), Failure> {
-    let grant = call.session.list(call.locate("path", Kind::Directory)?)?;
+#[derive(Deserialize, JsonSchema)]
+struct ListArguments {
+    /// Directory path
+    #[serde(default = "PathArgument::first_root")]
+    path: PathArgument,
+    /// Results to skip
+    #[serde(default)]
+    offset: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ListWithSizesArguments {
+    /// Directory path
+    #[serde(default = "PathArgument::first_root")]
+    path: PathArgument,
+    /// By name, or largest first
+    #[serde(default)]
+    sort_by: SortBy,
+    /// Results to skip
+    #[serde(default)]
+    offset: usize,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum SortBy {
+    #[default]
+    Name,
+    Size,
+}
+
+fn list(call: &Call<'_>, arguments: ListArguments) -> Result<Reply, Failure> {
+    let (listing, footer) = listing(call, &arguments.path)?;
+    let paging = Paging::from_offset(arguments.offset);
+    Ok(call.page(&listing.entries, paging, EMPTY, &footer, |entry, out| describe(call, entry, out)))
+}
+
+fn listing(call: &Call<'_>, path: &str) -> Result<(Listing, String), Failure> {
+    let grant = call.session.list(call.locate(path, Kind::Directory)?)?;
     // A directory's size grows with its entries, each of which is judged.
     call.afford(grant.metadata().map_or(0, |metadata| metadata.len().saturating_mul(12)))?;
     let listing = call.session.listing(&grant).map_err(fs::failing("list", &grant))?;
@@ -69,20 +106,21 @@ impl Call<'_> {
     }
 }
 
-fn with_sizes(call: &Call<'_>) -> Result<Reply, Failure> {
-    let (listing, notes) = listing(call)?;
+fn with_sizes(call: &Call<'_>, arguments: ListWithSizesArguments) -> Result<Reply, Failure> {
+    let (listing, notes) = listing(call, &arguments.path)?;
     let size = |entry: &Grant<may::List>| {
         (entry.kind() == Kind::File).then(|| entry.metadata().ok()).flatten().map(|found| found.len())
     };
     let mut entries: Vec<_> = listing.entries.iter().map(|entry| (entry, size(entry))).collect();
-    if call.arguments.text("sort_by") == "size" {
+    if arguments.sort_by == SortBy::Size {
         entries.sort_by_key(|(_, size)| std::cmp::Reverse(*size));
     }
     let of_kind = |kind: Kind| listing.entries.iter().filter(|entry| entry.kind() == kind).count();
     let (files, directories) =
         (count(of_kind(Kind::File), "file", "files"), count(of_kind(Kind::Directory), "directory", "directories"));
     let total = human_size(entries.iter().filter_map(|(_, size)| *size).fold(0, u64::saturating_add));
-    Ok(call.page(&entries, EMPTY, &format!("Total: {files}, {directories}, {total}\n{notes}"), |(entry, size), out| {
+    let footer = format!("Total: {files}, {directories}, {total}\n{notes}");
+    Ok(call.page(&entries, Paging::from_offset(arguments.offset), EMPTY, &footer, |(entry, size), out| {
         describe(call, entry, out);
         out.extend(size.map(|size| format!("  {}", human_size(size))));
     }))

@@ -6,6 +6,7 @@ mod declaration;
 mod edit;
 mod entries;
 mod info;
+mod line_selection;
 mod list;
 mod name_search;
 mod read;
@@ -25,7 +26,7 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
-use self::arguments::Arguments;
+use self::arguments::Checked;
 pub use self::arguments::has_too_many_values;
 pub use self::declaration::{Effect, Group, Reach, Tool};
 pub use self::info::system_summary;
@@ -87,7 +88,6 @@ pub struct Toolbox {
 struct Call<'a> {
     toolbox: &'a Toolbox,
     session: &'a Session<'a>,
-    arguments: Arguments,
     budget: usize,
     allowance: u64,
 }
@@ -98,9 +98,9 @@ impl Call<'_> {
         if work <= self.allowance { Ok(()) } else { Err(Failure::NotQuick) }
     }
 
-    /// Resolves the path in a parameter, through its links.
-    fn locate(&self, parameter: &str, expected: Kind) -> Result<Located, Refusal> {
-        self.session.locate(self.arguments.text(parameter), LastLink::Follow, expected)
+    /// Resolves a path argument, through its links.
+    fn locate(&self, path: &str, expected: Kind) -> Result<Located, Refusal> {
+        self.session.locate(path, LastLink::Follow, expected)
     }
 }
 
@@ -142,10 +142,10 @@ impl Toolbox {
         let session = self.authorizer.session(tool.name, control);
         let run = || {
             session.admit()?;
-            let arguments = Arguments::check(tool, arguments)?;
+            let arguments = Checked::new(tool, arguments)?;
             let budget =
-                arguments.count("max_response_bytes").map_or(self.budget, |asked| asked.clamp(MIN_BUDGET, self.budget));
-            (tool.run)(&Call { toolbox: self, session: &session, arguments, budget, allowance })
+                arguments.max_response_bytes().map_or(self.budget, |asked| asked.clamp(MIN_BUDGET, self.budget));
+            (tool.handler.run)(&Call { toolbox: self, session: &session, budget, allowance }, arguments)
         };
         let result = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
             Err(Failure::Partial("Palisade hit an internal error, and this call may not have finished. Check the result, and report the error.".into()))
@@ -161,6 +161,7 @@ impl Toolbox {
 
     /// Where a call's path arguments lead for now, for putting calls in order.
     pub fn guess_paths(&self, tool: &Tool, arguments: &Map<String, Value>) -> Vec<PathBuf> {
-        arguments::paths(tool, arguments).iter().flat_map(|path| self.authorizer.roots.guess(path)).collect()
+        let paths = arguments::paths_in(tool.fields(), arguments, read::MOST_PATHS);
+        paths.iter().flat_map(|path| self.authorizer.roots.guess(path)).collect()
     }
 }

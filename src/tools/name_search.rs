@@ -2,8 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::declaration::{DIRECTORY, EXCLUDE, MAX_DEPTH, MAX_RESULTS, OFFSET, Type, required};
-use super::reply::notes;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::arguments::PathArgument;
+use super::declaration::handler;
+use super::reply::{Paging, notes};
+use super::walking::WalkOptions;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::fs::{Visit, Walked};
 use crate::policy::name_glob;
@@ -18,35 +23,45 @@ pub static SEARCH_FILES: Tool = Tool {
     effect: Effect::Reads,
     reach: Reach::Open,
     needs: &[],
-    parameters: &[
-        DIRECTORY,
-        required("pattern", Type::Text, "Part of a name, or a glob such as `*.rs` or `src/**/test_*`"),
-        EXCLUDE,
-        MAX_DEPTH,
-        MAX_RESULTS,
-        OFFSET,
-    ],
-    run: by_pattern,
+    handler: handler!(by_pattern),
 };
 
 pub static FIND_FILES_BY_EXTENSION: Tool = Tool {
     name: "find_files_by_extension",
     description: "Find files by extension, disregarding case. Gives full paths.",
     is_core: false,
-    parameters: &[
-        DIRECTORY,
-        required("extension", Type::Text, "Such as `xml`, `.json` or `tar.gz`"),
-        EXCLUDE,
-        MAX_DEPTH,
-        MAX_RESULTS,
-        OFFSET,
-    ],
-    run: by_extension,
+    handler: handler!(by_extension),
     ..SEARCH_FILES
 };
 
-fn by_pattern(call: &Call<'_>) -> Result<Reply, Failure> {
-    let pattern = call.arguments.text("pattern");
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct SearchFilesArguments {
+    /// Directory path
+    #[serde(default = "PathArgument::first_root")]
+    path: PathArgument,
+    /// Part of a name, or a glob such as `*.rs` or `src/**/test_*`
+    pattern: String,
+    #[serde(flatten)]
+    walk: WalkOptions,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ExtensionArguments {
+    /// Directory path
+    #[serde(default = "PathArgument::first_root")]
+    path: PathArgument,
+    /// Such as `xml`, `.json` or `tar.gz`
+    extension: String,
+    #[serde(flatten)]
+    walk: WalkOptions,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+fn by_pattern(call: &Call<'_>, arguments: SearchFilesArguments) -> Result<Reply, Failure> {
+    let pattern = arguments.pattern.as_str();
     let part = names::fold_text(pattern);
     let part = memchr::memmem::Finder::new(&part);
     // What is no valid glob, like `[id`, may still be part of a name.
@@ -55,27 +70,36 @@ fn by_pattern(call: &Call<'_>) -> Result<Reply, Failure> {
         pattern.trim_end_matches('/').contains('/') && !pattern.starts_with(['/', '*']) && !pattern.starts_with("./");
     let anywhere = if is_piece { format!("**/{pattern}") } else { pattern.to_owned() };
     let glob = pattern.contains(['*', '?', '[', '{', '/']).then(|| name_glob(&anywhere).ok()).flatten();
-    find(call, |visit, folded| {
+    find(call, &arguments.path, &arguments.walk, arguments.paging, |visit, folded| {
         part.find(folded).is_some()
             || glob.as_ref().is_some_and(|glob| glob.matches(visit.directory, folded, visit.grant.kind()))
     })
 }
 
-fn by_extension(call: &Call<'_>) -> Result<Reply, Failure> {
-    let ending = match call.arguments.text("extension").trim().trim_start_matches(['*', '.']) {
+fn by_extension(call: &Call<'_>, arguments: ExtensionArguments) -> Result<Reply, Failure> {
+    let ending = match arguments.extension.trim().trim_start_matches(['*', '.']) {
         "" => return Err(Failure::Failed("`extension` is empty. Give one such as `rs`.".into())),
         extension => names::fold_text(&format!(".{extension}")),
     };
-    find(call, |visit, folded| visit.grant.kind() != Kind::Directory && folded.ends_with(ending.as_bytes()))
+    find(call, &arguments.path, &arguments.walk, arguments.paging, |visit, folded| {
+        visit.grant.kind() != Kind::Directory && folded.ends_with(ending.as_bytes())
+    })
 }
 
-fn find(call: &Call<'_>, is_wanted: impl Fn(&Visit<'_>, &[u8]) -> bool + Sync) -> Result<Reply, Failure> {
-    let start = call.session.list(call.locate("path", Kind::Directory)?)?;
-    let walked = call.walk()?.run(&start, &|visit, walked: &mut Walked<PathBuf>| {
+fn find(
+    call: &Call<'_>,
+    path: &str,
+    options: &WalkOptions,
+    paging: Paging,
+    is_wanted: impl Fn(&Visit<'_>, &[u8]) -> bool + Sync,
+) -> Result<Reply, Failure> {
+    let start = call.session.list(call.locate(path, Kind::Directory)?)?;
+    let walk = call.walk(path, &options.exclude_patterns, options.max_depth)?;
+    let walked = walk.run(&start, &|visit, walked: &mut Walked<PathBuf>| {
         if is_wanted(visit, &names::fold(visit.grant.name().as_encoded_bytes())) {
             walked.found.push(visit.grant.path());
         }
     })?;
     let footer = notes(&walked.omissions, call.budget);
-    Ok(call.page(&walked.found, "No matches.", &footer, |path, out| out.push_str(&printable::name(path))))
+    Ok(call.page(&walked.found, paging, "No matches.", &footer, |path, out| out.push_str(&printable::name(path))))
 }

@@ -4,22 +4,22 @@ use std::fmt::Write;
 use std::fs::File;
 
 use base64::Engine;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::declaration::{FILE, Parameter, Type, optional, required};
+use super::arguments::{PathArgument, PathWithLines};
+use super::declaration::handler;
+use super::line_selection::{HeadOrTail, LineRange, selection};
 use super::reply::{NOTICE_BYTES, shortened};
 use super::{Block, Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool, WIRE_LIMIT};
 use crate::authz::{Grant, Refusal, may};
 use crate::fs::{self, Span};
 use crate::hashline::{self, MAX_TEXT_BYTES, Reason, Selection, Text};
+use crate::policy::Action;
 use crate::printable::{count, excerpt};
 use crate::sandbox::{Kind, LastLink};
 
 pub(super) const MOST_PATHS: usize = 1000;
-
-const START_LINE: Parameter = optional("start_line", Type::Count, "First line, from 1");
-const END_LINE: Parameter = optional("end_line", Type::Count, "Last line, inclusive");
-const HEAD: Parameter = optional("head", Type::Count, "Only the first N lines");
-const TAIL: Parameter = optional("tail", Type::Count, "Only the last N lines");
 
 pub static READ_TEXT_FILE: Tool = Tool {
     name: "read_text_file",
@@ -29,70 +29,100 @@ pub static READ_TEXT_FILE: Tool = Tool {
     effect: Effect::Reads,
     reach: Reach::Named,
     needs: &[],
-    parameters: &[FILE, START_LINE, END_LINE, HEAD, TAIL],
-    run: |call| {
-        let (selection, grant) = (selection(call)?, readable(call)?);
-        let budget = call.arguments.count("max_bytes").map_or(call.budget, |most| most.clamp(MIN_BUDGET, call.budget));
-        tagged(call, &grant, selection, budget).map(Reply::text)
-    },
+    handler: handler!(read_tagged),
 };
 
 pub static READ_FILE: Tool = Tool {
     name: "read_file",
     description: "Read a file as plain text, whole or in part. To edit by anchor afterwards, use read_text_file instead.",
-    parameters: &[
-        FILE,
-        HEAD,
-        TAIL,
-        START_LINE,
-        END_LINE,
-        optional("maxBytes", Type::Count, "Most bytes of text to show"),
-    ],
     group: Group::Filesystem,
     is_core: false,
-    run: |call| {
-        let (selection, grant) = (selection(call)?, readable(call)?);
-        plain(call, &grant, selection, call.budget, call.arguments.count("max_bytes")).map(Reply::text)
-    },
+    handler: handler!(read_plain),
     ..READ_TEXT_FILE
 };
 
 pub static READ_MULTIPLE_FILES: Tool = Tool {
     name: "read_multiple_files",
     description: "Read several files at once, each under its path. A file that fails is reported in its place.",
-    parameters: &[
-        required("paths", Type::Paths, "File paths"),
-        optional("for_edit", Type::Flag, "Tag the lines and give each file_hash, for edit_text_file"),
-    ],
     group: Group::Filesystem,
-    run: read_multiple,
+    handler: handler!(read_multiple),
     ..READ_TEXT_FILE
 };
 
 pub static READ_MEDIA_FILE: Tool = Tool {
     name: "read_media_file",
     description: "Read an image, audio or other binary file of up to about 6 MB.",
-    parameters: &[FILE],
-    run: read_media,
+    handler: handler!(read_media),
     ..READ_FILE
 };
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ReadTaggedArguments {
+    /// File path
+    path: PathArgument,
+    #[serde(flatten)]
+    range: LineRange,
+    #[serde(flatten)]
+    head_or_tail: HeadOrTail,
+    /// Most bytes of the reply
+    #[schemars(extend("x-unlisted" = true))]
+    max_bytes: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ReadPlainArguments {
+    /// File path
+    path: PathArgument,
+    #[serde(flatten)]
+    head_or_tail: HeadOrTail,
+    #[serde(flatten)]
+    range: LineRange,
+    /// Most bytes of text to show
+    max_bytes: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ReadMultipleArguments {
+    /// File paths
+    paths: Vec<PathWithLines>,
+    /// Tag the lines and give each file_hash, for edit_text_file
+    #[serde(default, rename = "for_edit")]
+    for_edit: bool,
+    /// Most bytes to show of each file
+    #[schemars(extend("x-unlisted" = true))]
+    max_bytes_per_file: Option<usize>,
+    /// Stands in for maxBytesPerFile
+    #[schemars(extend("x-unlisted" = true))]
+    max_bytes: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ReadMediaArguments {
+    /// File path
+    path: PathArgument,
+}
+
+fn read_tagged(call: &Call<'_>, arguments: ReadTaggedArguments) -> Result<Reply, Failure> {
+    let (selection, grant) = (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
+    let budget = arguments.max_bytes.map_or(call.budget, |most| most.clamp(MIN_BUDGET, call.budget));
+    tagged(call, &grant, selection, budget).map(Reply::text)
+}
+
+fn read_plain(call: &Call<'_>, arguments: ReadPlainArguments) -> Result<Reply, Failure> {
+    let (selection, grant) = (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
+    plain(call, &grant, selection, call.budget, arguments.max_bytes).map(Reply::text)
+}
 
 fn size(grant: &Grant<may::Read>) -> u64 {
     grant.metadata().map_or(0, |metadata| metadata.len())
 }
 
-fn readable(call: &Call<'_>) -> Result<Grant<may::Read>, Failure> {
-    let grant = call.session.read(call.locate("path", Kind::File)?)?;
+fn readable(call: &Call<'_>, path: &str) -> Result<Grant<may::Read>, Failure> {
+    let grant = call.session.read(call.locate(path, Kind::File)?)?;
     call.afford(size(&grant)).map(|()| grant)
-}
-
-fn selection(call: &Call<'_>) -> Result<Selection, Failure> {
-    match ["head", "tail", "start_line", "end_line"].map(|name| call.arguments.count(name)) {
-        [None, None, start, end] => Ok(Selection::Lines { start, end }),
-        [Some(lines), None, None, None] => Ok(Selection::Head(lines)),
-        [None, Some(lines), None, None] => Ok(Selection::Tail(lines)),
-        _ => Err(Failure::Failed("Give only one of head, tail, and start_line with end_line.".into())),
-    }
 }
 
 fn tagged(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budget: usize) -> Result<String, Failure> {
@@ -195,15 +225,28 @@ fn plain(
     Ok(text)
 }
 
-fn read_multiple(call: &Call<'_>) -> Result<Reply, Failure> {
-    let paths = call.arguments.texts("paths");
+/// The file and the lines that an entry of `paths` means. A file that is really named `a:10-40` wins over lines of `a`.
+fn file_and_lines<'a>(call: &Call<'_>, entry: &'a PathWithLines) -> (&'a str, Selection) {
+    // A file that the rules hide counts as absent, or else the reply would tell that it exists.
+    let names_a_visible_file = || {
+        call.session.locate(entry.whole(), LastLink::Keep, Kind::File).is_ok_and(|located| {
+            let is_allowed = |action| call.session.rule(&located, action).decision.allowed;
+            located.exists() && (is_allowed(Action::List) || is_allowed(Action::Read))
+        })
+    };
+    entry.split().filter(|_| !names_a_visible_file()).unwrap_or((entry.whole(), Selection::ALL))
+}
+
+fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Reply, Failure> {
+    let ReadMultipleArguments { paths, for_edit, max_bytes_per_file, max_bytes } = arguments;
     if paths.is_empty() || paths.len() > MOST_PATHS {
         return Err(Failure::Failed(format!("`paths` must hold at least one path, and the limit is {MOST_PATHS}.")));
     }
     call.afford(paths.len() as u64 * (16 << 10))?;
-    let for_edit = call.arguments.is_set("for_edit");
+    let (files, selections): (Vec<&str>, Vec<Selection>) =
+        paths.iter().map(|entry| file_and_lines(call, entry)).unzip();
     let grant = |path: &&str| call.session.read(call.session.locate(path, LastLink::Follow, Kind::File)?);
-    let grants: Vec<Result<Grant<may::Read>, Refusal>> = paths.iter().map(grant).collect();
+    let grants: Vec<Result<Grant<may::Read>, Refusal>> = files.iter().map(grant).collect();
     call.afford(grants.iter().flatten().map(size).fold(0, u64::saturating_add))?;
     let wanted = |grant: &Result<Grant<may::Read>, Refusal>| {
         let size = grant.as_ref().map_or(0, size) as usize;
@@ -211,8 +254,9 @@ fn read_multiple(call: &Call<'_>) -> Result<Reply, Failure> {
     };
     let wants: Vec<usize> = grants.iter().map(wanted).collect();
     let mut out = String::with_capacity(wants.iter().fold(0, |sum, want| call.budget.min(want.saturating_add(sum))));
-    for (index, (path, grant)) in paths.iter().zip(grants).enumerate() {
-        let heading = format!("{}{}:\n", if index == 0 { "" } else { "\n---\n" }, shortened(excerpt(path), 200));
+    for (index, ((path, grant), selection)) in paths.iter().zip(grants).zip(selections).enumerate() {
+        let heading =
+            format!("{}{}:\n", if index == 0 { "" } else { "\n---\n" }, shortened(excerpt(path.whole()), 200));
         let room = call.budget.saturating_sub(out.len() + heading.len() + NOTICE_BYTES);
         if room < MIN_BUDGET / 2 {
             let left = count(paths.len() - index, "file is", "files are");
@@ -224,10 +268,10 @@ fn read_multiple(call: &Call<'_>) -> Result<Reply, Failure> {
         let even = room / (paths.len() - index);
         let share =
             (room - wants[index + 1..].iter().map(|want| even.min(*want)).sum::<usize>()).max(room.min(4 * MIN_BUDGET));
-        let most = call.arguments.count("max_bytes_per_file").or(call.arguments.count("max_bytes"));
+        let most = max_bytes_per_file.or(max_bytes);
         let text = grant.map_err(Failure::from).and_then(|grant| match for_edit {
-            true => tagged(call, &grant, Selection::ALL, most.map_or(share, |most| most.max(MIN_BUDGET).min(share))),
-            false => plain(call, &grant, Selection::ALL, share, most),
+            true => tagged(call, &grant, selection, most.map_or(share, |most| most.max(MIN_BUDGET).min(share))),
+            false => plain(call, &grant, selection, share, most),
         });
         out += &heading;
         out += &text.unwrap_or_else(|failure| shortened(format!("Error: {failure}\n"), share));
@@ -235,9 +279,9 @@ fn read_multiple(call: &Call<'_>) -> Result<Reply, Failure> {
     Ok(Reply::text(out))
 }
 
-fn read_media(call: &Call<'_>) -> Result<Reply, Failure> {
+fn read_media(call: &Call<'_>, arguments: ReadMediaArguments) -> Result<Reply, Failure> {
     const LARGEST: usize = (WIRE_LIMIT - (64 << 10)) / 4 * 3;
-    let grant = readable(call)?;
+    let grant = readable(call, &arguments.path)?;
     let (file, size) = fs::open(&grant)?;
     let bytes = fs::read_all(&file, size, LARGEST).map_err(fs::failing("read", &grant))?;
     let bytes = bytes.ok_or_else(|| {

@@ -6,10 +6,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use regex::bytes::{Regex, RegexBuilder};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use super::content_search::{FILE_PATTERN, LITERAL, START, invalid_regex};
-use super::declaration::{DRY_RUN, EXCLUDE, Type, optional, required};
+use super::arguments::PathArgument;
+use super::content_search::invalid_regex;
+use super::declaration::handler;
 use super::reply::{NOTICE_BYTES, finished, notes};
+use super::walking::FileFilter;
 use super::write::editable;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::{Grant, Refusal, Writing, may};
@@ -30,18 +34,31 @@ pub static REPLACE_IN_FILES: Tool = Tool {
     effect: Effect::Edits,
     reach: Reach::Open,
     needs: &[Action::Edit],
-    parameters: &[
-        START,
-        required("regex", Type::Text, "Rust regex; ^ and $ match at each line"),
-        required("replacement", Type::Text, "`$1` or `${1}` is a group, unless literal"),
-        LITERAL,
-        optional("wholeWord", Type::Flag, "Match whole words only"),
-        FILE_PATTERN,
-        EXCLUDE,
-        DRY_RUN,
-    ],
-    run: replace,
+    handler: handler!(replace),
 };
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ReplaceArguments {
+    /// Directory or file path
+    #[serde(default = "PathArgument::first_root")]
+    path: PathArgument,
+    /// Rust regex; ^ and $ match at each line
+    regex: String,
+    /// `$1` or `${1}` is a group, unless literal
+    replacement: String,
+    /// Take regex as plain text
+    #[serde(default)]
+    literal: bool,
+    /// Match whole words only
+    #[serde(default)]
+    whole_word: bool,
+    #[serde(flatten)]
+    files: FileFilter,
+    /// Show the diff, write nothing
+    #[serde(default)]
+    dry_run: bool,
+}
 
 struct Planned<'a> {
     grant: &'a Grant<may::Write>,
@@ -50,21 +67,21 @@ struct Planned<'a> {
     staged: Option<Staged<'a>>,
 }
 
-fn replace(call: &Call<'_>) -> Result<Reply, Failure> {
-    let regex = regex(call)?;
-    let expansion = if call.arguments.is_set("literal") { Expansion::Literal } else { Expansion::Groups };
-    let replacement = Replacement::new(regex.clone(), call.arguments.text("replacement"), expansion)?;
+fn replace(call: &Call<'_>, arguments: ReplaceArguments) -> Result<Reply, Failure> {
+    let regex = regex(&arguments)?;
+    let expansion = if arguments.literal { Expansion::Literal } else { Expansion::Groups };
+    let replacement = Replacement::new(regex.clone(), &arguments.replacement, expansion)?;
     if !call.session.may_ever(Action::Edit) {
         // Says which flag is missing, rather than that nothing matched.
-        call.session.write(call.locate("path", Kind::File)?, Writing::Existing)?;
+        call.session.write(call.locate(&arguments.path, Kind::File)?, Writing::Existing)?;
     }
-    let Walked { found, omissions } = files_with_a_match(call, &regex)?;
+    let Walked { found, omissions } = files_with_a_match(call, &arguments, &regex)?;
     if let Some(stopped) = omissions.stopped {
         return Err(Failure::Failed(format!("Cannot finish: {stopped}. Narrow the path, or use filePattern.")));
     }
     // Each file is judged as the call spelled its start, which may be through a link.
-    let real = call.locate("path", Kind::Directory)?.path();
-    let spelled = call.toolbox.authorizer.roots.absolute(call.arguments.text("path")).unwrap_or_else(|_| real.clone());
+    let real = call.locate(&arguments.path, Kind::Directory)?.path();
+    let spelled = call.toolbox.authorizer.roots.absolute(&arguments.path).unwrap_or_else(|_| real.clone());
     let grant = |path: &PathBuf| {
         let path = path.strip_prefix(&real).map_or_else(|_| path.clone(), |below| normalize(&spelled.join(below)));
         call.session.write(call.session.locate_path(&path, LastLink::Follow, Kind::File), Writing::Edit)
@@ -72,32 +89,29 @@ fn replace(call: &Call<'_>) -> Result<Reply, Failure> {
     let grants =
         found.iter().map(grant).collect::<Result<Vec<_>, _>>().map_err(|refusal| in_the_way(refusal.into()))?;
     let kept = AtomicUsize::new(0);
-    let planned: Vec<_> =
-        fs::in_parallel(|| grants.par_iter().map(|grant| plan(call, grant, &replacement, &kept)).collect());
+    let planned: Vec<_> = fs::in_parallel(|| {
+        grants.par_iter().map(|grant| plan(call, grant, &replacement, arguments.dry_run, &kept)).collect()
+    });
     let planned = planned.into_iter().filter_map(Result::transpose);
     let mut planned = planned.collect::<Result<Vec<Planned<'_>>, _>>().map_err(in_the_way)?;
-    if !call.arguments.is_set("dry_run") {
+    if !arguments.dry_run {
         commit(call, &mut planned)?;
     }
-    Ok(Reply::text(report(call, &planned, &notes(&omissions, call.budget))))
+    Ok(Reply::text(report(call, &planned, arguments.dry_run, &notes(&omissions, call.budget))))
 }
 
-fn regex(call: &Call<'_>) -> Result<Regex, Failure> {
-    let given = call.arguments.text("regex");
+fn regex(arguments: &ReplaceArguments) -> Result<Regex, Failure> {
+    let given = &arguments.regex;
     if given.is_empty() {
         return Err(Failure::Failed("`regex` is empty, and would match between all characters.".into()));
     }
     let build = |pattern: &str| {
         RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| invalid_regex(&error))
     };
-    let pattern = if call.arguments.is_set("literal") { regex::escape(given) } else { given.to_owned() };
+    let pattern = if arguments.literal { regex::escape(given) } else { given.to_owned() };
     // Built alone first, so that a stray `)` cannot pair with the group around it.
     let alone = build(&pattern)?;
-    if call.arguments.is_set("whole_word") {
-        build(&format!(r"\b{{start-half}}(?:{pattern})\b{{end-half}}"))
-    } else {
-        Ok(alone)
-    }
+    if arguments.whole_word { build(&format!(r"\b{{start-half}}(?:{pattern})\b{{end-half}}")) } else { Ok(alone) }
 }
 
 fn in_the_way(failure: Failure) -> Failure {
@@ -108,8 +122,12 @@ fn in_the_way(failure: Failure) -> Failure {
     }
 }
 
-fn files_with_a_match(call: &Call<'_>, regex: &Regex) -> Result<Walked<PathBuf>, Failure> {
-    call.walk_files(|grant, mut file| {
+fn files_with_a_match(
+    call: &Call<'_>,
+    arguments: &ReplaceArguments,
+    regex: &Regex,
+) -> Result<Walked<PathBuf>, Failure> {
+    call.walk_files(&arguments.path, &arguments.files, None, |grant, mut file| {
         let size = file.metadata()?.len();
         let is_match = match fs::read_all(&file, size, MAX_TEXT_BYTES)?.map(Text::new) {
             Some(text) => memchr::memchr(0, text.view()).is_none() && regex.is_match(text.view()),
@@ -129,6 +147,7 @@ fn plan<'a>(
     call: &'a Call<'_>,
     grant: &'a Grant<may::Write>,
     replacement: &Replacement,
+    dry_run: bool,
     kept: &AtomicUsize,
 ) -> Result<Option<Planned<'a>>, Failure> {
     call.session.control.advance(1).map_err(|stopped| Refusal::failed("edit", &grant.shown(), &stopped))?;
@@ -137,7 +156,7 @@ fn plan<'a>(
     let replaced =
         replacement.apply(&text).map_err(|refusal| Failure::Failed(format!("{}: {refusal}", grant.shown())))?;
     let Some(Replaced { change, count }) = replaced else { return Ok(None) };
-    let staged = if call.arguments.is_set("dry_run") || change.is_noop() {
+    let staged = if dry_run || change.is_noop() {
         call.session.approve(grant, change.after().bytes())?;
         None
     } else {
@@ -170,17 +189,16 @@ fn commit(call: &Call<'_>, planned: &mut [Planned<'_>]) -> Result<(), Failure> {
     Ok(())
 }
 
-fn report(call: &Call<'_>, planned: &[Planned<'_>], notes: &str) -> String {
-    let is_dry = call.arguments.is_set("dry_run");
+fn report(call: &Call<'_>, planned: &[Planned<'_>], dry_run: bool, notes: &str) -> String {
     let matches = count(planned.iter().map(|file| file.matches).sum(), "match", "matches");
-    let verb = if is_dry { "Dry run, nothing was written. Would replace" } else { "Replaced" };
+    let verb = if dry_run { "Dry run, nothing was written. Would replace" } else { "Replaced" };
     let mut out = format!("{verb} {matches} in {}.\n", count(planned.len(), "file", "files"));
     let end = call.budget - notes.len() - NOTICE_BYTES;
     let mut unlisted = 0;
     for (index, file) in planned.iter().enumerate() {
         let path = file.grant.path();
         let committed =
-            file.change.as_ref().filter(|_| !is_dry).map(|change| (change, call.toolbox.memory.commit(&path, change)));
+            file.change.as_ref().filter(|_| !dry_run).map(|change| (change, call.toolbox.memory.commit(&path, change)));
         let hash = committed
             .as_ref()
             .map(|(change, _)| format!(", file_hash: {}", change.after().file_hash()))

@@ -2,6 +2,9 @@
 
 use std::fmt::Write;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use super::{Call, Effect};
 use crate::authz::Refusal;
 use crate::fs::{FsError, Omissions};
@@ -134,19 +137,38 @@ pub(super) fn continuation(shown: std::ops::Range<usize>, total: usize) -> Strin
     }
 }
 
+/// Which part of a list of results to show.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Paging {
+    /// Most results to show
+    pub max_results: Option<usize>,
+    /// Results to skip
+    #[serde(default)]
+    pub offset: usize,
+}
+
+impl Paging {
+    /// For a tool that takes no `maxResults`.
+    pub fn from_offset(offset: usize) -> Self {
+        Self { max_results: None, offset }
+    }
+}
+
 impl Call<'_> {
     /// One line for each item from `offset` on, as many as `maxResults` and the budget allow, then `footer`.
     pub(super) fn page<T>(
         &self,
         items: &[T],
+        paging: Paging,
         when_empty: &str,
         footer: &str,
         render: impl Fn(&T, &mut String),
     ) -> Reply {
-        let offset = self.arguments.count("offset").unwrap_or(0);
+        let Paging { max_results, offset } = paging;
         let room = self.budget.saturating_sub(footer.len() + NOTICE_BYTES);
         let (mut out, mut next) = (String::new(), offset);
-        for item in items.iter().skip(offset).take(self.arguments.count("max_results").unwrap_or(usize::MAX)) {
+        for item in items.iter().skip(offset).take(max_results.unwrap_or(usize::MAX)) {
             let start = out.len();
             render(item, &mut out);
             if out.len() >= room && start > 0 {

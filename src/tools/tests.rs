@@ -54,8 +54,10 @@ fn a_change_past_the_time_limit_changes_nothing() {
 
 #[test]
 fn a_panic_fails_one_call() {
-    static PANICS: Tool =
-        Tool { run: |_| crate::fs::in_parallel(|| panic!("on purpose")), ..name_search::SEARCH_FILES };
+    fn panics(_: &Call<'_>, _: name_search::SearchFilesArguments) -> Result<Reply, Failure> {
+        crate::fs::in_parallel(|| panic!("on purpose"))
+    }
+    static PANICS: Tool = Tool { handler: declaration::handler!(panics), ..name_search::SEARCH_FILES };
     let ((_dir, toolbox), arguments) = (project(), json!({"path": ".", "pattern": "a.txt"}));
     let (failed, text) = call(&toolbox, &PANICS, arguments.clone(), &Control::default());
     assert!(failed && text.contains("internal error"), "{text}");

@@ -3,7 +3,11 @@
 use std::collections::VecDeque;
 use std::fmt::Write;
 
-use super::declaration::{DIRECTORY, EXCLUDE, MAX_DEPTH, OFFSET, Parameter, Type, optional};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::arguments::PathArgument;
+use super::declaration::handler;
 use super::reply::{NOTICE_BYTES, continuation, finished, notes, shortened};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::Refusal;
@@ -19,15 +23,27 @@ pub static DIRECTORY_TREE: Tool = Tool {
     effect: Effect::Reads,
     reach: Reach::Open,
     needs: &[],
-    parameters: &[
-        DIRECTORY,
-        Parameter { name: "exclude_patterns", ..EXCLUDE },
-        MAX_DEPTH,
-        optional("format", Type::Choice(&["text", "json"]), "json gives [{name, type, children}]"),
-        OFFSET,
-    ],
-    run: tree,
+    handler: handler!(tree),
 };
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct TreeArguments {
+    /// Directory path
+    #[serde(default = "PathArgument::first_root")]
+    path: PathArgument,
+    /// Globs to leave out, as in .gitignore
+    #[serde(default, rename = "exclude_patterns")]
+    exclude_patterns: Vec<String>,
+    /// Levels to go down; 1 is the directory's own entries
+    max_depth: Option<usize>,
+    /// json gives [{name, type, children}]
+    #[serde(default)]
+    format: Format,
+    /// Results to skip
+    #[serde(default)]
+    offset: usize,
+}
 
 /// An entry, in depth-first order. The first is the start.
 struct Item {
@@ -40,18 +56,20 @@ struct Item {
     open: usize,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 enum Format {
+    #[default]
     Text,
     Json,
 }
 
-fn tree(call: &Call<'_>) -> Result<Reply, Failure> {
-    let start = call.session.list(call.locate("path", Kind::Directory)?)?;
+fn tree(call: &Call<'_>, arguments: TreeArguments) -> Result<Reply, Failure> {
+    let start = call.session.list(call.locate(&arguments.path, Kind::Directory)?)?;
     if start.exists() && start.kind() != Kind::Directory {
         return Err(Refusal::failed("list", &start.shown(), &"it is not a directory").into());
     }
-    let walk = call.walk()?;
+    let walk = call.walk(&arguments.path, &arguments.exclude_patterns, arguments.max_depth)?;
     let max_depth = walk.max_depth;
     // One level more than is drawn, for the counts.
     let Walked { found, omissions } =
@@ -82,9 +100,9 @@ fn tree(call: &Call<'_>) -> Result<Reply, Failure> {
         ancestors.push(index);
     }
     let total = items[0].children.len();
-    let offset = call.arguments.count("offset").unwrap_or(0).min(total);
+    let offset = arguments.offset.min(total);
     items[0].children.drain(..offset);
-    let format = if call.arguments.text("format") == "json" { Format::Json } else { Format::Text };
+    let format = arguments.format;
     let mut footer = notes(&omissions, call.budget);
     let room = call.budget.saturating_sub(footer.len() + items[0].name.len() + 2 * NOTICE_BYTES);
     let collapsed = open(&mut items, format, room, max_depth);

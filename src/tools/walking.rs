@@ -4,6 +4,9 @@ use std::fs::File;
 use std::io;
 use std::path::MAIN_SEPARATOR;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use super::{Call, Failure};
 use crate::authz::{Grant, may};
 use crate::fs::{self, Visit, Walk, Walked};
@@ -11,21 +14,46 @@ use crate::policy::Filter;
 use crate::printable::excerpt;
 use crate::sandbox::Kind;
 
+/// The arguments that bound a walk.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct WalkOptions {
+    /// Globs to leave out, as in .gitignore
+    #[serde(default)]
+    pub exclude_patterns: Vec<String>,
+    /// Levels to go down; 1 is the directory's own entries
+    pub max_depth: Option<usize>,
+}
+
+/// The arguments that choose the files whose content a walk reads.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct FileFilter {
+    /// Only files that match this glob, such as `*.{ts,tsx}`
+    file_pattern: Option<String>,
+    /// Globs to leave out, as in .gitignore
+    #[serde(default)]
+    exclude_patterns: Vec<String>,
+    /// Skip files of more bytes than this
+    #[schemars(extend("x-unlisted" = true))]
+    max_file_size: Option<usize>,
+}
+
 impl Call<'_> {
-    /// A walk within the call's `excludePatterns` and `maxDepth`.
-    pub(super) fn walk(&self) -> Result<Walk<'_>, Failure> {
-        let max_depth = self.arguments.count("max_depth").unwrap_or(usize::MAX).max(1);
-        Ok(Walk { session: self.session, exclude: self.filter("exclude_patterns")?, max_depth })
+    /// A walk from `path`, within `excludePatterns` and `maxDepth`.
+    pub(super) fn walk(&self, path: &str, exclude: &[String], max_depth: Option<usize>) -> Result<Walk<'_>, Failure> {
+        let max_depth = max_depth.unwrap_or(usize::MAX).max(1);
+        Ok(Walk { session: self.session, exclude: self.filter(path, exclude)?, max_depth })
     }
 
-    /// The patterns in a parameter, relative to `path`. One may also spell out `path` first, as replies do.
-    fn filter(&self, parameter: &str) -> Result<Option<Filter>, Failure> {
+    /// Compiles patterns that are relative to `path`. One may also spell out `path` first, as replies do.
+    fn filter(&self, path: &str, given_patterns: &[String]) -> Result<Option<Filter>, Failure> {
         let roots = &self.toolbox.authorizer.roots;
-        let start = roots.absolute(self.arguments.text("path")).unwrap_or_default();
+        let start = roots.absolute(path).unwrap_or_default();
         let spellings =
             [&*start, roots.shorten(&start)].map(|path| path.to_string_lossy().replace(MAIN_SEPARATOR, "/"));
         let mut patterns = Vec::new();
-        for given in self.arguments.texts(parameter).into_iter().filter(|pattern| !pattern.is_empty()) {
+        for given in given_patterns.iter().map(String::as_str).filter(|pattern| !pattern.is_empty()) {
             let (not, pattern) = given.strip_prefix('!').map_or(("", given), |pattern| ("!", pattern));
             let below = spellings
                 .iter()
@@ -41,16 +69,18 @@ impl Call<'_> {
     /// Opens every file under `path` that may be read and that `filePattern` selects.
     pub(super) fn walk_files<T: Send>(
         &self,
+        path: &str,
+        files: &FileFilter,
+        max_depth: Option<usize>,
         look: impl Fn(&Grant<may::Read>, File) -> io::Result<Option<T>> + Sync,
     ) -> Result<Walked<T>, Failure> {
-        let start = self.session.list(self.locate("path", Kind::Directory)?)?;
+        let start = self.session.list(self.locate(path, Kind::Directory)?)?;
         if start.exists() && start.kind() != Kind::Directory {
-            let grant = self.session.read(self.locate("path", Kind::File)?)?;
+            let grant = self.session.read(self.locate(path, Kind::File)?)?;
             let found = look(&grant, fs::open(&grant)?.0).map_err(fs::failing("search", &grant))?;
             return Ok(Walked { found: found.into_iter().collect(), ..Walked::default() });
         }
-        let only = self.filter("file_pattern")?;
-        let largest = self.arguments.count("max_file_size");
+        let only = self.filter(path, files.file_pattern.as_slice())?;
         let visit = |visit: &Visit<'_>, walked: &mut Walked<T>| {
             let name = visit.grant.name().as_encoded_bytes();
             if visit.grant.kind() != Kind::File
@@ -64,7 +94,7 @@ impl Call<'_> {
             };
             let opened =
                 self.session.control.advance(1).map_err(io::Error::other).and_then(|()| fs::open_entry(&grant));
-            let found = opened.and_then(|file| match largest {
+            let found = opened.and_then(|file| match files.max_file_size {
                 Some(largest) if file.metadata()?.len() > largest as u64 => {
                     Err(io::Error::other("larger than maxFileSize"))
                 }
@@ -75,6 +105,6 @@ impl Call<'_> {
                 Err(error) => walked.omissions.skip(&self.toolbox.authorizer.roots.shown(&grant.path()), &error),
             }
         };
-        Ok(self.walk()?.run(&start, &visit)?)
+        Ok(self.walk(path, &files.exclude_patterns, max_depth)?.run(&start, &visit)?)
     }
 }

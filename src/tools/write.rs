@@ -1,6 +1,10 @@
 //! The tools that write a whole file, and the steps that every change of content shares.
 
-use super::declaration::{FILE, Parameter, Type, optional, required};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::arguments::PathArgument;
+use super::declaration::handler;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::{Grant, Refusal, Writing, may};
 use crate::fs::{Staged, Writer};
@@ -8,9 +12,6 @@ use crate::hashline::{Change, Committed, FileHash, MAX_TEXT_BYTES, Text};
 use crate::policy::Action;
 use crate::printable::count;
 use crate::sandbox::Kind;
-
-const CONTENT: Parameter = required("content", Type::Text, "The whole text, without line tags");
-pub(super) const IF_HASH: Parameter = optional("file_hash", Type::Text, "Refuse unless the file still has this hash");
 
 pub static WRITE_TEXT_FILE: Tool = Tool {
     name: "write_text_file",
@@ -20,8 +21,7 @@ pub static WRITE_TEXT_FILE: Tool = Tool {
     effect: Effect::Replaces,
     reach: Reach::Named,
     needs: &[Action::Create, Action::Edit],
-    parameters: &[FILE, CONTENT, IF_HASH],
-    run: |call| write(call, Writing::Either, |committed, _, _| committed.tagged_file(call.budget)),
+    handler: handler!(write_text_file),
 };
 
 pub static WRITE_FILE: Tool = Tool {
@@ -29,7 +29,7 @@ pub static WRITE_FILE: Tool = Tool {
     description: "Create or replace a file, with any missing directories.",
     group: Group::Filesystem,
     is_core: false,
-    run: |call| write(call, Writing::Either, summary),
+    handler: handler!(write_file),
     ..WRITE_TEXT_FILE
 };
 
@@ -38,8 +38,7 @@ pub static CREATE_FILE: Tool = Tool {
     description: "Create a file, with any missing directories. Fails if it exists.",
     effect: Effect::Adds,
     needs: &[Action::Create],
-    parameters: &[FILE, CONTENT],
-    run: |call| write(call, Writing::New, summary),
+    handler: handler!(create_file),
     ..WRITE_FILE
 };
 
@@ -47,9 +46,77 @@ pub static MODIFY_FILE: Tool = Tool {
     name: "modify_file",
     description: "Replace the whole content of a file. Fails if it does not exist.",
     needs: &[Action::Edit],
-    run: |call| write(call, Writing::Existing, summary),
+    handler: handler!(modify_file),
     ..WRITE_FILE
 };
+
+#[derive(Deserialize, JsonSchema)]
+struct WriteArguments {
+    /// File path
+    path: PathArgument,
+    /// The whole text, without line tags
+    content: String,
+    #[serde(flatten)]
+    expected: ExpectedHash,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct CreateArguments {
+    /// File path
+    path: PathArgument,
+    /// The whole text, without line tags
+    content: String,
+}
+
+/// The argument that makes a write depend on what the file holds.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(super) struct ExpectedHash {
+    /// Refuse unless the file still has this hash
+    file_hash: Option<String>,
+}
+
+impl ExpectedHash {
+    pub fn parse(&self) -> Result<Option<FileHash>, Failure> {
+        parse_file_hash(self.file_hash.as_deref().unwrap_or_default())
+    }
+
+    /// Refuses the write if a hash is given, and is not the `current` one.
+    pub fn verify(&self, grant: &Grant<may::Write>, current: Option<FileHash>) -> Result<(), Failure> {
+        let problem = match (self.parse()?, current) {
+            (None, _) => return Ok(()),
+            (expected, current) if expected == current => return Ok(()),
+            (_, Some(current)) => {
+                format!("it has changed since that hash. Read it again, or overwrite it by giving file_hash: {current}")
+            }
+            (_, None) if grant.exists() => "it is past the limit of 256 MiB, and has no hash".into(),
+            (_, None) => "it no longer exists. Leave out file_hash to create it".into(),
+        };
+        Err(Refusal::failed("write", &grant.shown(), &problem).into())
+    }
+}
+
+/// An empty string counts as no hash, since some models fill in every field.
+pub(super) fn parse_file_hash(given: &str) -> Result<Option<FileHash>, Failure> {
+    let parsed = (!given.is_empty()).then(|| given.parse::<FileHash>());
+    parsed.transpose().map_err(|invalid| Failure::Failed(invalid.to_string()))
+}
+
+fn write_text_file(call: &Call<'_>, arguments: WriteArguments) -> Result<Reply, Failure> {
+    write(call, arguments, Writing::Either, |committed, _, _| committed.tagged_file(call.budget))
+}
+
+fn write_file(call: &Call<'_>, arguments: WriteArguments) -> Result<Reply, Failure> {
+    write(call, arguments, Writing::Either, summary)
+}
+
+fn create_file(call: &Call<'_>, arguments: CreateArguments) -> Result<Reply, Failure> {
+    let CreateArguments { path, content } = arguments;
+    write(call, WriteArguments { path, content, expected: ExpectedHash::default() }, Writing::New, summary)
+}
+
+fn modify_file(call: &Call<'_>, arguments: WriteArguments) -> Result<Reply, Failure> {
+    write(call, arguments, Writing::Existing, summary)
+}
 
 fn summary(_: Committed<'_>, grant: &Grant<may::Write>, text: &Text) -> String {
     let verb = if grant.exists() { "Replaced" } else { "Created" };
@@ -63,47 +130,32 @@ fn summary(_: Committed<'_>, grant: &Grant<may::Write>, text: &Text) -> String {
 
 fn write(
     call: &Call<'_>,
+    arguments: WriteArguments,
     writing: Writing,
     reply: impl FnOnce(Committed<'_>, &Grant<may::Write>, &Text) -> String,
 ) -> Result<Reply, Failure> {
-    let grant = call.grant_to_replace("path", writing)?;
+    let grant = call.grant_to_replace(&arguments.path, &arguments.expected, writing)?;
     let mut writer = Writer::take(call.session, &grant)?;
     let before = writer.content(MAX_TEXT_BYTES)?.map(Text::new);
-    call.expect_hash(&grant, before.as_ref().map(Text::file_hash))?;
-    let change = Change::overwrite(before.as_ref(), call.arguments.text("content").to_owned())?;
+    arguments.expected.verify(&grant, before.as_ref().map(Text::file_hash))?;
+    let change = Change::overwrite(before.as_ref(), arguments.content)?;
     call.stage(writer, &grant, before.as_ref(), &change)?.commit(&call.session.log_change()?)?;
     Ok(Reply::text(reply(call.toolbox.memory.commit(&grant.path(), &change), &grant, change.after())))
 }
 
 impl Call<'_> {
-    pub(super) fn file_hash(&self) -> Result<Option<FileHash>, Failure> {
-        let given = self.arguments.optional_text("file_hash").filter(|hash| !hash.is_empty());
-        given
-            .map(str::parse)
-            .transpose()
-            .map_err(|invalid: crate::hashline::InvalidFileHash| Failure::Failed(invalid.to_string()))
-    }
-
     /// Comparing a hash tells about the content, so a call that gives one needs to be allowed to read.
-    pub(super) fn grant_to_replace(&self, parameter: &str, writing: Writing) -> Result<Grant<may::Write>, Failure> {
-        let grant = self.session.write(self.locate(parameter, Kind::File)?, writing)?;
-        if self.file_hash()?.is_some() {
-            self.session.read(self.locate(parameter, Kind::File)?)?;
+    pub(super) fn grant_to_replace(
+        &self,
+        path: &str,
+        expected: &ExpectedHash,
+        writing: Writing,
+    ) -> Result<Grant<may::Write>, Failure> {
+        let grant = self.session.write(self.locate(path, Kind::File)?, writing)?;
+        if expected.parse()?.is_some() {
+            self.session.read(self.locate(path, Kind::File)?)?;
         }
         Ok(grant)
-    }
-
-    pub(super) fn expect_hash(&self, grant: &Grant<may::Write>, current: Option<FileHash>) -> Result<(), Failure> {
-        let problem = match (self.file_hash()?, current) {
-            (None, _) => return Ok(()),
-            (expected, current) if expected == current => return Ok(()),
-            (_, Some(current)) => {
-                format!("it has changed since that hash. Read it again, or overwrite it by giving file_hash: {current}")
-            }
-            (_, None) if grant.exists() => "it is past the limit of 256 MiB, and has no hash".into(),
-            (_, None) => "it no longer exists. Leave out file_hash to create it".into(),
-        };
-        Err(Refusal::failed("write", &grant.shown(), &problem).into())
     }
 
     pub(super) fn stage<'w>(

@@ -1,0 +1,49 @@
+//! The arguments that choose which lines of a file to read.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Failure;
+use crate::hashline::Selection;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct LineRange {
+    /// First line, from 1
+    start_line: Option<usize>,
+    /// Last line, inclusive
+    end_line: Option<usize>,
+    /// How many lines to read. Other agents' tools pair it with `offset`, which is an alias of `start_line`.
+    #[schemars(extend("x-unlisted" = true))]
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct HeadOrTail {
+    /// Only the first N lines
+    head: Option<usize>,
+    /// Only the last N lines
+    tail: Option<usize>,
+}
+
+impl LineRange {
+    fn last_line(&self) -> Result<Option<usize>, Failure> {
+        match (self.end_line, self.limit) {
+            (end, None) => Ok(end),
+            (Some(_), Some(_)) => Err(Failure::Failed("Give only one of end_line and limit.".into())),
+            (None, Some(0)) => Err(Failure::Failed("`limit` must be 1 or more.".into())),
+            (None, Some(limit)) => {
+                let skipped = self.start_line.unwrap_or(1).saturating_sub(1);
+                Ok(Some(skipped.saturating_add(limit)))
+            }
+        }
+    }
+}
+
+pub(super) fn selection(range: &LineRange, head_or_tail: &HeadOrTail) -> Result<Selection, Failure> {
+    match (head_or_tail.head, head_or_tail.tail, range.start_line, range.last_line()?) {
+        (None, None, start, end) => Ok(Selection::Lines { start, end }),
+        (Some(lines), None, None, None) => Ok(Selection::Head(lines)),
+        (None, Some(lines), None, None) => Ok(Selection::Tail(lines)),
+        _ => Err(Failure::Failed("Give only one of head, tail, and start_line with end_line.".into())),
+    }
+}
