@@ -1,5 +1,6 @@
 //! What the tools, the rules and the commands do.
 
+mod arguments;
 mod auditing;
 #[cfg(unix)]
 mod dice;
