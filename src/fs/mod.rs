@@ -9,8 +9,9 @@ mod write;
 
 use std::io;
 
+pub use crate::text::{Span, Window, count_lines, expect_text, is_binary, window};
 pub use aside::aside;
-pub use read::{Span, Window, count_lines, expect_text, is_binary, open, open_entry, read_all, window};
+pub use read::{open, open_entry, read_all};
 pub use tree::{copy, create_directory, delete, rename};
 pub use walk::{Omissions, Visit, Walk, Walked, in_parallel};
 pub use write::{Staged, Writer};

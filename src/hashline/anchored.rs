@@ -8,14 +8,13 @@ use std::path::Path;
 
 use super::change::Change;
 use super::draft::Draft;
-use super::hash::FileHash;
 use super::history::History;
 use super::memory::Memory;
 use super::operation::{Operation, Target};
 use super::pasted::check_content;
 use super::refusal::{Reason, Refusal};
 use super::resolve::Resolver;
-use super::text::Text;
+use crate::text::{FileHash, Text};
 
 /// What to do if something other than this server has changed the file since the version that an edit names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

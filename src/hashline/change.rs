@@ -9,7 +9,7 @@ use super::draft::Drafted;
 use super::pasted::check_content;
 use super::refusal::{Reason, Refusal};
 use super::runs::{Gap, Run, Runs};
-use super::text::{MAX_COMPARED_LINES, Text};
+use crate::text::{MAX_COMPARED_LINES, Text};
 
 /// An edit that is ready to be written.
 #[derive(Debug)]

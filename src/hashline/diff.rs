@@ -8,7 +8,7 @@ use super::align::equal_lines;
 use super::change::Change;
 use super::render::{into_string, push_line};
 use super::runs::Gap;
-use super::text::Text;
+use crate::text::Text;
 
 const CONTEXT: usize = 3;
 

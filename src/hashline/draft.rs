@@ -4,7 +4,7 @@
 
 use super::refusal::Reason;
 use super::runs::{Run, Runs};
-use super::text::{MAX_TEXT_BYTES, split_ending};
+use crate::text::{MAX_TEXT_BYTES, split_ending};
 
 pub(super) struct Draft<'a> {
     old: &'a [u8],

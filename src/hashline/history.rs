@@ -8,10 +8,9 @@ use std::ops::Range;
 
 use super::align::certain_lines;
 use super::anchor::Anchor;
-use super::hash::FileHash;
 use super::render::Extent;
 use super::runs::Runs;
-use super::text::{Hashes, Text};
+use crate::text::{FileHash, Hashes, Text};
 
 const MAX_VERSIONS: usize = 1024;
 const MAX_BYTES: usize = 4 << 20;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::anchor::Anchor;
 use super::history::{History, Shown};
 use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, into_string, push_tagged};
-use super::text::Text;
+use crate::text::Text;
 
 /// The most that a line takes beside its text: number, tag, newline, and a `...` line before it.
 pub(super) const LINE_FRAME_BYTES: usize = 20;

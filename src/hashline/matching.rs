@@ -8,7 +8,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use memchr::memmem::Finder;
 
-use super::text::{Text, split_ending};
+use crate::text::{Text, split_ending};
 
 /// Bounds on the search for a merely similar line, which is slow and only improves a message.
 const SIMILAR_LINES: usize = 20_000;

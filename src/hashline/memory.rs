@@ -10,7 +10,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::history::History;
-use super::text::Text;
+use crate::text::Text;
 
 const MAX_BYTES: usize = 16 << 20;
 

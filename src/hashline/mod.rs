@@ -12,8 +12,6 @@ mod anchored;
 mod change;
 mod diff;
 mod draft;
-mod encoding;
-mod hash;
 mod history;
 mod indent;
 mod listing;
@@ -28,15 +26,15 @@ mod reply;
 mod resolve;
 mod runs;
 mod show;
-mod text;
 mod text_edit;
 
 #[cfg(test)]
 mod tests;
 
+pub use crate::text::{FileHash, MAX_TEXT_BYTES, Text, file_hash};
+pub use anchor::InvalidFileHash;
 pub use anchored::{AnchoredEdit, OnConflict};
 pub use change::Change;
-pub use hash::{FileHash, InvalidFileHash, file_hash};
 pub use memory::Memory;
 pub use operation::{OpType, Operation};
 pub use refusal::{Reason, Refusal};
@@ -44,5 +42,4 @@ pub use render::{cut_notice, page_notice, push_tagged_line};
 pub use replace::{Expansion, Replaced, Replacement};
 pub use reply::Committed;
 pub use show::{Hits, Selection};
-pub use text::{MAX_TEXT_BYTES, Text};
 pub use text_edit::TextEdit;

@@ -5,9 +5,9 @@
 use bstr::ByteSlice;
 
 use super::anchor::Anchor;
-use super::hash::line_tag;
 use super::refusal::Reason;
 use super::render::{CUT_CLOSING, CUT_OPENING, FOOTER_KEYS, PAGE_OPENING, STAND_INS};
+use crate::text::line_tag;
 
 /// Checks `content` that is to take the place of `replaced`.
 pub(super) fn check_content(content: &str, replaced: &[u8]) -> Result<(), Reason> {

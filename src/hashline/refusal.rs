@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::history::History;
 use super::listing::{Listing, with_context};
 use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, footer, left_out};
-use super::text::{MAX_TEXT_BYTES, Text};
+use crate::text::{MAX_TEXT_BYTES, Text};
 
 /// The cause of a [`Refusal`]. Lines, operations and edits count from 1, and arguments are already quoted.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

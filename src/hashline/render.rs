@@ -5,8 +5,7 @@
 
 use std::ops::Range;
 
-use super::hash::line_tag;
-use super::text::{Text, split_ending};
+use crate::text::{Text, line_tag, split_ending};
 
 /// Characters that are never shown as they are, each with its stand-in.
 pub(super) const STAND_INS: [(char, char); 10] = [

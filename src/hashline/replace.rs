@@ -12,7 +12,7 @@ use super::draft::Draft;
 use super::pasted::check_stand_ins;
 use super::refusal::{Reason, Refusal};
 use super::render::quote;
-use super::text::{EndingFinder, Text};
+use crate::text::{EndingFinder, Text};
 
 /// What `$` means in a replacement.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

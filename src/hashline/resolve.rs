@@ -7,10 +7,9 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::anchor::Anchor;
-use super::hash::FileHash;
 use super::history::{History, VersionId};
 use super::refusal::Reason;
-use super::text::Text;
+use crate::text::{FileHash, Text};
 
 /// How far the number of an anchor that was never shown may be off.
 const MAX_SLIP: usize = 3;

@@ -10,7 +10,7 @@ use super::listing::{LINE_FRAME_BYTES, Listing};
 use super::memory::Memory;
 use super::refusal::{Reason, Refusal};
 use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, footer, left_out};
-use super::text::Text;
+use crate::text::Text;
 
 /// A hit on a longer line is cut, so that one minified file cannot fill a search's reply.
 pub(super) const HIT_LINE_BYTES: usize = 400;

@@ -18,7 +18,7 @@ use super::memory::Memory;
 use super::pasted::check_content;
 use super::refusal::{Reason, Refusal};
 use super::runs::Runs;
-use super::text::{EndingFinder, Text, split_ending};
+use crate::text::{EndingFinder, Text, split_ending};
 
 /// How many of several matches a refusal points out.
 const LISTED_MATCHES: usize = 10;

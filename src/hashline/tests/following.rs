@@ -141,7 +141,7 @@ fn versions_that_share_a_hash_are_told_apart() {
 
 #[test]
 fn a_file_too_long_to_compare_is_followed_through_own_edits_only() {
-    let mut file = File::new("}\n".repeat(text::MAX_COMPARED_LINES + 1));
+    let mut file = File::new("}\n".repeat(crate::text::MAX_COMPARED_LINES + 1));
     file.read(only(50));
     let hash = file.hash();
     file.edit(hash, &[before("start", "x")]).unwrap();

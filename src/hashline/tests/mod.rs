@@ -9,8 +9,8 @@ mod text_edit;
 
 use std::path::Path;
 
-use super::hash::line_tag;
 use super::*;
+use crate::text::line_tag;
 
 const BUDGET: usize = 48_000;
 

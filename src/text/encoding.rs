@@ -5,7 +5,7 @@
 
 /// How a file is encoded, as told by its byte order mark.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Encoding {
+pub(crate) enum Encoding {
     /// No mark. The bytes need not be valid UTF-8.
     Plain,
     Utf8Bom,
@@ -17,7 +17,7 @@ pub(super) enum Encoding {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum ByteOrder {
+pub(crate) enum ByteOrder {
     Little,
     Big,
 }

@@ -12,12 +12,13 @@ use foldhash::quality::RandomState;
 
 use super::encoding::Encoding;
 use super::hash::{FileHash, file_hash, fingerprint, line_tag};
+use super::lines::split_ending;
 
 /// The size of the largest file that is edited in memory. No edit grows a file past it.
 pub const MAX_TEXT_BYTES: usize = 256 << 20;
 
 /// Longer files get no fingerprints, so their lines are followed through anchored and text edits only.
-pub(super) const MAX_COMPARED_LINES: usize = 250_000;
+pub(crate) const MAX_COMPARED_LINES: usize = 250_000;
 
 /// One version of a file's content. Clones share it.
 #[derive(Debug, Clone)]
@@ -36,7 +37,7 @@ struct Content {
 
 /// What the FNV pass over a text yields.
 #[derive(Debug, Clone)]
-pub(super) struct Hashes {
+pub(crate) struct Hashes {
     pub file: FileHash,
     pub fingerprints: Option<Arc<[u64]>>,
 }
@@ -82,50 +83,50 @@ impl Text {
     }
 
     /// Some lines with their endings.
-    pub(super) fn lines(&self, lines: Range<usize>) -> &[u8] {
+    pub(crate) fn lines(&self, lines: Range<usize>) -> &[u8] {
         self.view().get(self.offset(lines.start)..self.offset(lines.end)).unwrap_or_default()
     }
 
     /// Where a line starts in the view; the view's length past the last line.
-    pub(super) fn offset(&self, line: usize) -> usize {
+    pub(crate) fn offset(&self, line: usize) -> usize {
         self.bounds().get(line).copied().unwrap_or_else(|| self.view().len())
     }
 
     /// A line's own ending, which only the last can lack.
-    pub(super) fn ending(&self, line: usize) -> &'static [u8] {
+    pub(crate) fn ending(&self, line: usize) -> &'static [u8] {
         split_ending(self.lines(line..line + 1)).1
     }
 
     /// The ending for a new line next to `line`.
-    pub(super) fn ending_near(&self, line: usize) -> &'static [u8] {
+    pub(crate) fn ending_near(&self, line: usize) -> &'static [u8] {
         let line = line.min(self.line_count().saturating_sub(1));
         let candidates = [self.ending(line), self.ending(line.saturating_sub(1))];
         candidates.into_iter().find(|ending| !ending.is_empty()).unwrap_or(b"\n")
     }
 
-    pub(super) fn tag(&self, line: usize) -> Option<u8> {
+    pub(crate) fn tag(&self, line: usize) -> Option<u8> {
         match self.0.hashes.get().and_then(|hashes| hashes.fingerprints.as_deref()) {
             Some(fingerprints) => fingerprints.get(line).map(|&fingerprint| fingerprint as u8),
             None => (line < self.line_count()).then(|| line_tag(self.line(line))),
         }
     }
 
-    pub(super) fn encoding(&self) -> Encoding {
+    pub(crate) fn encoding(&self) -> Encoding {
         self.0.encoding
     }
 
     /// Tells versions apart within this process. The file hash has too few bits for that, and is far slower.
-    pub(super) fn digest(&self) -> u64 {
+    pub(crate) fn digest(&self) -> u64 {
         static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
         *self.0.digest.get_or_init(|| SEED.hash_one(self.bytes()))
     }
 
-    pub(super) fn hashes(&self) -> &Hashes {
+    pub(crate) fn hashes(&self) -> &Hashes {
         self.0.hashes.get_or_init(|| self.compute_hashes())
     }
 
     /// Skips the FNV pass, given the hashes of a text with the same digest.
-    pub(super) fn adopt_hashes(&self, hashes: &Hashes) {
+    pub(crate) fn adopt_hashes(&self, hashes: &Hashes) {
         self.0.hashes.get_or_init(|| hashes.clone());
     }
 
@@ -158,40 +159,5 @@ impl Text {
             }
             bounds
         })
-    }
-}
-
-/// Splits a line from its ending, which may be empty.
-pub(super) fn split_ending(line: &[u8]) -> (&[u8], &'static [u8]) {
-    match line {
-        [content @ .., b'\r', b'\n'] => (content, b"\r\n"),
-        [content @ .., b'\n'] => (content, b"\n"),
-        _ => (line, b""),
-    }
-}
-
-/// Finds the ending for new lines at ascending offsets of a view, scanning each line once however often it is asked.
-pub(super) struct EndingFinder<'a> {
-    view: &'a [u8],
-    /// `ending` holds for the offsets before this one.
-    known_to: usize,
-    ending: &'static [u8],
-}
-
-impl<'a> EndingFinder<'a> {
-    pub fn new(view: &'a [u8]) -> Self {
-        Self { view, known_to: 0, ending: b"\n" }
-    }
-
-    /// The ending of the line that holds `offset`, or of the line before if it has none.
-    pub fn at(&mut self, offset: usize) -> &'static [u8] {
-        if offset >= self.known_to {
-            let next = memchr::memchr(b'\n', self.view.get(offset..).unwrap_or_default()).map(|at| offset + at);
-            self.known_to = next.map_or(usize::MAX, |at| at + 1);
-            if let Some(at) = next.or_else(|| memchr::memrchr(b'\n', self.view)) {
-                self.ending = split_ending(&self.view[..=at]).1;
-            }
-        }
-        self.ending
     }
 }
