@@ -1,14 +1,15 @@
 //! Palisade gives a coding agent files over MCP, under rules that compile to Cedar.
 //!
 //! The product is the `palisade` binary. This library exists for it, its tests and its fuzz targets, and is not a
-//! stable interface. Imports point one way: `cli`, `server`, `tools`, then the executors `fs`, `hashline` and `xml`,
-//! then `authz`, `policy` and `sandbox`.
+//! stable interface. Imports point one way: `cli`, `server`, `tools`, then the executors `fs`, `hashline`, `images` and
+//! `xml`, then `authz`, `policy` and `sandbox`.
 
 pub mod authz;
 pub mod cli;
 pub mod control;
 pub mod fs;
 pub mod hashline;
+pub mod images;
 pub mod policy;
 pub mod printable;
 pub mod sandbox;

@@ -8,6 +8,7 @@ mod entries;
 mod info;
 mod line_selection;
 mod list;
+mod media;
 mod name_search;
 mod read;
 mod reference;
@@ -46,7 +47,7 @@ pub static TOOLS: [&Tool; 29] = [
     &write::WRITE_TEXT_FILE,
     &read::READ_FILE,
     &read::READ_MULTIPLE_FILES,
-    &read::READ_MEDIA_FILE,
+    &media::READ_MEDIA_FILE,
     &write::WRITE_FILE,
     &write::CREATE_FILE,
     &write::MODIFY_FILE,

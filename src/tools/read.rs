@@ -3,7 +3,6 @@
 use std::fmt::Write;
 use std::fs::File;
 
-use base64::Engine;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -11,7 +10,7 @@ use super::arguments::{PathArgument, PathWithLines};
 use super::declaration::handler;
 use super::line_selection::{HeadOrTail, LineRange, selection};
 use super::reply::{NOTICE_BYTES, shortened};
-use super::{Block, Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool, WIRE_LIMIT};
+use super::{Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool};
 use crate::authz::{Grant, Refusal, may};
 use crate::fs::{self, Span};
 use crate::hashline::{self, MAX_TEXT_BYTES, Reason, Selection, Text};
@@ -47,13 +46,6 @@ pub static READ_MULTIPLE_FILES: Tool = Tool {
     group: Group::Filesystem,
     handler: handler!(read_multiple),
     ..READ_TEXT_FILE
-};
-
-pub static READ_MEDIA_FILE: Tool = Tool {
-    name: "read_media_file",
-    description: "Read an image, audio or other binary file of up to about 6 MB.",
-    handler: handler!(read_media),
-    ..READ_FILE
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,12 +89,6 @@ struct ReadMultipleArguments {
     /// Stands in for maxBytesPerFile
     #[schemars(extend("x-unlisted" = true))]
     max_bytes: Option<usize>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct ReadMediaArguments {
-    /// File path
-    path: PathArgument,
 }
 
 fn read_tagged(call: &Call<'_>, arguments: ReadTaggedArguments) -> Result<Reply, Failure> {
@@ -173,7 +159,7 @@ fn tagged_from_stream(
 }
 
 /// `most` bounds the text alone, and `budget` the text with any notice.
-fn plain(
+pub(super) fn plain(
     call: &Call<'_>,
     grant: &Grant<may::Read>,
     selection: Selection,
@@ -277,23 +263,4 @@ fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Re
         out += &text.unwrap_or_else(|failure| shortened(format!("Error: {failure}\n"), share));
     }
     Ok(Reply::text(out))
-}
-
-fn read_media(call: &Call<'_>, arguments: ReadMediaArguments) -> Result<Reply, Failure> {
-    const LARGEST: usize = (WIRE_LIMIT - (64 << 10)) / 4 * 3;
-    let grant = readable(call, &arguments.path)?;
-    let (file, size) = fs::open(&grant)?;
-    let bytes = fs::read_all(&file, size, LARGEST).map_err(fs::failing("read", &grant))?;
-    let bytes = bytes.ok_or_else(|| {
-        Refusal::failed("read", &grant.shown(), &"encoded, it would pass the limit of 8 MiB for a reply")
-    })?;
-    let path = grant.path();
-    const IN_URI: &percent_encoding::AsciiSet =
-        &percent_encoding::NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-    let block = Block::Media {
-        mime_type: mime_guess::from_path(&path).first_or_octet_stream().to_string(),
-        base64: base64::engine::general_purpose::STANDARD.encode(bytes),
-        uri: format!("file://{}", percent_encoding::percent_encode(path.as_os_str().as_encoded_bytes(), IN_URI)),
-    };
-    Ok(Reply { blocks: vec![block], is_error: false })
 }

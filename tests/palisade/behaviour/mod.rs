@@ -9,6 +9,7 @@ mod flags;
 mod freshness;
 #[cfg(unix)]
 mod gitignore;
+mod images;
 mod init;
 mod matrix;
 mod paths;

@@ -167,11 +167,9 @@ fn several_files_share_the_budget_and_say_which_are_left() {
 fn media_comes_as_the_block_of_its_kind_whatever_the_budget() {
     let world = World::new(&[]);
     let client = world.serve(BUDGETS[0].1);
-    for (name, kind, data, mime_type) in [
-        ("a.PNG", "image", "", "image/png"),
-        ("a.mp3", "audio", "", "audio/mpeg"),
-        ("a.pdf", "resource", "/resource", "application/pdf"),
-    ] {
+    for (name, kind, data, mime_type) in
+        [("a.mp3", "audio", "", "audio/mpeg"), ("a.pdf", "resource", "/resource", "application/pdf")]
+    {
         world.write(name, [0, 0xff, 0xfe].repeat(1000));
         let block = json!(client.result("read_media_file", json!({"path": name})).content[0]);
         let holder = block.pointer(data).unwrap();
