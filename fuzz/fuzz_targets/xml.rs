@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 /// An answer that is whole. Whole or cut, it must be valid JSON within the budget.
 fn whole(document: &[u8], work: impl FnOnce(&Job<'_>) -> Result<Answer, XmlError>) -> Option<Value> {
     let asked = AtomicUsize::new(0);
-    let keep_going = |_| asked.fetch_add(1, Relaxed) < 200;
+    let keep_going = || asked.fetch_add(1, Relaxed) < 10_000;
     let job = Job { size: document.len() as u64, max_bytes: None, budget: BUDGET, keep_going: &keep_going };
     let Answer { json, notice } = work(&job).ok()?;
     assert!(json.len() + notice.as_ref().map_or(0, String::len) <= BUDGET);
@@ -53,7 +53,7 @@ fn check_document(document: &[u8]) {
         let Some(reply) = whole(document, |job| xml::to_json_string(Cursor::new(document), &options, job)) else {
             continue;
         };
-        let job = Job { size: document.len() as u64, max_bytes: None, budget: BUDGET, keep_going: &|_| true };
+        let job = Job { size: document.len() as u64, max_bytes: None, budget: BUDGET, keep_going: &|| true };
         let mut file = Vec::new();
         xml::to_json(Cursor::new(document), &mut file, &options, &job).unwrap();
         assert_eq!(serde_json::from_slice::<Value>(&file).unwrap(), reply);

@@ -43,7 +43,7 @@ pub static XML_TO_JSON_STRING: Tool = Tool {
 
 pub static XML_QUERY: Tool = Tool {
     name: "xml_query",
-    description: "Query an XML file of any size with XPath 1.0. A name without a prefix also matches the default namespace.",
+    description: "Query an XML file of any size with XPath 1.0. A name without a prefix also matches the default namespace. An element that holds others also gives its xml.",
     handler: handler!(query),
     ..XML_TO_JSON_STRING
 };
@@ -188,7 +188,7 @@ fn with_source<T>(
 ) -> Result<T, Failure> {
     let (file, size) = fs::open(&call.session.read(call.locate(path, Kind::File)?)?)?;
     let max_bytes = max_bytes.map(|most| most as u64);
-    work(file, &Job { size, max_bytes, budget: call.budget, keep_going: &|_| call.session.control.advance(1).is_ok() })
+    work(file, &Job { size, max_bytes, budget: call.budget, keep_going: &|| call.session.control.advance(1).is_ok() })
 }
 
 fn answer(
@@ -234,10 +234,11 @@ fn to_file(call: &Call<'_>, arguments: ToFileArguments) -> Result<Reply, Failure
         let before =
             wants_hash.then(|| writer.content(MAX_TEXT_BYTES)).transpose()?.flatten().as_deref().map(file_hash);
         arguments.expected.verify(&grant, before)?;
-        let (mut hasher, mut bytes) = (fnv::FnvHasher::default(), 0);
+        let (mut hasher, mut bytes, mut notice) = (fnv::FnvHasher::default(), 0, None);
         let staged = writer.stage_stream(|out| {
             let out = &mut Tally { out, hasher: &mut hasher, bytes: &mut bytes };
-            xml::to_json(file, out, &arguments.options.convert_options(), job).map_err(|error| match error {
+            let converted = xml::to_json(file, out, &arguments.options.convert_options(), job);
+            converted.map(|given| notice = given).map_err(|error| match error {
                 XmlError::Write(error) => fs::failing("write", &grant)(error).into(),
                 error => Failure::from(error),
             })
@@ -245,6 +246,7 @@ fn to_file(call: &Call<'_>, arguments: ToFileArguments) -> Result<Reply, Failure
         let after = FileHash::from_hasher(&hasher);
         call.session.note_change(&grant, || (before.map(|hash| hash.to_string()), after.to_string()));
         staged.commit(&call.session.log_change()?)?;
-        Ok(Reply::text(format!("Wrote {} ({}).\nfile_hash: {after}", grant.shown(), count(bytes, "byte", "bytes"))))
+        let (size, notice) = (count(bytes, "byte", "bytes"), notice.map(|notice| notice + "\n").unwrap_or_default());
+        Ok(Reply::text(format!("Wrote {} ({size}).\n{notice}file_hash: {after}", grant.shown())))
     })
 }

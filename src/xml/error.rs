@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use super::{MAX_DEPTH, MAX_ENTITY_DEPTH, MAX_EXPANSION, MAX_HELD, MAX_QUERY_DEPTH};
+use super::{MAX_ATTRIBUTES, MAX_DEPTH, MAX_DOCTYPE, MAX_ENTITY_DEPTH, MAX_EXPANSION, MAX_HELD, MAX_QUERY_DEPTH};
 
 /// Why an XML call gave no answer.
 #[derive(Debug, thiserror::Error)]
@@ -17,6 +17,10 @@ pub enum XmlError {
     UnsupportedEncoding(String),
     #[error("elements nest deeper than the limit of {MAX_DEPTH} levels at {0}")]
     TooDeep(Position),
+    #[error("the element at {0} has more than the limit of {MAX_ATTRIBUTES} attributes")]
+    TooManyAttributes(Position),
+    #[error("the DOCTYPE is larger than the limit of {} MB", MAX_DOCTYPE / 1_000_000)]
+    DoctypeTooLarge,
     #[error("entities expand to more than the limit of {} MB at {}", MAX_EXPANSION / 1_000_000, .0)]
     EntitiesTooLarge(Position),
     #[error("an entity refers to itself, or entities nest deeper than the limit of {MAX_ENTITY_DEPTH} levels, at {0}")]

@@ -26,6 +26,10 @@ const MAX_DEPTH: usize = 1_000;
 const MAX_EXPANSION: usize = 10_000_000;
 /// How deep entities may refer to other entities.
 const MAX_ENTITY_DEPTH: usize = 40;
+/// How many bytes a DOCTYPE may have. It is parsed in one step, which cannot be interrupted.
+const MAX_DOCTYPE: usize = 10_000_000;
+/// How many attributes an element may have. Each takes many times its length in memory while its tag is read.
+const MAX_ATTRIBUTES: usize = 10_000;
 /// How many bytes of a document may be in memory at once.
 const MAX_HELD: usize = 256 << 20;
 /// How deep the parentheses, predicates and calls of a query may nest.
@@ -40,8 +44,8 @@ pub struct Job<'a> {
     pub max_bytes: Option<u64>,
     /// The most bytes that the JSON and the notice of an [`Answer`] may take together; at least 1,000.
     pub budget: usize,
-    /// Asked regularly, with the bytes read so far, whether to go on.
-    pub keep_going: &'a (dyn Fn(u64) -> bool + Sync),
+    /// Asked regularly whether to go on.
+    pub keep_going: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl Job<'_> {

@@ -25,7 +25,7 @@ impl Default for StructureOptions {
 /// Counts the elements and attributes, and lists the namespaces and the hierarchy.
 pub fn structure(source: impl Read, options: &StructureOptions, job: &Job<'_>) -> Result<Answer, XmlError> {
     let mut survey = Survey::new(*options, job.budget);
-    let extent = read(source, job, &mut survey)?;
+    let report = read(source, job, &mut survey)?;
     let mut sections = vec![("rootElement", survey.root()), ("elements", survey.elements.object(u64::to_string))];
     if options.attributes == Attributes::Include {
         sections.push(("attributes", survey.attributes.object(u64::to_string)));
@@ -34,17 +34,17 @@ pub fn structure(source: impl Read, options: &StructureOptions, job: &Job<'_>) -
     let mut hierarchy = String::new();
     survey.write_branch(0, &mut hierarchy);
     sections.push(("hierarchy", hierarchy));
-    Ok(fit(sections, extent.notice(job), job.budget))
+    Ok(fit(sections, report.notice(job), job.budget))
 }
 
 /// The short form that `xml_query` gives for `structureOnly`.
 pub(super) fn tags(source: impl Read, job: &Job<'_>) -> Result<Answer, XmlError> {
     let mut survey = Survey::new(StructureOptions { depth: 0, attributes: Attributes::Omit }, job.budget);
-    let extent = read(source, job, &mut survey)?;
+    let report = read(source, job, &mut survey)?;
     let tags: Vec<_> = survey.elements.names.iter().map(|(name, _)| quoted(name)).collect();
     let tags = format!("[{}]", tags.join(","));
     let sections = vec![("rootElement", survey.root()), ("tags", tags), ("count", survey.total.to_string())];
-    Ok(fit(sections, extent.notice(job), job.budget))
+    Ok(fit(sections, report.notice(job), job.budget))
 }
 
 /// An object of the `sections`, the longest of which are cut to equal shares if they do not all fit.

@@ -177,6 +177,11 @@ impl Tree {
         self.open.iter().copied().map(Node::at)
     }
 
+    /// Whether the end of `node` is still to be read.
+    pub fn is_open(&self, node: Node) -> bool {
+        self.kind(node) == Kind::Element && self.record(node.index).end == OPEN
+    }
+
     pub fn kind(&self, node: Node) -> Kind {
         self.record(node.stored_at()).kind
     }

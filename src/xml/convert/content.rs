@@ -13,7 +13,7 @@ use super::Shape;
 use crate::xml::json::write_quoted;
 use crate::xml::read::syntax::{is_blank, is_space};
 use crate::xml::read::{Sink, Spelling, Tag};
-use crate::xml::{Attributes, Job, MAX_HELD, XmlError};
+use crate::xml::{Attributes, Job, MAX_ATTRIBUTES, MAX_HELD, XmlError};
 
 /// How much a shape may copy, without anything being read, before the job is asked whether to go on.
 const CHECK_EVERY: u64 = 64 << 20;
@@ -33,7 +33,6 @@ enum Next {
 
 pub(super) struct Content<'a, S> {
     job: &'a Job<'a>,
-    bytes_read: u64,
     copied_before: u64,
     shape: S,
     attributes: Attributes,
@@ -49,7 +48,6 @@ impl<'a, S: Shape> Content<'a, S> {
     pub fn new(shape: S, attributes: Attributes, job: &'a Job<'a>) -> Self {
         Self {
             job,
-            bytes_read: 0,
             copied_before: 0,
             shape,
             attributes,
@@ -115,8 +113,8 @@ fn without_indentation(text: &str, escaped: Option<Range<usize>>) -> &str {
 }
 
 impl<S: Shape> Sink for Content<'_, S> {
-    fn progress(&mut self, bytes_read: u64) {
-        (self.bytes_read, self.copied_before) = (bytes_read, self.shape.copied());
+    fn progress(&mut self, _bytes_read: u64) {
+        self.copied_before = self.shape.copied();
     }
 
     fn start(&mut self, tag: &Tag<'_>) -> Result<(), XmlError> {
@@ -136,7 +134,7 @@ impl<S: Shape> Sink for Content<'_, S> {
     fn end(&mut self) -> Result<(), XmlError> {
         self.flush_text(Next::End)?;
         self.open.pop();
-        if self.shape.copied() - self.copied_before > CHECK_EVERY && !(self.job.keep_going)(self.bytes_read) {
+        if self.shape.copied() - self.copied_before > CHECK_EVERY && !(self.job.keep_going)() {
             return Err(XmlError::Interrupted);
         }
         self.shape.close()
@@ -155,12 +153,13 @@ impl<S: Shape> Sink for Content<'_, S> {
     fn instruction(&mut self, target: &str, data: &str) -> Result<(), XmlError> {
         self.flush_text(Next::Child)?;
         self.members.clear();
-        let attributes: Result<Vec<_>, _> = PseudoAttributes::new(data, 0).collect();
+        let attributes: Result<Vec<_>, _> = PseudoAttributes::new(data, 0).take(MAX_ATTRIBUTES + 1).collect();
+        let attributes = attributes.ok().filter(|attributes| attributes.len() <= MAX_ATTRIBUTES);
         for attribute in attributes.iter().flatten() {
             self.add_member(attribute.key.0, &attribute.value).map_err(XmlError::Write)?;
         }
         self.shape.open(&format!("?{target}"), &self.members)?;
-        self.shape.text(if attributes.is_ok() { "" } else { data })?;
+        self.shape.text(if attributes.is_some() { "" } else { data })?;
         self.shape.close()
     }
 }

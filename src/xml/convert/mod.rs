@@ -6,16 +6,18 @@ mod census;
 mod content;
 mod grouped;
 mod ordered;
+mod stoppable;
 
 use std::io::{self, BufWriter, Read, Seek, Write};
 
 use super::json::{Indenter, cut};
-use super::read::{Extent, read};
+use super::read::{Extent, ReadReport, read};
 use super::{Answer, Attributes, Job, XmlError, notice, room_beside};
 use census::Census;
 use content::Content;
 use grouped::Grouped;
 use ordered::Ordered;
+use stoppable::Stoppable;
 
 const BUFFER: usize = 64 << 10;
 /// The widest indentation, as in `JSON.stringify`.
@@ -54,26 +56,33 @@ impl Default for Layout {
 }
 
 /// Writes the whole document to `out`, or fails. What was written before a failure is to be discarded.
+///
+/// Gives a notice if there is something to say about the document.
 pub fn to_json(
     source: impl Read + Seek,
     out: &mut dyn Write,
     options: &ConvertOptions,
     job: &Job<'_>,
-) -> Result<(), XmlError> {
+) -> Result<Option<String>, XmlError> {
     if let Some(max_bytes) = job.max_bytes.filter(|&max_bytes| max_bytes < job.size) {
         return Err(XmlError::PartialConversion { size: job.size, max_bytes });
     }
-    let mut out = BufWriter::with_capacity(BUFFER, out);
-    let extent = match options.layout {
-        Layout::Compact | Layout::Indented(0) => convert(source, &mut out, options, job, LARGE_ELEMENT)?,
+    let mut out = BufWriter::with_capacity(BUFFER, Stoppable::new(out, job));
+    let converted = match options.layout {
+        Layout::Compact | Layout::Indented(0) => convert(source, &mut out, options, job, LARGE_ELEMENT),
         Layout::Indented(width) => {
-            convert(source, &mut Indenter::new(&mut out, width.min(MAX_INDENT)), options, job, LARGE_ELEMENT)?
+            convert(source, &mut Indenter::new(&mut out, width.min(MAX_INDENT)), options, job, LARGE_ELEMENT)
         }
     };
-    if extent != Extent::Whole {
-        return Err(XmlError::Interrupted);
+    let written = converted.and_then(|report| {
+        out.write_all(b"\n").and_then(|()| out.flush()).map_err(XmlError::Write)?;
+        Ok(report)
+    });
+    match written {
+        Ok(report) if report.extent == Extent::Whole => Ok(report.notice(job)),
+        Err(error) if !out.get_ref().is_stopped() => Err(error),
+        _ => Err(XmlError::Interrupted),
     }
-    out.write_all(b"\n").and_then(|()| out.flush()).map_err(XmlError::Write)
 }
 
 /// Gives as much of the converted document as fits the budget.
@@ -98,21 +107,16 @@ pub(super) fn convert(
     options: &ConvertOptions,
     job: &Job<'_>,
     large: usize,
-) -> Result<Extent, XmlError> {
+) -> Result<ReadReport, XmlError> {
     if options.order == Order::Preserve {
-        return pass(source, Ordered::new(out), options, job).map(|(_, extent)| extent);
+        return pass(source, Ordered::new(out), options, job).map(|(_, report)| report);
     }
-    let length = job.bytes_to_read();
-    if length < large as u64 {
-        return pass(source, Grouped::new(out, Census::new(large)), options, job).map(|(_, extent)| extent);
+    if job.bytes_to_read() < large as u64 {
+        return pass(source, Grouped::new(out, Census::new(large)), options, job).map(|(_, report)| report);
     }
-    // Each pass counts for half, so that progress never goes back.
-    let first_half = |read: u64| (job.keep_going)(read / 2);
-    let second_half = |read: u64| (job.keep_going)(read.midpoint(length));
-    let (census, _) = pass(&mut source, Census::new(large), options, &Job { keep_going: &first_half, ..*job })?;
+    let (census, _) = pass(&mut source, Census::new(large), options, job)?;
     source.rewind().map_err(XmlError::Read)?;
-    pass(source, Grouped::new(out, census), options, &Job { keep_going: &second_half, ..*job })
-        .map(|(_, extent)| extent)
+    pass(source, Grouped::new(out, census), options, job).map(|(_, report)| report)
 }
 
 fn pass<S: Shape>(
@@ -120,10 +124,10 @@ fn pass<S: Shape>(
     shape: S,
     options: &ConvertOptions,
     job: &Job<'_>,
-) -> Result<(S, Extent), XmlError> {
+) -> Result<(S, ReadReport), XmlError> {
     let mut content = Content::new(shape, options.attributes, job);
-    let extent = read(source, job, &mut content)?;
-    Ok((content.finish()?, extent))
+    let report = read(source, job, &mut content)?;
+    Ok((content.finish()?, report))
 }
 
 /// Receives the content of a document, balanced and in order.

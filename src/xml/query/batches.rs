@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::listing::Listing;
 use super::plan::{Goal, Plan, Reason};
 use crate::xml::read::{Extent, Sink, Spelling, Tag};
-use crate::xml::tree::{Node, Tree};
+use crate::xml::tree::Tree;
 use crate::xml::xpath::{Evaluator, Memo, Parsed, Stop, Type};
 use crate::xml::{Job, MAX_HELD, XmlError, error::excerpt};
 
@@ -102,26 +102,27 @@ impl<'a> Batches<'a> {
 
     /// The depth of the outermost open element that has to be complete first.
     fn outermost_held(&self) -> Result<Option<usize>, Stop> {
-        let (memo, keep_going) = (Memo::new(self.constants), || (self.job.keep_going)(self.bytes_read));
-        let evaluator = Evaluator::new(&self.tree, &memo, &keep_going);
+        let memo = Memo::new(self.constants);
+        let evaluator = Evaluator::new(&self.tree, &memo, self.job.keep_going);
         for (depth, element) in (1..).zip(self.tree.open_elements()) {
             for hold in self.plan.holds.iter().flatten() {
-                let matters = hold.reason == Reason::Predicate || self.may_show_more_of(element);
-                if matters && hold.covers(&evaluator, element, depth)? {
+                let is_for_predicate = hold.reason == Reason::Predicate;
+                let may_be_listed = self.listing.has_room() && element.index >= self.first_new;
+                if !(is_for_predicate || may_be_listed) || !hold.covers(&evaluator, element, depth)? {
+                    continue;
+                }
+                if is_for_predicate || !self.listing.overflows_reply(&self.tree, element) {
                     return Ok(Some(depth));
                 }
+                evaluator.spend(self.tree.inside(element).len())?;
             }
         }
         Ok(None)
     }
 
-    fn may_show_more_of(&self, element: Node) -> bool {
-        self.listing.has_room() && element.index >= self.first_new && self.tree.value(element).len() <= self.job.budget
-    }
-
     fn evaluate(&mut self) -> Result<(), Stop> {
-        let (memo, keep_going) = (Memo::new(self.constants), || (self.job.keep_going)(self.bytes_read));
-        let evaluator = Evaluator::new(&self.tree, &memo, &keep_going);
+        let memo = Memo::new(self.constants);
+        let evaluator = Evaluator::new(&self.tree, &memo, self.job.keep_going);
         if let Goal::Value(kind) = self.plan.goal {
             let kind = match kind {
                 Type::Boolean => "boolean",
@@ -156,11 +157,13 @@ impl Sink for Batches<'_> {
     }
 
     fn end(&mut self) -> Result<(), XmlError> {
+        self.listing.element_ends(self.tree.open_elements().len());
         self.tree.end();
         Ok(())
     }
 
     fn text(&mut self, text: &str, _: Spelling) -> Result<(), XmlError> {
+        self.listing.text_follows(text);
         self.tree.text(text);
         self.check_size()
     }

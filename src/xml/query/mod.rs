@@ -4,11 +4,12 @@
 
 mod batches;
 mod listing;
+mod markup;
 mod plan;
 
 use std::io::Read;
 
-use super::read::read;
+use super::read::{ReadReport, read};
 use super::{Answer, Attributes, Job, MAX_HELD, XmlError, structure, xpath};
 use batches::Batches;
 use listing::Listing;
@@ -56,7 +57,7 @@ pub(super) fn in_batches(
     }
     let shown = if let Goal::Nodes(positions) = &plan.goal { positions.clone() } else { 0..0 };
     let mut batches = Batches::new(&parsed, plan, Listing::new(shown, options, job.budget), job, batch_weight);
-    let extent = read(source, job, &mut batches)?;
-    let (listing, extent) = batches.finish(extent)?;
-    Ok(listing.finish(query, extent.notice(job)))
+    let report = read(source, job, &mut batches)?;
+    let (listing, extent) = batches.finish(report.extent)?;
+    Ok(listing.finish(query, ReadReport { extent, ..report }.notice(job)))
 }

@@ -38,7 +38,7 @@ pub struct Hold<'q> {
 pub enum Reason {
     /// A predicate looks at the element's content, or counts among its children.
     Predicate,
-    /// The reply shows the element's text.
+    /// The reply shows the element's text and XML.
     Value,
 }
 

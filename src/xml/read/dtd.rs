@@ -7,7 +7,7 @@ use std::{cell::Cell, rc::Rc};
 
 use foldhash::HashMap;
 
-use super::syntax::{built_in, continues_name, is_name, is_space};
+use super::syntax::{built_in, continues_name, control_character, is_name, is_space};
 use crate::xml::{MAX_ENTITY_DEPTH, MAX_EXPANSION, Position, XmlError, error::excerpt};
 
 pub(super) const BARE_AMPERSAND: &str = "`&` must start a reference such as `&amp;`";
@@ -38,6 +38,7 @@ pub(super) struct Dtd {
     /// Part of the DTD is in another file, which may declare any entity.
     incomplete: bool,
     expanded: Cell<usize>,
+    first_control_character: Cell<Option<char>>,
 }
 
 impl Dtd {
@@ -68,6 +69,10 @@ impl Dtd {
         if let Some(character) = built_in(reference) {
             return Ok(Replacement::Character(character));
         }
+        if let Some(character) = control_character(reference) {
+            self.first_control_character.update(|first| first.or(Some(character)));
+            return Ok(Replacement::Character(character));
+        }
         let problem = match self.general.get(reference) {
             Some(Some(text)) => return self.charge(text, depth, at).map(Replacement::Text),
             Some(None) => return Ok(Replacement::Unloaded),
@@ -77,6 +82,11 @@ impl Dtd {
             None => format!("the entity `&{};` is not declared", excerpt(reference)),
         };
         Err(at.malformed(problem))
+    }
+
+    /// The first control character that [`Self::resolve`] has given.
+    pub fn first_control_character(&self) -> Option<char> {
+        self.first_control_character.get()
     }
 
     pub fn declares_attributes(&self) -> bool {
@@ -172,14 +182,15 @@ impl Dtd {
     }
 }
 
-/// An entity's value with its character references resolved. Other references wait until the entity is used.
+/// An entity's value with its character references resolved. Other references, and those to control
+/// characters, wait until the entity is used.
 fn replacement_text(literal: &str) -> Option<String> {
     let mut text = String::new();
     let mut rest = literal;
     while let Some((before, after)) = rest.split_once('&') {
         let (reference, after) = after.split_once(';')?;
         text.push_str(before);
-        if is_name(reference) {
+        if is_name(reference) || control_character(reference).is_some() {
             text.extend(["&", reference, ";"]);
         } else {
             text.push(built_in(reference)?);

@@ -11,7 +11,10 @@ use super::syntax::first_forbidden;
 use crate::xml::{Job, MAX_HELD, XmlError, error::excerpt};
 
 const CHUNK: u64 = 64 << 10;
-const DECLARATION_WITHIN: u64 = 1 << 10;
+/// How much white space may come before the XML declaration.
+pub(super) const MAX_LEADING_BLANKS: usize = 1 << 10;
+/// Enough bytes for that white space with CRLF endings, and the declaration.
+const DECLARATION_WITHIN: u64 = 3 * MAX_LEADING_BLANKS as u64;
 const CHECK_EVERY: u64 = 256 << 10;
 
 /// Why the input ends before the file does.
@@ -87,7 +90,7 @@ impl<'a, R: Read> Input<'a, R> {
     fn next_chunk(&mut self) -> Result<(), Halt> {
         if self.bytes_read >= self.next_check {
             self.next_check = self.bytes_read + CHECK_EVERY;
-            if !(self.job.keep_going)(self.bytes_read) {
+            if !(self.job.keep_going)() {
                 return Err(Halt::Interrupted);
             }
         }
@@ -167,14 +170,16 @@ fn encoding_of(head: &[u8]) -> Result<&'static Encoding, XmlError> {
         [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] | [b'<', 0, 0, 0, ..] | [0, 0, 0, b'<', ..] => {
             return Err(XmlError::UnsupportedEncoding("UTF-32".to_owned()));
         }
-        [b'<', 0, ..] => return Ok(UTF_16LE),
-        [0, b'<', ..] => return Ok(UTF_16BE),
+        [b'<' | b' ' | b'\t' | b'\r' | b'\n', 0, ..] => return Ok(UTF_16LE),
+        [0, b'<' | b' ' | b'\t' | b'\r' | b'\n', ..] => return Ok(UTF_16BE),
         _ => {}
     }
     if let Some((encoding, _)) = Encoding::for_bom(head) {
         return Ok(encoding);
     }
-    let Ok(Event::Decl(declaration)) = Reader::from_reader(head).read_event() else { return Ok(UTF_8) };
+    let Ok(Event::Decl(declaration)) = Reader::from_reader(head.trim_ascii_start()).read_event() else {
+        return Ok(UTF_8);
+    };
     let Some(Ok(label)) = declaration.encoding() else { return Ok(UTF_8) };
     // A declaration that could be read as ASCII is not in UTF-16, whatever it says; .NET writes such files.
     Encoding::for_label_no_replacement(label.as_bytes())

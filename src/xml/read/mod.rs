@@ -6,6 +6,7 @@
 mod dtd;
 mod input;
 mod plain;
+mod report;
 pub(super) mod syntax;
 mod tag;
 
@@ -15,10 +16,12 @@ use quick_xml::Reader;
 use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::{BytesStart, Event, attributes::Attributes};
 
-use super::{Job, MAX_DEPTH, Position, XmlError, error::excerpt};
+use super::{Job, MAX_DEPTH, MAX_DOCTYPE, Position, XmlError, error::excerpt};
 use dtd::{BARE_AMPERSAND, Dtd, Replacement};
-use input::{Halt, Input};
+use input::{Halt, Input, MAX_LEADING_BLANKS};
 use plain::Token;
+use report::Tolerated;
+pub(super) use report::{Extent, ReadReport};
 use syntax::{is_blank, is_name, is_space};
 pub(super) use tag::Tag;
 use tag::{AttributeList, Span};
@@ -60,34 +63,17 @@ pub(super) enum Spelling {
     Escaped,
 }
 
-/// How far reading got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Extent {
-    Whole,
-    MaxBytes(u64),
-    Interrupted(u64),
-}
-
-impl Extent {
-    pub fn notice(self, job: &Job<'_>) -> Option<String> {
-        let size = job.size;
-        match self {
-            Self::Whole => None,
-            Self::MaxBytes(read) => Some(format!(
-                "Partial: only the first {read} of {size} bytes were read, and open elements were closed. \
-                 Leave out maxBytes to read it all."
-            )),
-            Self::Interrupted(read) => Some(format!(
-                "Partial: the call was stopped or ran out of time with {read} of {size} bytes read. This is what was found so far; \
-                 ask for less to get a full answer."
-            )),
-        }
-    }
-}
-
-pub(super) fn read(source: impl Read, job: &Job<'_>, sink: &mut impl Sink) -> Result<Extent, XmlError> {
-    let mut input = Input::new(source, job)?;
+pub(super) fn read(source: impl Read, job: &Job<'_>, sink: &mut impl Sink) -> Result<ReadReport, XmlError> {
     let mut document = Document::new(sink);
+    let extent = read_tokens(Input::new(source, job)?, &mut document)?;
+    let tolerated = Tolerated {
+        blanks_before_declaration: document.has_late_declaration,
+        control_character: document.dtd.first_control_character(),
+    };
+    Ok(ReadReport { extent, tolerated })
+}
+
+fn read_tokens(mut input: Input<'_, impl Read>, document: &mut Document<'_, impl Sink>) -> Result<Extent, XmlError> {
     let (mut raw, mut spans) = (Vec::new(), Vec::new());
     loop {
         let length = document.plain_tokens(input.available(), &mut spans)?;
@@ -144,6 +130,9 @@ struct Document<'a, S> {
     sink: &'a mut S,
     /// Where the current event starts; inside an entity, where the outermost reference does.
     at: Position,
+    /// Where the XML declaration may stand: at the start, or after the white space that the file starts with.
+    declaration_at: Position,
+    has_late_declaration: bool,
     seen: Seen,
     open: Vec<Open>,
     names: String,
@@ -156,6 +145,8 @@ impl<'a, S: Sink> Document<'a, S> {
         Self {
             sink,
             at: Position::START,
+            declaration_at: Position::START,
+            has_late_declaration: false,
             seen: Seen::Nothing,
             open: Vec::new(),
             names: String::new(),
@@ -204,7 +195,12 @@ impl<'a, S: Sink> Document<'a, S> {
                 Some(element) => format!("`</{}>` comes before {element} is closed", excerpt(&tag)),
                 None => format!("`</{}>` closes nothing", excerpt(&tag)),
             })),
-            Event::Text(text) if self.open.is_empty() && is_blank(&text) => Ok(()),
+            Event::Text(text) if self.open.is_empty() && is_blank(&text) => {
+                if self.at == Position::START && text.len() <= MAX_LEADING_BLANKS {
+                    self.declaration_at = self.at.after(text.as_bytes());
+                }
+                Ok(())
+            }
             Event::Text(text) if self.open.is_empty() => {
                 let offset = text.len() - text.trim_start_matches(is_space).len();
                 Err(self.outside_root(locate(self.at, "", &text, offset, depth)))
@@ -224,11 +220,14 @@ impl<'a, S: Sink> Document<'a, S> {
                 }
                 None => self.sink.comment(&text),
             },
-            Event::Decl(_) if self.at != Position::START => {
-                Err(self.at.malformed("nothing may come before the XML declaration, not even a blank line"))
+            Event::Decl(_) if self.at != self.declaration_at => {
+                Err(self.at.malformed("the XML declaration must be the first thing in the file"))
             }
             Event::Decl(declaration) => match declaration.trim_start_matches("xml").trim_matches(is_space) {
-                data if is_declaration(data) => self.sink.instruction("xml", data),
+                data if is_declaration(data) => {
+                    self.has_late_declaration = self.at != Position::START;
+                    self.sink.instruction("xml", data)
+                }
                 _ => Err(self.at.malformed(r#"the XML declaration is written <?xml version="1.0" encoding="UTF-8"?>"#)),
             },
             Event::PI(instruction) => match instruction.target() {
@@ -237,6 +236,7 @@ impl<'a, S: Sink> Document<'a, S> {
                 }
                 target => Err(self.at.malformed(format!("`<?{}` is not a valid instruction", excerpt(target)))),
             },
+            Event::DocType(doctype) if doctype.len() > MAX_DOCTYPE => Err(XmlError::DoctypeTooLarge),
             Event::DocType(doctype) if self.seen == Seen::Nothing => {
                 self.seen = Seen::Doctype;
                 self.dtd = Dtd::parse(&doctype, self.at.after(b"<!DOCTYPE "))?;
@@ -351,7 +351,9 @@ fn locate(start: Position, opening: &str, content: &str, offset: usize, entity_d
 
 /// Strict, since a misspelt `encoding` would otherwise be passed over.
 fn is_declaration(data: &str) -> bool {
-    let names: Result<Vec<_>, _> = Attributes::new(data, 0).map(|attribute| attribute.map(|it| it.key.0)).collect();
+    // A fourth name is enough to refuse it.
+    let names: Result<Vec<_>, _> =
+        Attributes::new(data, 0).take(4).map(|attribute| attribute.map(|it| it.key.0)).collect();
     matches!(
         names.as_deref(),
         Ok(["version"] | ["version", "encoding" | "standalone"] | ["version", "encoding", "standalone"])

@@ -5,6 +5,7 @@
 
 use super::syntax::built_in;
 use super::tag::Span;
+use crate::xml::MAX_ATTRIBUTES;
 
 /// Longer names and references take the general path, where their limits are checked.
 const LONGEST_NAME: usize = 256;
@@ -50,7 +51,7 @@ fn start_tag<'a>(text: &'a str, spans: &mut Vec<Span>) -> Option<(Token<'a>, usi
             [b'>', ..] => return Some((Token::Start(name), at + 1)),
             [b'/', b'>', ..] => return Some((Token::Empty(name), at + 2)),
             [b' ', b' ' | b'/' | b'>', ..] => at += 1,
-            [b' ', ..] => {
+            [b' ', ..] if spans.len() < MAX_ATTRIBUTES => {
                 let name = at + 1..name_end(bytes, at + 1)?;
                 let [b'=', quote @ (b'"' | b'\''), ..] = bytes.get(name.end..)? else { return None };
                 let value = name.end + 2..run(bytes, name.end + 2, VALUE);

@@ -12,8 +12,12 @@ pub fn is_blank(text: &str) -> bool {
 }
 
 /// `text` with single spaces between its words and none around them.
-pub fn collapse_spaces(text: &str) -> String {
-    text.split(is_space).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+pub(super) fn collapse_spaces(text: &str) -> String {
+    let mut collapsed = String::new();
+    for word in text.split(is_space).filter(|word| !word.is_empty()) {
+        collapsed.extend([if collapsed.is_empty() { "" } else { " " }, word]);
+    }
+    collapsed
 }
 
 pub fn starts_name(character: char) -> bool {
@@ -38,17 +42,30 @@ pub(super) fn is_name(text: &str) -> bool {
 
 /// The character that `&reference;` stands for without any DTD.
 pub(super) fn built_in(reference: &str) -> Option<char> {
-    let (digits, radix) = match reference {
-        "amp" => return Some('&'),
-        "lt" => return Some('<'),
-        "gt" => return Some('>'),
-        "quot" => return Some('"'),
-        "apos" => return Some('\''),
-        _ => reference.strip_prefix("#x").map(|hex| (hex, 16)).or_else(|| Some((reference.strip_prefix('#')?, 10)))?,
-    };
-    let character = char::from_u32(u32::from_str_radix(digits, radix).ok()?)?;
-    let allowed = is_space(character) || (character >= ' ' && !matches!(character, '\u{FFFE}' | '\u{FFFF}'));
-    (allowed && !digits.starts_with('+')).then_some(character)
+    match reference {
+        "amp" => Some('&'),
+        "lt" => Some('<'),
+        "gt" => Some('>'),
+        "quot" => Some('"'),
+        "apos" => Some('\''),
+        _ => numbered(reference).filter(|&character| !is_forbidden(character)),
+    }
+}
+
+/// The control character that `&reference;` stands for, if it is one that XML 1.0 forbids.
+pub(super) fn control_character(reference: &str) -> Option<char> {
+    numbered(reference).filter(|&character| character < ' ' && is_forbidden(character))
+}
+
+/// The character of a reference such as `#27` or `#x1B`.
+fn numbered(reference: &str) -> Option<char> {
+    let number = reference.strip_prefix('#')?;
+    let (digits, radix) = number.strip_prefix('x').map_or((number, 10), |hex| (hex, 16));
+    char::from_u32(u32::from_str_radix(digits, radix).ok()?).filter(|_| !digits.starts_with('+'))
+}
+
+fn is_forbidden(character: char) -> bool {
+    (character < ' ' && !is_space(character)) || matches!(character, '\u{FFFE}' | '\u{FFFF}')
 }
 
 /// The first character of `text` that no XML document may hold, and its offset.
@@ -58,5 +75,5 @@ pub(super) fn first_forbidden(text: &str) -> Option<(usize, char)> {
     if !text.bytes().fold(false, |found, byte| found | suspect(byte)) {
         return None;
     }
-    text.char_indices().find(|&(_, c)| (c < ' ' && !is_space(c)) || matches!(c, '\u{FFFE}' | '\u{FFFF}'))
+    text.char_indices().find(|&(_, character)| is_forbidden(character))
 }

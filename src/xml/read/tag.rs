@@ -6,7 +6,7 @@ use quick_xml::events::{BytesStart, attributes::AttrError};
 
 use super::dtd::{AttributeType, BARE_AMPERSAND, Dtd, Replacement};
 use super::syntax::{collapse_spaces, is_name, is_space};
-use crate::xml::{Position, XmlError, error::excerpt};
+use crate::xml::{MAX_ATTRIBUTES, Position, XmlError, error::excerpt};
 
 /// Up to this many attributes, comparing all pairs is quicker than sorting.
 const FEW: usize = 8;
@@ -89,6 +89,9 @@ impl AttributeList {
                 let (offset, problem) = describe(&error);
                 locate(offset).malformed(problem)
             })?;
+            if self.spans.len() == MAX_ATTRIBUTES {
+                return Err(XmlError::TooManyAttributes(locate(0)));
+            }
             let name = attribute.key.0;
             let offset = name.as_ptr().addr().saturating_sub(tag.as_ptr().addr());
             if !is_name(name) {

@@ -64,12 +64,14 @@ fn batches_of_any_size_give_the_same_answer() {
 }
 
 #[test]
-fn a_value_longer_than_the_reply_is_cut_alike() {
-    let xml = catalog(500);
-    let job = Job { budget: 1_000, ..job(&xml) };
-    for xpath in ["/catalog", "//*", "(//*)[position() > 1]"] {
-        let answer = |weight| in_batches(xml.as_bytes(), &asking(xpath), &job, weight).unwrap();
-        assert_eq!(answer(0), answer(usize::MAX), "{xpath}");
+fn a_match_longer_than_the_reply_is_cut_alike() {
+    let little_text = format!("<catalog><in>first{}last</in>outside</catalog>", "<e n='1'/>".repeat(500));
+    for xml in [catalog(500), little_text] {
+        let job = Job { budget: 1_000, ..job(&xml) };
+        for xpath in ["/catalog", "//*", "(//*)[position() > 1]"] {
+            let answer = |weight| in_batches(xml.as_bytes(), &asking(xpath), &job, weight).unwrap();
+            assert_eq!(answer(0), answer(usize::MAX), "{xpath}");
+        }
     }
 }
 

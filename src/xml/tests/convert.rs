@@ -5,7 +5,7 @@ use crate::xml::convert::convert;
 
 fn written(xml: &str, options: ConvertOptions, job: &Job<'_>) -> Result<String, XmlError> {
     let mut out = Vec::new();
-    to_json(Cursor::new(xml), &mut out, &options, job).map(|()| String::from_utf8(out).unwrap())
+    to_json(Cursor::new(xml), &mut out, &options, job).map(|_| String::from_utf8(out).unwrap())
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_part_of_a_document_is_never_a_finished_file() {
     let xml = catalog(10_000);
     for order in [Order::Preserve, Order::GroupByName] {
         let options = ConvertOptions { order, ..ConvertOptions::default() };
-        let stopped = written(&xml, options, &Job { keep_going: &|_| false, ..job(&xml) });
+        let stopped = written(&xml, options, &Job { keep_going: &|| false, ..job(&xml) });
         assert!(matches!(stopped, Err(XmlError::Interrupted)));
         let capped = written(&xml, options, &Job { max_bytes: Some(100), ..job(&xml) });
         assert!(matches!(capped, Err(XmlError::PartialConversion { .. })));

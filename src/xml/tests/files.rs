@@ -89,7 +89,7 @@ fn declared_encodings_are_read() {
 fn a_token_may_be_split_between_chunks_at_any_byte() {
     let tail = "<b k=\"é\">é\r\n&amp;\u{FEFF}]]<![CDATA[x]]><!--c--></b><c/></a>";
     for shift in 0..tail.len() {
-        let xml = format!("<a>{}{tail}", " ".repeat((65 << 10) - 3 - shift));
+        let xml = format!("<a>{}{tail}", " ".repeat((67 << 10) - 3 - shift));
         assert_eq!(values(xml, "concat(//@k, //b, //comment(), count(//c))"), ["éé\n&\u{FEFF}]]xc1"]);
     }
 }
@@ -108,7 +108,7 @@ fn malformed_xml_is_refused_with_line_and_column() {
         ("<a>1 < 2</a>", 1, 6, "write `<` as `&lt;`"),
         ("<a>é & b</a>", 1, 6, "`&` must start a reference"),
         ("<a>&nbsp;</a>", 1, 4, "`&nbsp;` is not declared"),
-        ("<a>&#0;</a>", 1, 4, "not a character"),
+        ("<a>&#xFFFE;</a>", 1, 4, "not a character"),
         ("<a>\u{1}</a>", 1, 4, "U+0001"),
         ("<a>x]]></a>", 1, 5, "`]]>` in text"),
         ("<a><!-- a -- b --></a>", 1, 11, "cannot hold `--`"),
@@ -118,7 +118,7 @@ fn malformed_xml_is_refused_with_line_and_column() {
         ("<a b='<'/>", 1, 4, "`<` in an attribute value"),
         ("<a b='x&y'/>", 1, 4, "`&` must start a reference"),
         ("<a><b c='1' c='2'/></a>", 1, 4, "`c` is given twice"),
-        ("\n<?xml version='1.0'?><a/>", 2, 1, "before the XML declaration"),
+        ("<!---->\n<?xml version='1.0'?><a/>", 2, 1, "must be the first thing"),
         ("<?xml version='1.0' charset='latin1'?><a/>", 1, 1, "the XML declaration is written"),
         ("<a/><!DOCTYPE a>", 1, 5, "one DOCTYPE"),
         ("<!DOCTYPE a [\n<!ENTITY e>]><a/>", 2, 11, "DOCTYPE has a mistake"),

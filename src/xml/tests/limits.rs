@@ -77,7 +77,7 @@ fn selecting_siblings_is_linear() {
         ("//i[position() < count(//i)]", "49999"),
     ] {
         let questions = AtomicUsize::new(0);
-        let job = Job { keep_going: &|_| questions.fetch_add(1, Ordering::Relaxed) < 10, ..job(&xml) };
+        let job = Job { keep_going: &|| questions.fetch_add(1, Ordering::Relaxed) < 640, ..job(&xml) };
         let answer = query(xml.as_bytes(), &asking(&format!("count({xpath})")), &job).unwrap();
         assert_eq!((values_of(&answer), answer.notice), (vec![expected.to_owned()], None), "{xpath}");
     }
@@ -87,9 +87,34 @@ fn selecting_siblings_is_linear() {
 fn when_time_is_up_what_was_found_is_given_as_partial() {
     for (items, xpath) in [(20_000, "//name"), (2_000, "//name[count(following::*) >= 0]")] {
         let xml = catalog(items);
-        let answer = query(xml.as_bytes(), &asking(xpath), &Job { keep_going: &|_| false, ..job(&xml) }).unwrap();
+        let questions = AtomicUsize::new(0);
+        let job = Job { keep_going: &|| questions.fetch_add(1, Ordering::Relaxed) < 4, ..job(&xml) };
+        let answer = query(xml.as_bytes(), &asking(xpath), &job).unwrap();
         let found = values_of(&answer);
         assert!(found[0] == "Part 0" && found.len() < items);
         assert!(answer.notice.unwrap().starts_with("Partial: the call was stopped or ran out of time"));
+    }
+}
+
+#[test]
+fn a_string_function_can_be_stopped_inside_one_text() {
+    // Short enough that fetching the text does not yet ask whether to go on.
+    let xml = format!("<a>{}</a>", "x ".repeat(5_000));
+    let stopped = Job { keep_going: &|| false, ..job(&xml) };
+    let notice = |xpath| query(xml.as_bytes(), &asking(xpath), &stopped).unwrap().notice;
+    assert_eq!(notice("string-length(/a)"), None);
+    for xpath in ["boolean(translate(/a, 'x', 'y'))", "boolean(normalize-space(/a))", "boolean(substring(/a, 2))"] {
+        assert!(notice(xpath).is_some_and(|notice| notice.starts_with("Partial")), "{xpath}");
+    }
+}
+
+#[test]
+fn a_conversion_can_be_stopped_while_it_writes_far_more_than_it_reads() {
+    let xml = nested("<a>", &"<b/>".repeat(10_000), "</a>", MAX_DEPTH - 1);
+    for order in [Order::Preserve, Order::GroupByName] {
+        let options = ConvertOptions { order, layout: Layout::Indented(10), ..ConvertOptions::default() };
+        let mut out = Vec::new();
+        let outcome = to_json(Cursor::new(&xml), &mut out, &options, &Job { keep_going: &|| false, ..job(&xml) });
+        assert!(matches!(outcome, Err(XmlError::Interrupted)) && out.len() < 10 << 20, "{} bytes", out.len());
     }
 }

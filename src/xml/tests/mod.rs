@@ -16,7 +16,7 @@ use super::*;
 const SHOP: &str = r#"<shop id="7"><item sku="a">Tea</item><item>007</item></shop>"#;
 
 fn job(xml: impl AsRef<[u8]>) -> Job<'static> {
-    Job { size: xml.as_ref().len() as u64, max_bytes: None, budget: 1 << 20, keep_going: &|_| true }
+    Job { size: xml.as_ref().len() as u64, max_bytes: None, budget: 1 << 20, keep_going: &|| true }
 }
 
 fn asking(xpath: &str) -> QueryOptions<'_> {

@@ -38,7 +38,10 @@ fn each_kind_of_match_has_its_shape() {
 fn options_change_what_a_query_shows() {
     let run = |options| query(SHOP.as_bytes(), &options, &job(SHOP)).unwrap();
     let bare = run(QueryOptions { attributes: Attributes::Omit, ..QueryOptions::default() });
-    assert_eq!(bare.json, r#"[{"type":"element","name":"shop","value":"Tea007","line":1}]"#);
+    assert_eq!(
+        bare.json,
+        r#"[{"type":"element","name":"shop","value":"Tea007","line":1,"xml":"<shop><item>Tea</item><item>007</item></shop>"}]"#
+    );
     let tags = run(QueryOptions { mode: QueryMode::StructureOnly, ..QueryOptions::default() });
     assert_eq!(tags.json, r#"{"rootElement":"shop","tags":["shop","item"],"count":3}"#);
     let first = run(QueryOptions { max_results: Some(1), ..asking("//item") });

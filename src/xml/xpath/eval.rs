@@ -13,8 +13,9 @@ use super::steps::{Want, put_in_order};
 use super::value::Value;
 use crate::xml::tree::{Node, Tree};
 
-/// The work between two calls of `keep_going`. A unit is about one node visited.
-const CHECK_EVERY: usize = 1 << 18;
+/// The work between two calls of `keep_going`. A unit is about one node visited, which can take a scan of its
+/// attributes or ancestors.
+const CHECK_EVERY: usize = 1 << 12;
 const BYTES_PER_UNIT: usize = 4;
 
 /// Why evaluation did not finish.
@@ -78,7 +79,8 @@ impl<'a, 't> Evaluator<'a, 't> {
         self.boolean(predicate, Context::of(node))
     }
 
-    pub(super) fn spend(&self, work: usize) -> Result<(), Stop> {
+    /// Counts `work`, and asks whether to go on when enough has added up.
+    pub fn spend(&self, work: usize) -> Result<(), Stop> {
         let spent = self.spent.get() + work;
         let due = spent >= CHECK_EVERY;
         self.spent.set(if due { 0 } else { spent });

@@ -9,7 +9,7 @@ use super::eval::{Context, Evaluator, Stop};
 use super::steps::put_in_order;
 use super::value::{Value, parse_number};
 use crate::xml::MAX_HELD;
-use crate::xml::read::syntax::{collapse_spaces, is_space};
+use crate::xml::read::syntax::is_space;
 use crate::xml::tree::Node;
 
 static ABSENT: Expr = Expr::Number(f64::NAN);
@@ -40,11 +40,11 @@ impl<'a, 't> Evaluator<'a, 't> {
             Function::Substring => {
                 let start = round(number(1)?);
                 let end = if arguments.len() > 2 { start + round(number(2)?) } else { f64::INFINITY };
-                Value::String(substring(&string(0)?, start, end).into())
+                Value::String(self.substring(&string(0)?, start, end)?.into())
             }
             Function::StringLength => Value::Number(string(0)?.chars().count() as f64),
-            Function::NormalizeSpace => Value::String(collapse_spaces(&string(0)?).into()),
-            Function::Translate => Value::String(translate(&string(0)?, &string(1)?, &string(2)?).into()),
+            Function::NormalizeSpace => Value::String(self.normalize_space(&string(0)?)?.into()),
+            Function::Translate => Value::String(self.translate(&string(0)?, &string(1)?, &string(2)?)?.into()),
 
             Function::Boolean => Value::Boolean(self.boolean(argument(0), context)?),
             Function::Not => Value::Boolean(!self.boolean(argument(0), context)?),
@@ -77,23 +77,35 @@ impl<'a, 't> Evaluator<'a, 't> {
     /// The elements whose IDs are listed in `lists`.
     fn identified(&self, lists: Value<'a>) -> Result<Vec<Node>, Stop> {
         let tree = self.tree;
-        let ids = self.memo.ids.get_or_init(|| {
-            // Backwards, so that the first element with an ID replaces any later one.
-            let attributes = (0..tree.len()).rev().map(Node::at).filter(|&node| tree.is_id(node));
-            attributes.filter_map(|node| Some((tree.value(node), tree.parent(node)?))).collect()
-        });
+        let ids = self.elements_by_id()?;
         let lists: Vec<Cow<'_, str>> = match lists {
             Value::Nodes(nodes) => nodes.iter().map(|&node| tree.value(node).into()).collect(),
             other => vec![other.into_string(tree)],
         };
         let mut found = foldhash::HashSet::default();
         for list in lists {
-            self.spend_on(&list)?;
-            found.extend(list.split(is_space).filter(|id| !id.is_empty()).filter_map(|id| ids.get(id).copied()));
+            for id in list.split(is_space) {
+                self.spend_on(id)?;
+                found.extend(ids.get(id).copied().filter(|_| !id.is_empty()));
+            }
         }
         let mut found = found.into_iter().collect();
         put_in_order(&mut found);
         Ok(found)
+    }
+
+    /// The first element with each ID.
+    fn elements_by_id(&self) -> Result<&'a HashMap<&'t str, Node>, Stop> {
+        if let Some(ids) = self.memo.ids.get() {
+            return Ok(ids);
+        }
+        let mut ids = HashMap::default();
+        for attribute in (0..self.tree.len()).map(Node::at).filter(|&node| self.tree.is_id(node)) {
+            if let Some(element) = self.tree.parent(attribute) {
+                ids.entry(self.value_of(attribute)?).or_insert(element);
+            }
+        }
+        Ok(self.memo.ids.get_or_init(|| ids))
     }
 
     fn is_in_language(&self, node: Node, wanted: &str) -> Result<bool, Stop> {
@@ -113,24 +125,4 @@ impl<'a, 't> Evaluator<'a, 't> {
 fn round(number: f64) -> f64 {
     let floor = number.floor();
     if number - floor >= 0.5 { floor + 1.0 } else { floor }.copysign(number)
-}
-
-/// The characters whose positions, from 1, lie in `start..end`. No position compares with NaN.
-fn substring(text: &str, start: f64, end: f64) -> String {
-    let numbered = text.chars().zip(1_u32..).take_while(|&(_, position)| f64::from(position) < end);
-    numbered.filter(|&(_, position)| f64::from(position) >= start).map(|(character, _)| character).collect()
-}
-
-fn translate(text: &str, from: &str, to: &str) -> String {
-    let pairs = || from.chars().zip(to.chars().map(Some).chain(std::iter::repeat(None)));
-    // A predicate calls this for every node, mostly to fold the case of a short text, where a table costs the most.
-    if text.len().min(from.len()) <= 64 {
-        let translated = |c| pairs().find(|&(old, _)| old == c).map_or(Some(c), |(_, new)| new);
-        return text.chars().filter_map(translated).collect();
-    }
-    let mut table = HashMap::default();
-    for (old, new) in pairs() {
-        table.entry(old).or_insert(new);
-    }
-    text.chars().filter_map(|c| table.get(&c).copied().unwrap_or(Some(c))).collect()
 }

@@ -10,6 +10,7 @@ mod eval;
 mod functions;
 mod parser;
 mod steps;
+mod strings;
 mod value;
 
 pub(super) use ast::{Axis, Comparison, Expr, Function, Path, Start, Step, Test, Type};

@@ -86,6 +86,10 @@ impl<'a, 't> Evaluator<'a, 't> {
 
     /// Adds the nodes on the step's axis that pass its test and filters, until `found` holds `enough`.
     fn gather(&self, step: &'a Step, origin: Node, enough: usize, found: &mut Vec<Node>) -> Result<(), Stop> {
+        if step.axis == Axis::Namespace {
+            // The walk also looks at declarations that are shadowed, which it never visits.
+            self.spend(self.tree.declarations(origin).count())?;
+        }
         let outcome = walk(self.tree, step.axis, origin, |node| {
             if self.admits(step, node)? {
                 found.push(node);

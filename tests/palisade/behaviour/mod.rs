@@ -24,6 +24,7 @@ mod searching;
 mod shortcuts;
 mod snapshots;
 mod xml;
+mod xml_as_found;
 
 use crate::world::World;
 

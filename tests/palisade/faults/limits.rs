@@ -130,6 +130,13 @@ fn a_policy_that_nests_too_deep_denies_everything() {
 }
 
 #[test]
+fn showing_an_element_without_text_does_not_hold_all_that_is_in_it() {
+    // Held whole, these elements would take 72 MB.
+    let world = World::new(&[("a.xml", &format!("<r>{}end</r>", "<e/>".repeat(3_000_000)))]);
+    within(&world, 64, |wire| assert!(wire.ok("xml_query", json!({"path": "a.xml"})).contains(r#""value":"end""#)));
+}
+
+#[test]
 fn xml_past_a_limit_is_refused_by_every_tool() {
     let entities: String =
         (1..12).map(|n| format!("<!ENTITY e{n} \"{}\">", format!("&e{};", n - 1).repeat(10))).collect();
