@@ -9,6 +9,9 @@ use super::eval::{Context, Evaluator, Stop};
 use crate::xml::MAX_HELD;
 use crate::xml::tree::{Kind, Node};
 
+/// A node-set is dense if it has at least one in this many of the nodes up to its last.
+const DENSE_ONE_IN: usize = 16;
+
 /// How much of a node-set the caller will look at.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Want {
@@ -18,7 +21,22 @@ pub(super) enum Want {
 }
 
 pub(super) fn put_in_order(nodes: &mut Vec<Node>) {
-    if !nodes.is_sorted_by(|a, b| a < b) {
+    if nodes.is_sorted_by(|a, b| a < b) {
+        return;
+    }
+    let last = nodes.iter().map(|node| node.index).max().unwrap_or(0);
+    let is_dense = last as usize / DENSE_ONE_IN < nodes.len();
+    // A namespace node shares its index with its element.
+    if is_dense && nodes.iter().all(|&node| node == Node::at(node.index)) {
+        // Sorting tens of millions of nodes takes seconds and cannot be stopped. Marking them takes a tenth of that.
+        let mut is_present = vec![false; last as usize + 1];
+        for node in nodes.drain(..) {
+            if let Some(present) = is_present.get_mut(node.index as usize) {
+                *present = true;
+            }
+        }
+        nodes.extend((0..=last).zip(is_present).filter(|&(_, present)| present).map(|(index, _)| Node::at(index)));
+    } else {
         // The stable sort merges runs, which is what steps and unions produce.
         nodes.sort();
         nodes.dedup();
