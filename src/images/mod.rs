@@ -4,6 +4,8 @@
 //! takes at most 5 MiB in base64. Model APIs refuse any other, and with it every later request of the conversation.
 
 mod scale;
+#[cfg(test)]
+mod tests;
 
 use std::io::Cursor;
 use std::sync::Arc;
@@ -27,6 +29,9 @@ const MAX_SENT_BYTES: usize = (5 << 20) / 4 * 3;
 const MAX_MEGAPIXELS: u64 = 128;
 /// How often a call that waits for an image looks whether it should stop.
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Held while an image is decoded, so that parallel calls do not multiply the memory.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 /// PNG, JPEG, GIF or WebP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,8 +158,6 @@ fn check_pixel_count(decoder: &impl ImageDecoder) -> Result<(), FitError> {
 }
 
 fn decode_and_fit(file: EncodedImage, keep_going: &dyn Fn() -> Result<(), Stopped>) -> Result<FittedImage, FitError> {
-    /// Held while an image is decoded, so that parallel calls do not multiply the memory.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _held = ONE_AT_A_TIME.lock();
     keep_going()?;
     let mut decoder = decoder(&file)?;
