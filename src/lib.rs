@@ -5,6 +5,7 @@
 //! `xml`, then `text`, `authz`, `policy` and `sandbox`.
 
 pub mod authz;
+pub mod budget;
 pub mod cli;
 pub mod control;
 pub mod fs;

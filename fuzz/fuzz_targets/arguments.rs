@@ -6,6 +6,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use palisade::budget::Budget;
 use palisade::control::Control;
 use palisade::sandbox::platform::Confinement;
 use palisade::tools::{Block, Effect, MIN_BUDGET, TOOLS, Toolbox};
@@ -14,7 +15,7 @@ use serde_json::{Map, Value};
 
 static PROJECT: LazyLock<(PathBuf, Toolbox)> = LazyLock::new(|| {
     let (root, authorizer) = palisade_fuzz::project("arguments");
-    (root, Toolbox::new(authorizer, MIN_BUDGET, Confinement::Unavailable))
+    (root, Toolbox::new(authorizer, Budget::of_bytes(MIN_BUDGET), Confinement::Unavailable))
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

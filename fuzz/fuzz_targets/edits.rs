@@ -4,9 +4,10 @@
 
 use std::path::Path;
 
+use palisade::budget::Budget;
 use palisade::hashline::{AnchoredEdit, Change, Memory, OnConflict, OpType, Operation, Selection, Text, TextEdit};
 
-const BUDGET: usize = 1000;
+const BUDGET: Budget = Budget::of_bytes(1000);
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&[first, second], input)) = input.split_first_chunk() else { return };
@@ -28,13 +29,13 @@ fn operation(op_type: OpType, anchor: &str, content: Option<&str>) -> Operation 
 fn edit(memory: &Memory, shown: &Text, now: &Text, operation: Operation) -> Option<Change> {
     let edit = AnchoredEdit { file_hash: shown.file_hash(), operations: &[operation], on_conflict: OnConflict::Refuse };
     let change = memory.edit(path(), now, edit, BUDGET).ok()?;
-    assert!(memory.commit(path(), &change).tagged_changes(BUDGET).len() <= BUDGET);
+    assert!(memory.commit(path(), &change).tagged_changes(BUDGET).len() <= BUDGET.bytes);
     Some(change)
 }
 
 fn replies_are_bounded(text: &Text, one: &str, other: &str) {
     let memory = Memory::default();
-    assert!(memory.read(path(), text, Selection::ALL, BUDGET).is_ok_and(|shown| shown.len() <= BUDGET));
+    assert!(memory.read(path(), text, Selection::ALL, BUDGET).is_ok_and(|shown| shown.len() <= BUDGET.bytes));
     edit(
         &memory,
         text,
@@ -44,7 +45,7 @@ fn replies_are_bounded(text: &Text, one: &str, other: &str) {
     let edits = [TextEdit { old_text: one.into(), new_text: other.into(), replace_all: one.len() % 2 == 0 }];
     if let Ok(change) = memory.edit_text(path(), text, &edits, BUDGET) {
         assert_eq!(change.is_noop(), change.after().bytes() == text.bytes());
-        assert!(change.preview("file", BUDGET).len() <= BUDGET);
+        assert!(change.preview("file", BUDGET).len() <= BUDGET.bytes);
     }
 }
 
@@ -53,7 +54,7 @@ fn stale_anchors_land_or_are_refused(file: &[u8], first: usize, second: usize, c
     let (memory, text) = (Memory::default(), Text::new(file.to_vec()));
     let mut lines: Vec<&[u8]> = file.split_inclusive(|byte| *byte == b'\n').collect();
     let (above, doomed) = (first % lines.len(), second % lines.len());
-    let shown = memory.read(path(), &text, Selection::ALL, 1 << 20).unwrap();
+    let shown = memory.read(path(), &text, Selection::ALL, Budget::of_bytes(1 << 20)).unwrap();
     let anchor = |line: usize| shown.split('\n').nth(line).unwrap().split('|').next().unwrap();
 
     let Some(inserted) = edit(&memory, &text, &text, operation(OpType::InsertBefore, anchor(above), Some(content)))

@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::{Unusable, output};
 use crate::authz::{AuditLog, Authorizer, Tracing};
+use crate::budget::Budget;
 use crate::control::Control;
 use crate::policy::{Action, Flags, Ignored};
 use crate::printable;
 use crate::sandbox::{Access, Links, Obstacle, Root, Roots, expand_home, normalize, platform, real_path};
 use crate::tools::{self, MIN_BUDGET, Toolbox, WIRE_LIMIT};
-
-const DEFAULT_BUDGET: usize = 48_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -66,7 +65,7 @@ pub(super) struct Options {
     /// Switch these tools or groups off
     #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Tools")]
     disable_tools: Vec<String>,
-    /// The most bytes in one reply [default: 48000]
+    /// The most bytes in one reply, with no limit on lines [default: 38000 bytes and 1900 lines]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(MIN_BUDGET as i64..=WIRE_LIMIT as i64), help_heading = "Tools")]
     max_response_bytes: Option<u32>,
 
@@ -165,7 +164,7 @@ impl Options {
         let confinement = platform::confine(&writable.map(Root::dir).collect::<Vec<_>>());
         Ok(Toolbox::new(
             authorizer,
-            self.max_response_bytes.map_or(DEFAULT_BUDGET, |bytes| bytes as usize),
+            self.max_response_bytes.map_or(Budget::DEFAULT, |bytes| Budget::of_bytes(bytes as usize)),
             confinement,
         ))
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::options::sound;
 use super::{Answer, Options, Unusable, output};
 use crate::authz::{Authorizer, Extent, Inventory, Sourced};
+use crate::budget::Budget;
 use crate::control::Control;
 use crate::hashline::{Change, Text};
 use crate::policy::{Source, frontmatter};
@@ -112,7 +113,8 @@ fn check(path: &Path, compiled: String) -> Answer {
     if stored.trim_end() == compiled.trim_end() {
         return Ok(true);
     }
-    let diff = Change::overwrite(Some(&Text::new(stored.into_bytes())), compiled)?.diff(&name, usize::MAX / 2);
+    let diff = Change::overwrite(Some(&Text::new(stored.into_bytes())), compiled)?
+        .diff(&name, Budget::of_bytes(usize::MAX / 2));
     output::print_lines(&printable::lines(&diff), |line| match line.as_bytes().first() {
         Some(b'+') => output::GOOD,
         Some(b'-') => output::BAD,

@@ -14,6 +14,7 @@ use super::operation::{Operation, Target};
 use super::pasted::check_content;
 use super::refusal::{Reason, Refusal};
 use super::resolve::Resolver;
+use crate::budget::Budget;
 use crate::text::{FileHash, Text};
 
 /// What to do if something other than this server has changed the file since the version that an edit names.
@@ -43,8 +44,8 @@ struct Placed<'a> {
 }
 
 impl Memory {
-    /// Works out an anchored edit of `text`, the file's current content. A refusal is at most `budget` bytes long.
-    pub fn edit(&self, path: &Path, text: &Text, edit: AnchoredEdit<'_>, budget: usize) -> Result<Change, Refusal> {
+    /// Works out an anchored edit of `text`, the file's current content. A refusal is within `budget`.
+    pub fn edit(&self, path: &Path, text: &Text, edit: AnchoredEdit<'_>, budget: Budget) -> Result<Change, Refusal> {
         self.with_current(path, text, |history| {
             edit.apply(text, history).map_err(|reason| edit.refuse(reason, text, history, budget))
         })
@@ -85,7 +86,7 @@ impl AnchoredEdit<'_> {
         Ok(change)
     }
 
-    fn refuse(&self, reason: Reason, text: &Text, history: &mut History, budget: usize) -> Refusal {
+    fn refuse(&self, reason: Reason, text: &Text, history: &mut History, budget: Budget) -> Refusal {
         let resolver = Resolver::new(text, history, self.file_hash).or(Resolver::new(text, history, text.file_hash()));
         let mut places = Vec::new();
         for operation in self.operations {

@@ -8,6 +8,7 @@ use super::align::equal_lines;
 use super::change::Change;
 use super::render::{into_string, push_line};
 use super::runs::Gap;
+use crate::budget::Budget;
 use crate::text::Text;
 
 const CONTEXT: usize = 3;
@@ -18,10 +19,10 @@ const SLICE_LINES: usize = 2_000;
 const CUT_NOTICE: &str = "[The diff is cut here. read_text_file shows the rest of the file.]\n";
 
 impl Change {
-    /// The diff under the file name `label`, in at most `budget` bytes. It is empty if nothing changed.
-    pub fn diff(&self, label: &str, budget: usize) -> String {
-        let mut out = Output { bytes: Vec::new(), room: budget.saturating_sub(CUT_NOTICE.len()) };
-        if self.write_diff(label, &mut out).is_none() && budget >= CUT_NOTICE.len() {
+    /// The diff under the file name `label`, within `budget`. It is empty if nothing changed.
+    pub fn diff(&self, label: &str, budget: Budget) -> String {
+        let mut out = Output { bytes: Vec::new(), lines: 0, room: budget.after(CUT_NOTICE) };
+        if self.write_diff(label, &mut out).is_none() && budget.bytes >= CUT_NOTICE.len() {
             out.bytes.extend_from_slice(CUT_NOTICE.as_bytes());
         }
         into_string(out.bytes)
@@ -38,7 +39,7 @@ impl Change {
         while let Some(first) = differences.next() {
             let mut end = first.old.end;
             let mut hunk = vec![first];
-            while hunk.len() <= out.room
+            while hunk.len() <= out.room.bytes
                 && let Some(next) = differences.next_if(|next| next.old.start <= end + 2 * CONTEXT)
             {
                 end = next.old.end;
@@ -113,15 +114,17 @@ fn position(lines: &Range<usize>) -> String {
 
 struct Output {
     bytes: Vec<u8>,
-    room: usize,
+    lines: usize,
+    room: Budget,
 }
 
 impl Output {
     fn line(&mut self, prefix: &str, line: &[u8]) -> Option<()> {
         let before = self.bytes.len();
         self.bytes.extend_from_slice(prefix.as_bytes());
-        push_line(&mut self.bytes, line, self.room / 6);
-        if self.bytes.len() > self.room {
+        push_line(&mut self.bytes, line, self.room.bytes / 6);
+        self.lines += 1;
+        if !self.room.holds(Budget { bytes: self.bytes.len(), lines: self.lines }) {
             self.bytes.truncate(before);
             return None;
         }

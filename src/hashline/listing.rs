@@ -1,4 +1,4 @@
-//! Collects tagged lines for a reply within a number of bytes.
+//! Collects tagged lines for a reply within a budget.
 //!
 //! The text comes out only by recording its lines as shown, so no anchor is handed out that the history does not know.
 
@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::anchor::Anchor;
 use super::history::{History, Shown};
 use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, into_string, push_tagged};
+use crate::budget::Budget;
 use crate::text::Text;
 
 /// The most that a line takes beside its text: number, tag, newline, and a `...` line before it.
@@ -17,22 +18,24 @@ const CONTEXT: usize = 2;
 
 pub(super) struct Listing<'a> {
     text: &'a Text,
-    room: usize,
+    room: Budget,
     line_limit: usize,
     out: Vec<u8>,
+    /// How many lines of `out` are `...`.
+    jumps: usize,
     shown: Vec<Shown>,
 }
 
 impl<'a> Listing<'a> {
-    /// A listing of at most `room` bytes, in which a line longer than `line_limit` is cut.
-    pub fn new(text: &'a Text, room: usize, line_limit: usize) -> Self {
-        Self { text, room, line_limit, out: Vec::new(), shown: Vec::new() }
+    /// A listing within `room`, in which a line longer than `line_limit` is cut.
+    pub fn new(text: &'a Text, room: Budget, line_limit: usize) -> Self {
+        Self { text, room, line_limit, out: Vec::new(), jumps: 0, shown: Vec::new() }
     }
 
     /// Allocates once for as many of `lines` as may fit.
     pub fn reserve(&mut self, lines: &Range<usize>) {
         let bytes = self.text.lines(lines.clone()).len() + lines.len() * LINE_FRAME_BYTES;
-        self.out.reserve(bytes.min(self.room) + PAGE_NOTICE_BYTES + FOOTER_BYTES);
+        self.out.reserve(bytes.min(self.room.bytes) + PAGE_NOTICE_BYTES + FOOTER_BYTES);
     }
 
     /// The line after the last one listed.
@@ -44,14 +47,17 @@ impl<'a> Listing<'a> {
     pub fn push_cut(&mut self, line: usize, limit: usize) -> bool {
         let (Some(tag), Ok(index)) = (self.text.tag(line), u32::try_from(line)) else { return false };
         let before = self.out.len();
-        if !self.shown.is_empty() && line != self.next_line() {
+        let is_jump = !self.shown.is_empty() && line != self.next_line();
+        if is_jump {
             self.out.extend_from_slice(b"...\n");
         }
         let extent = push_tagged(&mut self.out, line + 1, tag, self.text.line(line), limit);
-        if self.out.len() > self.room {
+        let jumps = self.jumps + usize::from(is_jump);
+        if !self.room.holds(Budget { bytes: self.out.len(), lines: self.shown.len() + 1 + jumps }) {
             self.out.truncate(before);
             return false;
         }
+        self.jumps = jumps;
         self.shown.push(Shown { line: index, tag, extent });
         true
     }
@@ -71,6 +77,7 @@ impl<'a> Listing<'a> {
             self.out.truncate(memchr::memrchr(b'\n', &self.out).map_or(0, |at| at + 1));
             if self.out.ends_with(b"\n...\n") {
                 self.out.truncate(self.out.len() - b"...\n".len());
+                self.jumps -= 1;
             }
         }
     }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::history::History;
 use super::listing::{Listing, with_context};
 use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, footer, left_out};
+use crate::budget::Budget;
 use crate::text::{MAX_TEXT_BYTES, Text};
 
 /// The cause of a [`Refusal`]. Lines, operations and edits count from 1, and arguments are already quoted.
@@ -108,22 +109,22 @@ impl Refusal {
         &self.reason
     }
 
-    /// A refusal of at most `budget` bytes that shows `places` in the current version, and its hash.
+    /// A refusal within `budget` that shows `places` in the current version, and its hash.
     pub(super) fn showing(
         reason: Reason,
         mut places: Vec<Range<usize>>,
         text: &Text,
         history: &mut History,
-        budget: usize,
+        budget: Budget,
     ) -> Self {
-        let room = budget.saturating_sub(reason.to_string().len() + 1 + PAGE_NOTICE_BYTES + FOOTER_BYTES);
+        let room = budget.after(&reason.to_string()).reserve(1 + PAGE_NOTICE_BYTES + FOOTER_BYTES);
         let last_line = text.line_count().saturating_sub(1);
         for place in &mut places {
             *place = place.start.min(last_line)..place.end.min(text.line_count());
         }
         places.sort_by_key(|place| place.start);
 
-        let mut listing = Listing::new(text, room, room / 4);
+        let mut listing = Listing::new(text, room, room.bytes / 4);
         let mut stop = listing.push_ranges(places.iter().map(|place| with_context(place.clone(), text, history)));
         if stop.is_some() {
             // A retry needs every place more than it needs their context.

@@ -10,6 +10,7 @@ use super::listing::{Listing, with_context};
 use super::memory::Memory;
 use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, footer, left_out};
 use super::show::{HIT_LINE_BYTES, page};
+use crate::budget::Budget;
 
 const UNCHANGED: &str = "The file is unchanged: the new text equals the old.\n";
 const REBASED: &str = "Also changed since that file_hash, by other edits:\n";
@@ -32,21 +33,21 @@ impl Memory {
 
 impl Committed<'_> {
     /// The reply to an anchored edit: notes, the changed lines in their context, and the footer.
-    pub fn tagged_changes(self, budget: usize) -> String {
+    pub fn tagged_changes(self, budget: Budget) -> String {
         let Self { memory, path, change } = self;
         let text = &change.after;
-        let mut reply = change.remarks(budget / 4);
-        let reserved = reply.len() + REBASED.len() + 2 * PAGE_NOTICE_BYTES + FOOTER_BYTES;
-        let mut room = budget.saturating_sub(reserved);
+        let mut reply = change.remarks(budget);
+        let reserved = REBASED.len() + 2 * PAGE_NOTICE_BYTES + FOOTER_BYTES;
+        let mut room = budget.after(&reply).reserve(reserved);
         let own: Vec<_> = change.gaps().map(|gap| gap.new).collect();
 
         memory.with_current(path, text, |history| {
             for (heading, places) in [("", &own), (REBASED, &change.rebased_over)] {
                 let Some(last) = places.last() else { continue };
-                let mut listing = Listing::new(text, room, room / 3);
+                let mut listing = Listing::new(text, room, room.bytes / 3);
                 let stop = listing.push_ranges(places.iter().map(|place| with_context(place.clone(), text, history)));
                 let lines = listing.finish(history);
-                room -= lines.len();
+                room = room.after(&lines);
                 reply.extend([heading, &lines]);
                 reply.extend(stop.filter(|&line| line < last.end).map(|line| left_out(line..last.end)));
             }
@@ -55,20 +56,20 @@ impl Committed<'_> {
     }
 
     /// The reply to a whole write: the file as a read would show it.
-    pub fn tagged_file(self, budget: usize) -> String {
+    pub fn tagged_file(self, budget: Budget) -> String {
         let text = &self.change.after;
         self.memory.with_current(self.path, text, |history| page(text, 0..text.line_count(), budget, history))
     }
 
     /// The reply to a text edit: the diff, then the new hash.
-    pub fn diff(self, label: &str, budget: usize) -> String {
+    pub fn diff(self, label: &str, budget: Budget) -> String {
         let hash = format!("file_hash: {}\n", self.change.after.file_hash());
-        self.change.preview(label, budget.saturating_sub(hash.len())) + &hash
+        self.change.preview(label, budget.after(&hash)) + &hash
     }
 
-    /// Appends at most `room` bytes of changed lines to `out`, tagged and without context. Returns how many changed
+    /// Appends at most `room` of changed lines to `out`, tagged and without context. Returns how many changed
     /// lines were left out.
-    pub fn append_changed_lines(self, room: usize, out: &mut String) -> usize {
+    pub fn append_changed_lines(self, room: Budget, out: &mut String) -> usize {
         let Self { memory, path, change } = self;
         let mut listing = Listing::new(&change.after, room, HIT_LINE_BYTES);
         let stop = listing.push_ranges(change.gaps().map(|gap| gap.new));
@@ -78,18 +79,18 @@ impl Committed<'_> {
 }
 
 impl Change {
-    /// The reply to a dry run: notes and the diff, in at most `budget` bytes.
-    pub fn preview(&self, label: &str, budget: usize) -> String {
-        let remarks = self.remarks(budget / 4);
-        let diff = self.diff(label, budget.saturating_sub(remarks.len()));
+    /// The reply to a dry run: notes and the diff, within `budget`.
+    pub fn preview(&self, label: &str, budget: Budget) -> String {
+        let remarks = self.remarks(budget);
+        let diff = self.diff(label, budget.after(&remarks));
         remarks + &diff
     }
 
-    /// The notes that fit in `room`, and a count of the others.
-    fn remarks(&self, room: usize) -> String {
+    /// The notes that fit in a quarter of `budget`, and a count of the others.
+    fn remarks(&self, budget: Budget) -> String {
         let mut out = String::from(if self.is_noop() { UNCHANGED } else { "" });
         for (given, note) in self.notes.iter().enumerate() {
-            if out.len() + note.len() > room {
+            if out.len() + note.len() > budget.bytes / 4 || given >= budget.lines / 4 {
                 return out + &format!("Notes left out: {}.\n", self.notes.len() - given);
             }
             out.extend(["Note: ", note, "\n"]);

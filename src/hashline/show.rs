@@ -1,6 +1,6 @@
 //! Reads and search hits as tagged lines.
 //!
-//! What is returned stays within the bytes allowed, and exactly those lines are recorded as shown.
+//! What is returned stays within the budget, and exactly those lines are recorded as shown.
 
 use std::ops::Range;
 use std::path::Path;
@@ -10,6 +10,7 @@ use super::listing::{LINE_FRAME_BYTES, Listing};
 use super::memory::Memory;
 use super::refusal::{Reason, Refusal};
 use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, footer, left_out};
+use crate::budget::Budget;
 use crate::text::Text;
 
 /// A hit on a longer line is cut, so that one minified file cannot fill a search's reply.
@@ -54,14 +55,14 @@ pub struct Hits<'a> {
 }
 
 impl Memory {
-    /// A page of tagged lines with its footer, in at most `budget` bytes.
-    pub fn read(&self, path: &Path, text: &Text, selection: Selection, budget: usize) -> Result<String, Refusal> {
+    /// A page of tagged lines with its footer, within `budget`.
+    pub fn read(&self, path: &Path, text: &Text, selection: Selection, budget: Budget) -> Result<String, Refusal> {
         let lines = selection.resolve(text.line_count())?;
         Ok(self.with_current(path, text, |history| page(text, lines, budget, history)))
     }
 
-    /// Appends at most `room` bytes of tagged hits to `out`, and returns how many hits that was.
-    pub fn show_hits(&self, path: &Path, text: &Text, hits: Hits<'_>, room: usize, out: &mut String) -> usize {
+    /// Appends at most `room` of tagged hits to `out`, and returns how many hits that was.
+    pub fn show_hits(&self, path: &Path, text: &Text, hits: Hits<'_>, room: Budget, out: &mut String) -> usize {
         self.with_current(path, text, |history| {
             let mut listing = Listing::new(text, room, HIT_LINE_BYTES);
             for &hit in hits.lines {
@@ -82,9 +83,9 @@ impl Memory {
     }
 }
 
-pub(super) fn page(text: &Text, lines: Range<usize>, budget: usize, history: &mut History) -> String {
-    let room = budget.saturating_sub(FOOTER_BYTES + PAGE_NOTICE_BYTES);
-    let longest = room.saturating_sub(LINE_FRAME_BYTES);
+pub(super) fn page(text: &Text, lines: Range<usize>, budget: Budget, history: &mut History) -> String {
+    let room = budget.reserve(FOOTER_BYTES + PAGE_NOTICE_BYTES);
+    let longest = room.bytes.saturating_sub(LINE_FRAME_BYTES);
     // A line that no page could hold leaves room for others, unless it alone was asked for.
     let glimpse = if lines.len() == 1 { longest } else { longest / 4 };
     let mut listing = Listing::new(text, room, longest);

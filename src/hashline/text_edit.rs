@@ -18,6 +18,7 @@ use super::memory::Memory;
 use super::pasted::check_content;
 use super::refusal::{Reason, Refusal};
 use super::runs::Runs;
+use crate::budget::Budget;
 use crate::text::{EndingFinder, Text, split_ending};
 
 /// How many of several matches a refusal points out.
@@ -50,8 +51,8 @@ impl From<Reason> for Failure {
 }
 
 impl Memory {
-    /// Works out text edits of `text`, the file's current content. A refusal is at most `budget` bytes long.
-    pub fn edit_text(&self, path: &Path, text: &Text, edits: &[TextEdit], budget: usize) -> Result<Change, Refusal> {
+    /// Works out text edits of `text`, the file's current content. A refusal is within `budget`.
+    pub fn edit_text(&self, path: &Path, text: &Text, edits: &[TextEdit], budget: Budget) -> Result<Change, Refusal> {
         let mut so_far: Option<Drafted> = None;
         for (number, edit) in (1..).zip(edits) {
             let view = so_far.as_ref().map_or(text.view(), |drafted| &drafted.view);

@@ -64,7 +64,14 @@ impl ServerHandler for Handler {
             None => self.call_on_worker(tool, arguments, ticket, &context).await?,
         };
         let content = reply.blocks.into_iter().map(content).collect();
-        Ok(if reply.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
+        let mut result = if reply.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
+        if is_gemini_cli(&context) {
+            // Where `structuredContent` is missing, Gemini CLI fills it with the first text block parsed as JSON, and
+            // then rejects the result unless that is an object. It never shows `structuredContent` to the model.
+            // Other clients may show it in place of the text, so they must not get one.
+            result.structured_content = Some(JsonObject::new().into());
+        }
+        Ok(result.into())
     }
 
     async fn list_resources(
@@ -134,6 +141,10 @@ impl Handler {
             _ = stopping.wait_for(|stopping| *stopping) => {}
         }
     }
+}
+
+fn is_gemini_cli(context: &RequestContext<RoleServer>) -> bool {
+    context.client_info().is_some_and(|client| client.name.starts_with("gemini-cli"))
 }
 
 /// Never finishes.

@@ -19,6 +19,7 @@ use super::declaration::handler;
 use super::reply::{NOTICE_BYTES, Paging, continuation, finished, notes, shortened};
 use super::walking::FileFilter;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
+use crate::budget::Budget;
 use crate::control::Control;
 use crate::fs::{self, Walked};
 use crate::hashline::{self, Hits, MAX_TEXT_BYTES, Text};
@@ -170,7 +171,7 @@ fn search(call: &Call<'_>, arguments: SearchArguments) -> Result<Reply, Failure>
             format!("{} in {}\n", count(total, "matching line", "matching lines"), count(found.len(), "file", "files"))
         }
     };
-    let end = call.budget - notes(&omissions, call.budget).len() - 2 * NOTICE_BYTES;
+    let end = call.budget.after(&notes(&omissions, call.budget)).reserve(2 * NOTICE_BYTES);
     let mut before = 0;
     for (path, hits) in &found {
         let wanted = next.saturating_sub(before)..last.saturating_sub(before).min(*hits);
@@ -190,14 +191,14 @@ fn search(call: &Call<'_>, arguments: SearchArguments) -> Result<Reply, Failure>
     Ok(Reply::text(finished(out + &continuation(offset..next, total) + &notes(&omissions, call.budget))))
 }
 
-/// Appends a file's `wanted` hits while `out` stays within `end` bytes, and gives how many of them are dealt with.
+/// Appends a file's `wanted` hits while `out` stays within `end`, and gives how many of them are dealt with.
 fn show(
     call: &Call<'_>,
     matcher: &RegexMatcher,
     path: &Path,
     wanted: std::ops::Range<usize>,
     context: usize,
-    end: usize,
+    end: Budget,
     out: &mut String,
 ) -> Result<usize, Failure> {
     let grant = call.session.read(call.session.locate_path(path, LastLink::Follow, Kind::File))?;
@@ -207,9 +208,10 @@ fn show(
     let hash =
         text.as_ref().map_or_else(|| "too large to edit".into(), |text| format!("file_hash: {}", text.file_hash()));
     let start = out.len();
-    let _ = writeln!(out, "\n{} ({hash})", shortened(grant.shown(), call.budget / 5));
-    // No tagged line is shorter than 5 bytes, so more hits than this cannot fit.
-    let most = wanted.len().min(end / 5);
+    let _ = writeln!(out, "\n{} ({hash})", shortened(grant.shown(), call.budget.bytes / 5));
+    // A hit takes a line of at least 5 bytes, so more hits than this cannot fit.
+    let room = end.after(out);
+    let most = wanted.len().min(end.bytes / 5).min(room.lines);
     let (mut seen, mut lines) = (0, Vec::new());
     let sink = Bytes(|number, line| {
         seen += 1;
@@ -218,7 +220,7 @@ fn show(
             if text.is_none() {
                 hashline::push_tagged_line(out, number as usize, line, 400);
             }
-            if out.len() > end {
+            if out.len() > end.bytes || lines.len() >= most {
                 out.truncate(before);
                 return Ok(false);
             }
@@ -232,7 +234,6 @@ fn show(
     }
     .map_err(failed)?;
     let hits = Hits { lines: &lines, context };
-    let room = end.saturating_sub(out.len());
     let shown = text.map_or(lines.len(), |text| call.toolbox.memory.show_hits(&grant.path(), &text, hits, room, out));
     if shown == 0 {
         out.truncate(start);

@@ -74,7 +74,7 @@ fn edit_by_anchor(call: &Call<'_>, arguments: AnchorEditArguments) -> Result<Rep
             .ok_or_else(|| Failure::Failed("`file_hash` is empty. Get it from read_text_file.".into()))?;
         let on_conflict = if arguments.rebase { OnConflict::Rebase } else { OnConflict::Refuse };
         let edit = AnchoredEdit { file_hash, operations: &arguments.operations, on_conflict };
-        Ok(call.toolbox.memory.edit(path, text, edit, call.budget - NOTICE_BYTES)?)
+        Ok(call.toolbox.memory.edit(path, text, edit, call.budget.reserve(NOTICE_BYTES))?)
     };
     edit(call, &arguments.path, arguments.dry_run, plan, |committed, _| committed.tagged_changes(call.budget))
 }
@@ -84,7 +84,7 @@ fn edit_by_text(call: &Call<'_>, arguments: TextEditArguments) -> Result<Reply, 
         if arguments.expected.parse()?.is_some() {
             arguments.expected.verify(grant, Some(text.file_hash()))?;
         }
-        Ok(call.toolbox.memory.edit_text(path, text, &arguments.edits, call.budget - NOTICE_BYTES)?)
+        Ok(call.toolbox.memory.edit_text(path, text, &arguments.edits, call.budget.reserve(NOTICE_BYTES))?)
     };
     edit(call, &arguments.path, arguments.dry_run, plan, |committed, label| committed.diff(label, call.budget))
 }

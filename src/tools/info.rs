@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
-use super::reply::{finished, shortened};
+use super::reply::{finished, fitted};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool, Toolbox};
 use crate::authz::{Extent, Refusal, Ruling};
 use crate::control::Control;
@@ -100,7 +100,7 @@ fn file_info(call: &Call<'_>, arguments: FileInfoArguments) -> Result<Reply, Fai
         let _ = writeln!(out, "{name}: {}", time.map_or_else(|| "unknown".into(), |time| format!("{time:.3}")));
     }
     let _ = write!(out, "permissions: {}\nallowed: {}", platform::permissions(&metadata), allowed.join(", "));
-    Ok(Reply::text(shortened(out, call.budget)))
+    Ok(Reply::text(fitted(out, call.budget)))
 }
 
 fn flags(toolbox: &Toolbox) -> String {
@@ -144,7 +144,7 @@ fn permissions(call: &Call<'_>, arguments: PermissionsArguments) -> Result<Reply
             );
         }
     }
-    Ok(Reply::text(shortened(finished(out), call.budget)))
+    Ok(Reply::text(fitted(finished(out), call.budget)))
 }
 
 /// The directories, the permissions, and the rules that hold from the top of each directory.
@@ -171,5 +171,5 @@ pub fn system_summary(toolbox: &Toolbox) -> String {
     }
     let written = inventory.handwritten.iter().flat_map(|sourced| &sourced.file.statements);
     out.extend(written.chain(inventory.mistakes()).map(|statement| statement.summary() + "\n"));
-    shortened(out, toolbox.budget)
+    fitted(out, toolbox.budget)
 }

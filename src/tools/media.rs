@@ -71,7 +71,7 @@ fn read_media(call: &Call<'_>, arguments: ReadMediaArguments) -> Result<Reply, F
             (media_block(&grant, image.format.mime_type(), &image.bytes), scaling.map(scaling_note))
         }
         MediaKind::Svg => {
-            let text = read::plain(call, &grant, Selection::ALL, call.budget - NOTICE_BYTES, None)?;
+            let text = read::plain(call, &grant, Selection::ALL, call.budget.reserve(NOTICE_BYTES), None)?;
             (Block::Text(text), Some("[SVG is sent as text. read_text_file reads any part of it.]".to_owned()))
         }
         MediaKind::OtherImage => {

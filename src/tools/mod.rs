@@ -36,6 +36,7 @@ use self::reply::Failure;
 pub use self::reply::{Block, MIN_BUDGET, Reply, WIRE_LIMIT};
 pub use self::switches::{SwitchError, UnknownTool, switches};
 use crate::authz::{Authorizer, Located, Outcome, Refusal, Session};
+use crate::budget::Budget;
 use crate::control::Control;
 use crate::hashline::Memory;
 use crate::sandbox::platform::Confinement;
@@ -81,7 +82,7 @@ pub fn find(name: &str) -> Result<&'static Tool, UnknownTool> {
 pub struct Toolbox {
     pub authorizer: Authorizer,
     pub confinement: Confinement,
-    budget: usize,
+    budget: Budget,
     memory: Memory,
 }
 
@@ -89,7 +90,7 @@ pub struct Toolbox {
 struct Call<'a> {
     toolbox: &'a Toolbox,
     session: &'a Session<'a>,
-    budget: usize,
+    budget: Budget,
     allowance: u64,
 }
 
@@ -106,7 +107,7 @@ impl Call<'_> {
 }
 
 impl Toolbox {
-    pub fn new(authorizer: Authorizer, budget: usize, confinement: Confinement) -> Self {
+    pub fn new(authorizer: Authorizer, budget: Budget, confinement: Confinement) -> Self {
         Self { authorizer, confinement, budget, memory: Memory::default() }
     }
 
@@ -145,7 +146,7 @@ impl Toolbox {
             session.admit()?;
             let arguments = Checked::new(tool, arguments)?;
             let budget =
-                arguments.max_response_bytes().map_or(self.budget, |asked| asked.clamp(MIN_BUDGET, self.budget));
+                arguments.max_response_bytes().map_or(self.budget, |asked| self.budget.at_most(asked.max(MIN_BUDGET)));
             (tool.handler.run)(&Call { toolbox: self, session: &session, budget, allowance }, arguments)
         };
         let result = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {

@@ -12,6 +12,7 @@ use super::line_selection::{HeadOrTail, LineRange, selection};
 use super::reply::{NOTICE_BYTES, shortened};
 use super::{Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool};
 use crate::authz::{Grant, Refusal, may};
+use crate::budget::Budget;
 use crate::fs::{self, Span};
 use crate::hashline::{self, MAX_TEXT_BYTES, Reason, Selection, Text};
 use crate::policy::Action;
@@ -93,7 +94,7 @@ struct ReadMultipleArguments {
 
 fn read_tagged(call: &Call<'_>, arguments: ReadTaggedArguments) -> Result<Reply, Failure> {
     let (selection, grant) = (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
-    let budget = arguments.max_bytes.map_or(call.budget, |most| most.clamp(MIN_BUDGET, call.budget));
+    let budget = arguments.max_bytes.map_or(call.budget, |most| call.budget.at_most(most.max(MIN_BUDGET)));
     tagged(call, &grant, selection, budget).map(Reply::text)
 }
 
@@ -111,7 +112,7 @@ fn readable(call: &Call<'_>, path: &str) -> Result<Grant<may::Read>, Failure> {
     call.afford(size(&grant)).map(|()| grant)
 }
 
-fn tagged(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budget: usize) -> Result<String, Failure> {
+fn tagged(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budget: Budget) -> Result<String, Failure> {
     let (file, size) = fs::open(grant)?;
     match fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(fs::failing("read", grant))? {
         Some(bytes) => {
@@ -128,17 +129,17 @@ fn tagged_from_stream(
     grant: &Grant<may::Read>,
     (file, size): (&File, u64),
     selection: Selection,
-    budget: usize,
+    budget: Budget,
 ) -> Result<String, Failure> {
     let failed = fs::failing("read", grant);
     let total = fs::count_lines(file, call.session.control).map_err(&failed)?;
     let lines = selection.resolve(total)?;
-    let room = budget - 3 * NOTICE_BYTES;
+    let Budget { bytes: room, lines: most_lines } = budget.reserve(3 * NOTICE_BYTES);
     let window =
         fs::window(file, size, Span::Lines { skip: lines.start, take: lines.len() }, room, call.session.control)
             .map_err(failed)?;
     let (mut out, mut next) = (String::new(), lines.start);
-    for line in window.bytes.split_inclusive(|byte| *byte == b'\n') {
+    for line in window.bytes.split_inclusive(|byte| *byte == b'\n').take(most_lines) {
         let start = out.len();
         hashline::push_tagged_line(&mut out, next + 1, line, room - 40);
         if start > 0 && (out.len() > room || window.is_cut && !line.ends_with(b"\n")) {
@@ -163,7 +164,7 @@ pub(super) fn plain(
     call: &Call<'_>,
     grant: &Grant<may::Read>,
     selection: Selection,
-    budget: usize,
+    budget: Budget,
     most: Option<usize>,
 ) -> Result<String, Failure> {
     let span = match selection {
@@ -175,8 +176,9 @@ pub(super) fn plain(
         }
     };
     let (file, size) = fs::open(grant)?;
-    let limit = most.map_or(budget, |most| most.min(budget));
-    let window = fs::window(&file, size, span, limit, call.session.control).map_err(fs::failing("read", grant))?;
+    let limit = budget.at_most(most.unwrap_or(usize::MAX));
+    let window =
+        fs::window(&file, size, span, limit.bytes, call.session.control).map_err(fs::failing("read", grant))?;
     if let Span::Lines { skip: skip @ 1.., .. } = span
         && window.bytes.is_empty()
     {
@@ -184,12 +186,12 @@ pub(super) fn plain(
     }
     let mut text =
         String::from_utf8(window.bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-    if !window.is_cut && text.len() <= limit {
+    if !window.is_cut && limit.holds(Budget::taken_by(&text)) {
         return Ok(text);
     }
-    let room = limit.min(budget - NOTICE_BYTES);
+    let room = budget.reserve(NOTICE_BYTES).at_most(limit.bytes);
     let Span::Lines { skip, take } = span else {
-        let end = &text[text.ceil_char_boundary(text.len().saturating_sub(room))..];
+        let end = room.end_of(&text);
         let (end, what) = match end.split_once('\n') {
             Some((_, whole)) if !whole.is_empty() => (whole, "earlier lines are"),
             _ => (end.trim_start_matches('\u{fffd}'), "the start of the last line is"),
@@ -199,7 +201,7 @@ pub(super) fn plain(
         ));
     };
     let first_line = window.long_line.unwrap_or_else(|| text.find('\n').unwrap_or(text.len()));
-    text.truncate(text.floor_char_boundary(room));
+    text.truncate(room.start_of(&text).len());
     match text.rfind('\n') {
         Some(newline) => text.truncate(newline + 1),
         None => text += &(hashline::cut_notice(first_line.saturating_sub(text.len())) + "\n"),
@@ -236,31 +238,40 @@ fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Re
     call.afford(grants.iter().flatten().map(size).fold(0, u64::saturating_add))?;
     let wanted = |grant: &Result<Grant<may::Read>, Refusal>| {
         let size = grant.as_ref().map_or(0, size) as usize;
-        size.saturating_mul(if for_edit { 2 } else { 1 }).saturating_add(2 * NOTICE_BYTES)
+        let bytes = size.saturating_mul(if for_edit { 2 } else { 1 }).saturating_add(2 * NOTICE_BYTES);
+        // The lines are not counted yet. Few files average under 10 bytes a line.
+        Budget { bytes, lines: bytes / 10 }
     };
-    let wants: Vec<usize> = grants.iter().map(wanted).collect();
-    let mut out = String::with_capacity(wants.iter().fold(0, |sum, want| call.budget.min(want.saturating_add(sum))));
+    let wants: Vec<Budget> = grants.iter().map(wanted).collect();
+    let mut out =
+        String::with_capacity(wants.iter().fold(0, |sum, want| call.budget.bytes.min(want.bytes.saturating_add(sum))));
     for (index, ((path, grant), selection)) in paths.iter().zip(grants).zip(selections).enumerate() {
         let heading =
             format!("{}{}:\n", if index == 0 { "" } else { "\n---\n" }, shortened(excerpt(path.whole()), 200));
-        let room = call.budget.saturating_sub(out.len() + heading.len() + NOTICE_BYTES);
-        if room < MIN_BUDGET / 2 {
+        let room = call.budget.after(&out).after(&heading).reserve(NOTICE_BYTES);
+        if !room.holds(Budget { bytes: MIN_BUDGET / 2, lines: 20 }) {
             let left = count(paths.len() - index, "file is", "files are");
             let _ =
                 write!(out, "\n[Reply cut: {left} left out. Call again with the paths from number {} on.]", index + 1);
             break;
         }
         // Each later file keeps what it needs, up to an even share, so that one large file cannot crowd out the rest.
-        let even = room / (paths.len() - index);
-        let share =
-            (room - wants[index + 1..].iter().map(|want| even.min(*want)).sum::<usize>()).max(room.min(4 * MIN_BUDGET));
+        let share = |room: usize, least: usize, wanted: fn(&Budget) -> usize| {
+            let even = room / (paths.len() - index);
+            let kept: usize = wants.iter().skip(index + 1).map(|want| even.min(wanted(want))).sum();
+            (room - kept).max(room.min(least))
+        };
+        let share = Budget {
+            bytes: share(room.bytes, 4 * MIN_BUDGET, |want| want.bytes),
+            lines: share(room.lines, 200, |want| want.lines),
+        };
         let most = max_bytes_per_file.or(max_bytes);
         let text = grant.map_err(Failure::from).and_then(|grant| match for_edit {
-            true => tagged(call, &grant, selection, most.map_or(share, |most| most.max(MIN_BUDGET).min(share))),
+            true => tagged(call, &grant, selection, most.map_or(share, |most| share.at_most(most.max(MIN_BUDGET)))),
             false => plain(call, &grant, selection, share, most),
         });
         out += &heading;
-        out += &text.unwrap_or_else(|failure| shortened(format!("Error: {failure}\n"), share));
+        out += &text.unwrap_or_else(|failure| shortened(format!("Error: {failure}\n"), share.bytes));
     }
     Ok(Reply::text(out))
 }

@@ -17,6 +17,7 @@ use super::walking::FileFilter;
 use super::write::editable;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::{Grant, Refusal, Writing, may};
+use crate::budget::Budget;
 use crate::fs::{self, Staged, Walked, Writer};
 use crate::hashline::{Change, Expansion, MAX_TEXT_BYTES, Replaced, Replacement, Text};
 use crate::policy::Action;
@@ -193,7 +194,7 @@ fn report(call: &Call<'_>, planned: &[Planned<'_>], dry_run: bool, notes: &str) 
     let matches = count(planned.iter().map(|file| file.matches).sum(), "match", "matches");
     let verb = if dry_run { "Dry run, nothing was written. Would replace" } else { "Replaced" };
     let mut out = format!("{verb} {matches} in {}.\n", count(planned.len(), "file", "files"));
-    let end = call.budget - notes.len() - NOTICE_BYTES;
+    let end = call.budget.after(notes).reserve(NOTICE_BYTES);
     let mut unlisted = 0;
     for (index, file) in planned.iter().enumerate() {
         let path = file.grant.path();
@@ -204,20 +205,24 @@ fn report(call: &Call<'_>, planned: &[Planned<'_>], dry_run: bool, notes: &str) 
             .map(|(change, _)| format!(", file_hash: {}", change.after().file_hash()))
             .unwrap_or_default();
         let heading = format!("\n{} ({}{hash})\n", file.grant.shown(), count(file.matches, "match", "matches"));
-        let Some(room) = end.checked_sub(out.len() + heading.len() + 40).filter(|_| unlisted == 0) else {
+        // The heading with the blank line above it, and a line that says how many changed lines are left out.
+        let frame = Budget { bytes: heading.len() + 40, lines: 3 };
+        if unlisted > 0 || !end.after(&out).holds(frame) {
             unlisted += 1;
             continue;
-        };
+        }
+        let room = end.after(&out).less(frame);
         out += &heading;
         // Lines give way to the headings of the files that follow.
-        let room = room.saturating_sub((planned.len() - index - 1) * (heading.len() + 40)).max(room / 8);
+        let share = |room: usize, frame: usize| room.saturating_sub((planned.len() - index - 1) * frame).max(room / 8);
+        let room = Budget { bytes: share(room.bytes, frame.bytes), lines: share(room.lines, frame.lines) };
         match (committed, &file.change) {
             (Some((_, committed)), _) => {
                 if let left @ 1.. = committed.append_changed_lines(room, &mut out) {
                     let _ = writeln!(out, "[{} more]", count(left, "line", "lines"));
                 }
             }
-            (None, Some(change)) if room > 2 * NOTICE_BYTES + 2 * heading.len() => {
+            (None, Some(change)) if room.holds(Budget { bytes: 2 * NOTICE_BYTES + 2 * heading.len(), lines: 8 }) => {
                 out += &change.diff(&file.grant.shown(), room)
             }
             _ => {}

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::{Call, Effect};
 use crate::authz::Refusal;
+use crate::budget::Budget;
 use crate::fs::{FsError, Omissions};
 use crate::printable::count;
 use crate::{hashline, xml};
@@ -60,8 +61,8 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    pub fn into_reply(self, effect: Effect, budget: usize) -> Reply {
-        let mut text = shortened(self.to_string(), budget - 30);
+    pub fn into_reply(self, effect: Effect, budget: Budget) -> Reply {
+        let mut text = fitted(self.to_string(), budget.reserve(30));
         if effect != Effect::Reads && !matches!(self, Self::Partial(_)) {
             // The first line is the reason. Any others are lines of the file.
             text.insert_str(text.find('\n').unwrap_or(text.len()), " Nothing was written.");
@@ -109,8 +110,13 @@ pub(super) fn shortened(mut text: String, most: usize) -> String {
     text
 }
 
+/// A message of many lines within `budget`, visibly cut.
+pub(super) fn fitted(text: String, budget: Budget) -> String {
+    if budget.holds(Budget::taken_by(&text)) { text } else { format!("{}…", budget.after("…").start_of(&text)) }
+}
+
 /// What a walk left out, in lines that take at most a third of the budget.
-pub(super) fn notes(omissions: &Omissions, budget: usize) -> String {
+pub(super) fn notes(omissions: &Omissions, budget: Budget) -> String {
     let mut notes = String::new();
     if let Some(stopped) = omissions.stopped {
         let _ = writeln!(notes, "[Partial: {stopped}. Narrow the path or exclude more.]");
@@ -120,7 +126,8 @@ pub(super) fn notes(omissions: &Omissions, budget: usize) -> String {
     }
     if omissions.skipped > 0 {
         let more = if omissions.skipped > omissions.reasons.len() { "; …" } else { "" };
-        let reasons = shortened(omissions.reasons.join("; ") + more, (budget / 3).saturating_sub(notes.len() + 40));
+        let reasons =
+            shortened(omissions.reasons.join("; ") + more, (budget.bytes / 3).saturating_sub(notes.len() + 40));
         let _ = writeln!(notes, "[Skipped {}: {reasons}]", omissions.skipped);
     }
     notes
@@ -166,16 +173,16 @@ impl Call<'_> {
         render: impl Fn(&T, &mut String),
     ) -> Reply {
         let Paging { max_results, offset } = paging;
-        let room = self.budget.saturating_sub(footer.len() + NOTICE_BYTES);
+        let room = self.budget.after(footer).reserve(NOTICE_BYTES);
         let (mut out, mut next) = (String::new(), offset);
-        for item in items.iter().skip(offset).take(max_results.unwrap_or(usize::MAX)) {
+        for item in items.iter().skip(offset).take(max_results.unwrap_or(usize::MAX).min(room.lines)) {
             let start = out.len();
             render(item, &mut out);
-            if out.len() >= room && start > 0 {
+            if out.len() >= room.bytes && start > 0 {
                 out.truncate(start);
                 break;
             }
-            out = shortened(out, room);
+            out = shortened(out, room.bytes);
             out.push('\n');
             next += 1;
         }

@@ -15,7 +15,7 @@ fn project() -> (tempfile::TempDir, Toolbox) {
     std::fs::write(dir.path().join("src/a.txt"), "old\n").unwrap();
     let roots = Roots(vec![Root::new(dir.path(), Access::ByFlags).unwrap()]);
     let flags = Flags { permitted: Action::WRITES.map(|action| (action, "--full-access")).into(), ..Flags::default() };
-    (dir, Toolbox::new(Authorizer::new(roots, flags, Tracing::Off, None), 48_000, Confinement::Unavailable))
+    (dir, Toolbox::new(Authorizer::new(roots, flags, Tracing::Off, None), Budget::DEFAULT, Confinement::Unavailable))
 }
 
 fn call(toolbox: &Toolbox, tool: &'static Tool, arguments: Value, control: &Control) -> (bool, String) {

@@ -11,6 +11,7 @@ use super::declaration::handler;
 use super::reply::{NOTICE_BYTES, continuation, finished, notes, shortened};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::Refusal;
+use crate::budget::Budget;
 use crate::fs::{Walk, Walked};
 use crate::printable::{self, count};
 use crate::sandbox::Kind;
@@ -104,7 +105,7 @@ fn tree(call: &Call<'_>, arguments: TreeArguments) -> Result<Reply, Failure> {
     items[0].children.drain(..offset);
     let format = arguments.format;
     let mut footer = notes(&omissions, call.budget);
-    let room = call.budget.saturating_sub(footer.len() + items[0].name.len() + 2 * NOTICE_BYTES);
+    let room = call.budget.after(&footer).after(&items[0].name).reserve(2 * NOTICE_BYTES);
     let collapsed = open(&mut items, format, room, max_depth);
     footer += &continuation(offset..offset + items[0].open, total);
     if collapsed > 0 {
@@ -129,7 +130,7 @@ fn tree(call: &Call<'_>, arguments: TreeArguments) -> Result<Reply, Failure> {
 }
 
 /// Chooses what to draw, and gives the number of folders that stay closed for want of room.
-fn open(items: &mut [Item], format: Format, mut room: usize, max_depth: usize) -> usize {
+fn open(items: &mut [Item], format: Format, mut room: Budget, max_depth: usize) -> usize {
     let cost = |item: &Item| {
         let text = item.name.len() + item.target.as_ref().map_or(0, |target| target.len() + 12);
         let escapes = || {
@@ -151,17 +152,18 @@ fn open(items: &mut [Item], format: Format, mut room: usize, max_depth: usize) -
     };
     let (mut queue, mut collapsed) = (VecDeque::from([0]), 0);
     while let Some(index) = queue.pop_front() {
-        let costs = items[index].children.iter().scan(0, |sum, child| {
-            *sum += cost(&items[*child]);
-            Some(*sum)
+        let rooms = items[index].children.iter().scan(room, |left, child| {
+            // JSON is all on one line.
+            let size = Budget { bytes: cost(&items[*child]), lines: usize::from(matches!(format, Format::Text)) };
+            *left = left.holds(size).then(|| left.less(size))?;
+            Some(*left)
         });
-        let (fitting, spent) =
-            costs.take_while(|sum| *sum <= room).enumerate().last().map_or((0, 0), |(last, sum)| (last + 1, sum));
+        let (fitting, left) = rooms.enumerate().last().map_or((0, room), |(last, left)| (last + 1, left));
         if index > 0 && fitting < items[index].children.len() {
             collapsed += 1;
             continue;
         }
-        (items[index].open, room) = (fitting, room - spent);
+        (items[index].open, room) = (fitting, left);
         let can_open = |child: &usize| !items[*child].children.is_empty() && items[*child].depth < max_depth;
         queue.extend(items[index].children[..fitting].iter().copied().filter(can_open));
     }

@@ -188,7 +188,10 @@ fn with_source<T>(
 ) -> Result<T, Failure> {
     let (file, size) = fs::open(&call.session.read(call.locate(path, Kind::File)?)?)?;
     let max_bytes = max_bytes.map(|most| most as u64);
-    work(file, &Job { size, max_bytes, budget: call.budget, keep_going: &|| call.session.control.advance(1).is_ok() })
+    work(
+        file,
+        &Job { size, max_bytes, budget: call.budget.bytes, keep_going: &|| call.session.control.advance(1).is_ok() },
+    )
 }
 
 fn answer(

@@ -111,14 +111,14 @@ fn a_dry_run_hands_out_no_anchors_and_leaves_no_trace() {
 #[test]
 fn replies_and_refusals_fit_the_smallest_budget() {
     let (mut file, hash) = File::shown(numbered(2_000));
-    file.budget = 1_000;
+    file.budget = Budget::of_bytes(1_000);
     file.change_outside(format!("new\n{}", numbered(2_000)));
     let long = "é".repeat(900);
     let operations: Vec<_> = (1..=1_000).map(|n| replace(&at(2 * n, format!("line {}", 2 * n)), &long)).collect();
     let replies = [
         file.edit(hash, &operations).unwrap_err().to_string(),
         file.rebase(hash, &[delete(&long)]).unwrap_err().to_string(),
-        file.plan(hash, &operations, OnConflict::Rebase).unwrap().preview(&long, 1_000),
+        file.plan(hash, &operations, OnConflict::Rebase).unwrap().preview(&long, file.budget),
         file.rebase(hash, &operations).unwrap(),
     ];
     for reply in replies {

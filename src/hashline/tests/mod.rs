@@ -10,15 +10,16 @@ mod text_edit;
 use std::path::Path;
 
 use super::*;
+use crate::budget::Budget;
 use crate::text::line_tag;
 
-const BUDGET: usize = 48_000;
+const BUDGET: Budget = Budget::of_bytes(48_000);
 
 /// One file, and a server's memory of it.
 struct File {
     memory: Memory,
     text: Text,
-    budget: usize,
+    budget: Budget,
 }
 
 impl File {

@@ -45,6 +45,6 @@ fn changed_lines_are_tagged_as_far_as_they_fit() {
     let text = Text::new("x\nkept\nx\nx\n".into());
     let change = replacement("x", "one", Expansion::Literal).unwrap().apply(&text).unwrap().unwrap().change;
     let mut out = String::new();
-    let left_out = Memory::default().commit(path(), &change).append_changed_lines(25, &mut out);
+    let left_out = Memory::default().commit(path(), &change).append_changed_lines(Budget::of_bytes(25), &mut out);
     assert_eq!((out.as_str(), left_out), ("1:af|one\n...\n3:af|one\n", 1));
 }

@@ -65,7 +65,7 @@ fn selections_are_clamped_or_refused() {
 #[test]
 fn pages_fit_their_budget_and_together_show_every_line() {
     let content: String = (0..300).map(|n| "行".repeat(n * n % 400) + "\n").collect();
-    let file = File { budget: 1_000, ..File::new(content) };
+    let file = File { budget: Budget::of_bytes(1_000), ..File::new(content) };
     let (mut start, mut seen) = (Some(1), 0);
     while start.is_some() {
         let page = file.read(Selection::Lines { start, end: None });
@@ -89,7 +89,13 @@ fn hits_share_their_context_and_stop_at_the_room_given() {
     let file = File::new(numbered(30));
     let show = |room| {
         let mut out = String::new();
-        let fitted = file.memory.show_hits(path(), &file.text, Hits { lines: &[0, 2, 20], context: 1 }, room, &mut out);
+        let fitted = file.memory.show_hits(
+            path(),
+            &file.text,
+            Hits { lines: &[0, 2, 20], context: 1 },
+            Budget::of_bytes(room),
+            &mut out,
+        );
         assert!(out.len() <= room);
         (fitted, out.lines().map(|line| line.split(':').next().unwrap()).collect::<Vec<_>>().join(" "))
     };

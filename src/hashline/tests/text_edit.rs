@@ -79,7 +79,7 @@ fn the_reply_is_a_git_style_diff_and_the_hash() {
 
 #[test]
 fn a_long_diff_is_cut_to_the_budget() {
-    let mut file = File { budget: 1_000, ..File::new(numbered(5_000)) };
+    let mut file = File { budget: Budget::of_bytes(1_000), ..File::new(numbered(5_000)) };
     let reply = file.edit_text(&[swap_all("line", "row")]).unwrap();
     assert!(reply.len() <= 1_000 && reply.contains("diff is cut"), "{reply}");
 }

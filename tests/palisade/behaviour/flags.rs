@@ -50,8 +50,8 @@ fn tools_are_chosen_by_name_and_by_group() {
         ("--disable-tools filesystem,xml --disable-tools edit_text_file", "read_text_file write_text_file"),
         (
             "--tools core",
-            "delete_file directory_tree edit_file edit_text_file list_directory move_file read_multiple_files \
-             read_text_file regex_search_content replace_in_files search_files write_text_file",
+            "delete_file directory_tree edit_file edit_text_file list_directory move_file read_media_file \
+             read_multiple_files read_text_file regex_search_content replace_in_files search_files write_text_file",
         ),
     ] {
         let flags: Vec<_> = flags.split(' ').chain(["--full-access"]).collect();

@@ -16,6 +16,7 @@ mod paths;
 mod policies;
 mod policy_commands;
 mod reading;
+mod reply_delivery;
 mod rule_changes;
 mod rules;
 mod schemas;

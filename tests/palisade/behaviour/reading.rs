@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{agents, assert_has, assert_lacks, next_page};
 use crate::world::{SECRET, World};
 
-const BUDGETS: [(usize, &[&str]); 2] = [(1000, &["--max-response-bytes", "1000"]), (48_000, &[])];
+const BUDGETS: [(usize, &[&str]); 2] = [(1000, &["--max-response-bytes", "1000"]), (38_000, &[])];
 
 /// Lines of uneven length with characters of up to four bytes, enough for several pages.
 fn lines(budget: usize) -> Vec<String> {
@@ -116,7 +116,7 @@ fn an_enormous_line_is_cut_visibly_and_reading_goes_on_after_it() {
 
 #[test]
 fn size_caps_of_other_servers_are_accepted() {
-    let world = World::new(&[("a", &lines(48_000).join("\n"))]);
+    let world = World::new(&[("a", &lines(38_000).join("\n"))]);
     let client = world.serve(&[]);
     for (tool, arguments) in [
         ("read_file", json!({"path": "a", "maxBytes": 1500})),
@@ -126,7 +126,7 @@ fn size_caps_of_other_servers_are_accepted() {
     ] {
         assert!(client.ok(tool, arguments).len() < 1700, "{tool}");
     }
-    assert!(client.ok("read_file", json!({"path": "a", "maxResponseBytes": 1_000_000})).len() <= 48_000);
+    assert!(client.ok("read_file", json!({"path": "a", "maxResponseBytes": 1_000_000})).len() <= 38_000);
 }
 
 #[test]

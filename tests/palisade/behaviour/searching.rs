@@ -6,7 +6,7 @@ use super::{anchor_of, assert_has, assert_lacks, hash_in, next_page};
 use crate::client::Client;
 use crate::world::World;
 
-const BUDGETS: [(usize, &[&str]); 2] = [(1000, &["--max-response-bytes", "1000"]), (48_000, &[])];
+const BUDGETS: [(usize, &[&str]); 2] = [(1000, &["--max-response-bytes", "1000"]), (38_000, &[])];
 
 fn project() -> World {
     World::new(&[

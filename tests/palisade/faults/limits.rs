@@ -196,7 +196,7 @@ fn no_count_is_too_large_or_too_small_for_any_tool() {
                 for count in [0, 1, u64::from(u32::MAX), u64::MAX] {
                     let mut arguments = base.clone();
                     arguments[name] = count.into();
-                    assert!(wire.call(tool["name"].as_str().unwrap(), arguments).text.len() <= 48_000);
+                    assert!(wire.call(tool["name"].as_str().unwrap(), arguments).text.len() <= 38_000);
                 }
             }
         }
