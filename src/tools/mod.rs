@@ -8,6 +8,7 @@ mod entries;
 mod info;
 mod line_selection;
 mod list;
+mod media;
 mod name_search;
 mod read;
 mod reference;
@@ -35,6 +36,7 @@ use self::reply::Failure;
 pub use self::reply::{Block, MIN_BUDGET, Reply, WIRE_LIMIT};
 pub use self::switches::{SwitchError, UnknownTool, switches};
 use crate::authz::{Authorizer, Located, Outcome, Refusal, Session};
+use crate::budget::Budget;
 use crate::control::Control;
 use crate::hashline::Memory;
 use crate::sandbox::platform::Confinement;
@@ -46,7 +48,7 @@ pub static TOOLS: [&Tool; 29] = [
     &write::WRITE_TEXT_FILE,
     &read::READ_FILE,
     &read::READ_MULTIPLE_FILES,
-    &read::READ_MEDIA_FILE,
+    &media::READ_MEDIA_FILE,
     &write::WRITE_FILE,
     &write::CREATE_FILE,
     &write::MODIFY_FILE,
@@ -80,7 +82,7 @@ pub fn find(name: &str) -> Result<&'static Tool, UnknownTool> {
 pub struct Toolbox {
     pub authorizer: Authorizer,
     pub confinement: Confinement,
-    budget: usize,
+    budget: Budget,
     memory: Memory,
 }
 
@@ -88,7 +90,7 @@ pub struct Toolbox {
 struct Call<'a> {
     toolbox: &'a Toolbox,
     session: &'a Session<'a>,
-    budget: usize,
+    budget: Budget,
     allowance: u64,
 }
 
@@ -105,7 +107,7 @@ impl Call<'_> {
 }
 
 impl Toolbox {
-    pub fn new(authorizer: Authorizer, budget: usize, confinement: Confinement) -> Self {
+    pub fn new(authorizer: Authorizer, budget: Budget, confinement: Confinement) -> Self {
         Self { authorizer, confinement, budget, memory: Memory::default() }
     }
 
@@ -144,7 +146,7 @@ impl Toolbox {
             session.admit()?;
             let arguments = Checked::new(tool, arguments)?;
             let budget =
-                arguments.max_response_bytes().map_or(self.budget, |asked| asked.clamp(MIN_BUDGET, self.budget));
+                arguments.max_response_bytes().map_or(self.budget, |asked| self.budget.at_most(asked.max(MIN_BUDGET)));
             (tool.handler.run)(&Call { toolbox: self, session: &session, budget, allowance }, arguments)
         };
         let result = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {

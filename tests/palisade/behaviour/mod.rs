@@ -9,12 +9,14 @@ mod flags;
 mod freshness;
 #[cfg(unix)]
 mod gitignore;
+mod images;
 mod init;
 mod matrix;
 mod paths;
 mod policies;
 mod policy_commands;
 mod reading;
+mod reply_delivery;
 mod rule_changes;
 mod rules;
 mod schemas;
@@ -23,6 +25,7 @@ mod searching;
 mod shortcuts;
 mod snapshots;
 mod xml;
+mod xml_as_found;
 
 use crate::world::World;
 
