@@ -8,4 +8,6 @@ mod client;
 mod docs;
 #[cfg(target_os = "linux")]
 mod faults;
+#[cfg(unix)]
+mod random;
 mod world;

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::dice::{Dice, scale};
+use crate::random::{Random, repeats};
 use crate::world::{Run, World};
 
 const CASES: usize = 150;
@@ -53,19 +53,19 @@ const PIECES: [&str; 36] = [
     "-",
 ];
 
-fn line(dice: &mut Dice) -> String {
-    let name = |dice: &mut Dice| match dice.roll(0..10) {
-        0 | 1 => dice.pick(&["**", "**", "**", "***"]).to_owned(),
-        2..=4 => dice.pick(&DIRECTORIES).to_owned(),
-        5 => dice.pick(&FILES).to_owned(),
+fn line(random: &mut Random) -> String {
+    let name = |random: &mut Random| match random.below(10) {
+        0 | 1 => random.pick(&["**", "**", "**", "***"]).to_owned(),
+        2..=4 => random.pick(&DIRECTORIES).to_owned(),
+        5 => random.pick(&FILES).to_owned(),
         6 => "*".to_owned(),
         // Versions of git differ on two stars after the start of a name.
-        _ => dice.several(1..3, |dice| dice.pick(&PIECES)).concat().replace("**", "*"),
+        _ => random.several(1..3, |random| random.pick(&PIECES)).concat().replace("**", "*"),
     };
-    let most = dice.pick(&[2, 2, 3, 4]);
-    let names = dice.several(1..most, name).join("/");
+    let most = random.pick(&[2, 2, 3, 4]);
+    let names = random.several(1..most, name).join("/");
     let (start, end) =
-        (dice.pick(&["", "", "", "/", "!", "!", "!/"]), dice.pick(&["", "", "", "", "/", "/", "  ", "\r"]));
+        (random.pick(&["", "", "", "/", "!", "!", "!/"]), random.pick(&["", "", "", "", "/", "/", "  ", "\r"]));
     format!("{start}{names}{end}\n")
 }
 
@@ -77,21 +77,21 @@ fn git(world: &World) -> Command {
 }
 
 /// Writes one case into its folder, and gives its files and directories.
-fn write_case(world: &World, folder: &str, dice: &mut Dice) -> BTreeSet<String> {
+fn write_case(world: &World, folder: &str, random: &mut Random) -> BTreeSet<String> {
     let mut paths = BTreeSet::new();
     let mut directories = vec![folder.to_owned()];
     for _ in 0..12 {
         let mut path = folder.to_owned();
-        for name in dice.several(0..4, |dice| dice.pick(&DIRECTORIES)) {
+        for name in random.several(0..4, |random| random.pick(&DIRECTORIES)) {
             path = format!("{path}/{name}");
             directories.push(path.clone());
         }
-        path = format!("{path}/{}", dice.pick(&FILES));
+        path = format!("{path}/{}", random.pick(&FILES));
         world.write(&path, "");
         paths.insert(path);
     }
-    for directory in [folder.to_owned(), dice.pick(&directories), dice.pick(&directories)] {
-        world.write(&format!("{directory}/.gitignore"), dice.several(1..6, line).concat());
+    for directory in [folder.to_owned(), random.pick(&directories), random.pick(&directories)] {
+        world.write(&format!("{directory}/.gitignore"), random.several(1..6, line).concat());
         paths.insert(format!("{directory}/.gitignore"));
     }
     paths.extend(directories);
@@ -100,15 +100,15 @@ fn write_case(world: &World, folder: &str, dice: &mut Dice) -> BTreeSet<String> 
 
 #[test]
 fn walks_and_named_paths_agree_with_git() {
-    let mut dice = Dice::seeded();
-    for _ in 0..2 * scale() {
+    let mut random = Random::new(0);
+    for _ in 0..repeats(2, 200) {
         let world = World::new(&[]);
         assert_eq!(Run::of(git(&world).args(["init", "--quiet"])).status, 0);
         // The last line keeps the cases' own folders in.
-        let exclude = dice.several(2..5, line).concat() + "!/case*/\n";
+        let exclude = random.several(2..5, line).concat() + "!/case*/\n";
         world.write(".git/info/exclude", &exclude);
         let paths: Vec<String> =
-            (0..CASES / 2).flat_map(|case| write_case(&world, &format!("case{case}"), &mut dice)).collect();
+            (0..CASES / 2).flat_map(|case| write_case(&world, &format!("case{case}"), &mut random)).collect();
         world.write("../paths", paths.iter().map(|path| format!("{path}\0")).collect::<String>());
         let asked = File::open(world.path("../paths")).unwrap();
         let answer = Run::of(git(&world).args(["check-ignore", "--no-index", "--stdin", "-z"]).stdin(asked));

@@ -1,8 +1,6 @@
 //! What the tools, the rules and the commands do.
 
 mod auditing;
-#[cfg(unix)]
-mod dice;
 mod editing;
 mod flags;
 mod freshness;

@@ -13,36 +13,36 @@ use serde_json::{Value, json};
 
 use super::agents;
 use super::auditing::{cedar_allows, validated};
-use super::dice::{Dice, scale};
 use crate::client::Client;
+use crate::random::{Random, repeats};
 use crate::world::World;
 
 const DIRECTORIES: [&str; 4] = ["src", "q\"d", "b\\d", "n\nd"];
 const FILES: [&str; 7] = ["a.rs", "B.RS", "\"a\".txt", "a\\\"", "a\nb.txt", "\");permit(", ".env"];
 
-fn path(dice: &mut Dice) -> String {
-    let mut names = dice.several(0..3, |dice| dice.pick(&DIRECTORIES));
-    names.push(dice.pick(&FILES));
+fn path(random: &mut Random) -> String {
+    let mut names = random.several(0..3, |random| random.pick(&DIRECTORIES));
+    names.push(random.pick(&FILES));
     names.join("/")
 }
 
-fn pattern(dice: &mut Dice) -> String {
-    let (directory, file) = (dice.pick(&DIRECTORIES), dice.pick(&FILES));
+fn pattern(random: &mut Random) -> String {
+    let (directory, file) = (random.pick(&DIRECTORIES), random.pick(&FILES));
     let shapes = [file.into(), file.into(), "*.txt".into(), format!("{directory}/**"), format!("{directory}/{file}")];
-    dice.pick(&["", "", "!"]).to_owned() + &dice.pick(&shapes).replace('\\', "\\\\")
+    random.pick(&["", "", "!"]).to_owned() + &random.pick(&shapes).replace('\\', "\\\\")
 }
 
-fn frontmatter(dice: &mut Dice) -> String {
+fn frontmatter(random: &mut Random) -> String {
     let keys =
-        ["forbidden", "read_only", "ignore"].map(|key| format!("{key}: {}\n", json!(dice.several(0..3, pattern))));
-    agents(&format!("{}inherit: {}", keys.concat(), !dice.one_in(5)))
+        ["forbidden", "read_only", "ignore"].map(|key| format!("{key}: {}\n", json!(random.several(0..3, pattern))));
+    agents(&format!("{}inherit: {}", keys.concat(), !random.one_in(5)))
 }
 
 /// For these names, a string is written alike in JSON and in Cedar.
-fn policy(dice: &mut Dice, effect: &str) -> String {
+fn policy(random: &mut Random, effect: &str) -> String {
     let principal =
-        dice.pick(&["principal", "principal", r#"principal == Agent::"b\"ot""#, r#"principal == Agent::"x""#]);
-    let action = dice.pick(&[
+        random.pick(&["principal", "principal", r#"principal == Agent::"b\"ot""#, r#"principal == Agent::"x""#]);
+    let action = random.pick(&[
         "action",
         r#"action == Action::"read""#,
         r#"action == Action::"list""#,
@@ -50,16 +50,16 @@ fn policy(dice: &mut Dice, effect: &str) -> String {
         r#"action in [Action::"edit", Action::"read"]"#,
     ]);
     let conditions = [
-        format!("resource.name == {}", json!(dice.pick(&FILES))),
-        format!("resource.path == {}", json!(path(dice))),
-        format!("resource in Directory::{}", json!(dice.pick(&DIRECTORIES))),
+        format!("resource.name == {}", json!(random.pick(&FILES))),
+        format!("resource.path == {}", json!(path(random))),
+        format!("resource in Directory::{}", json!(random.pick(&DIRECTORIES))),
         r#"resource.extension == "rs""#.into(),
         format!(
             "resource is File && context.tool == {}",
-            json!(dice.pick(&["read_file", "directory_tree", "edit_file"]))
+            json!(random.pick(&["read_file", "directory_tree", "edit_file"]))
         ),
     ];
-    format!("{effect} ({principal}, {action}, resource) when {{ {} }};\n", dice.pick(&conditions))
+    format!("{effect} ({principal}, {action}, resource) when {{ {} }};\n", random.pick(&conditions))
 }
 
 /// Judges by the whole policy set. Of the product it uses only the entities that a fresh session makes for a path.
@@ -127,25 +127,29 @@ fn compare(client: &Client<'_>, oracle: &Oracle, paths: &BTreeSet<String>, verdi
 }
 
 fn check_worlds(has_handwritten: bool) {
-    let (mut dice, mut verdicts) = (Dice::seeded(), BTreeMap::new());
-    for case in 0..3 * scale() {
+    let (mut random, mut verdicts) = (Random::new(0), BTreeMap::new());
+    for case in 0..repeats(3, 300) {
         let world = World::new(&[("../given.cedar", "// None yet\n")]);
-        let paths: BTreeSet<String> = dice.several(8..12, path).into_iter().collect();
+        let paths: BTreeSet<String> = random.several(8..12, path).into_iter().collect();
         paths.iter().for_each(|path| world.write(path, "text"));
         let ignored = if case % 3 == 2 { Ignored::ReadableByName } else { Ignored::Refused };
         let mut flags = vec!["--agent", "b\"ot", "--policy", "../given.cedar"];
-        flags.extend(["--allow-create", "--allow-edit", "--allow-delete"].into_iter().filter(|_| !dice.one_in(3)));
+        flags.extend(["--allow-create", "--allow-edit", "--allow-delete"].into_iter().filter(|_| !random.one_in(3)));
         flags.extend((ignored == Ignored::ReadableByName).then_some("--read-ignored"));
         let client = world.serve(&flags);
         // The second round changes the rules under the running server.
         for _ in 0..2 {
-            for folder in [".", dice.pick(&DIRECTORIES)] {
-                world.write(&format!("{folder}/AGENTS.md"), frontmatter(&mut dice));
+            for folder in [".", random.pick(&DIRECTORIES)] {
+                world.write(&format!("{folder}/AGENTS.md"), frontmatter(&mut random));
             }
-            world.write(".gitignore", dice.several(1..3, pattern).join("\n") + "\n");
+            world.write(".gitignore", random.several(1..3, pattern).join("\n") + "\n");
             if has_handwritten {
-                world.write(".palisade/policies/a.cedar", dice.several(1..3, |dice| policy(dice, "forbid")).concat());
-                let given = [policy(&mut dice, "permit"), policy(&mut dice, "permit"), policy(&mut dice, "forbid")];
+                world.write(
+                    ".palisade/policies/a.cedar",
+                    random.several(1..3, |random| policy(random, "forbid")).concat(),
+                );
+                let given =
+                    [policy(&mut random, "permit"), policy(&mut random, "permit"), policy(&mut random, "forbid")];
                 world.write("../given.cedar", given.concat());
             }
             let shown = world.stdout(0, &[&["policy", "show", "--all"], &flags[..]].concat());

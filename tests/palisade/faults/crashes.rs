@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::chance::Chance;
-use super::repeats;
 use super::wire::{Channel, Wire, after_shell, tool_call};
+use crate::random::{Random, repeats};
 use crate::world::{SECRET, World, disk_below};
 
 const TEMPORARY: &str = ".palisade-tmp-";
@@ -39,13 +38,13 @@ pub fn kill_during(
     wire.ok(tool, arguments.clone());
     let (mut span, new) = (started.elapsed(), finished_entries(dir));
     assert!(old != new);
-    let (mut chance, kills, mut midway) = (Chance::new(tool.len()), repeats(6, 100), 0);
+    let (mut random, kills, mut midway) = (Random::new(tool.len()), repeats(6, 100), 0);
     for kill in 0..kills {
         let modified = || dir.metadata().unwrap().modified().unwrap();
         let (mut wire, untouched) = (warm_server(), modified());
         wire.send(&tool_call(1, tool, arguments.clone()));
         if kill % 2 == 0 {
-            std::thread::sleep(span.mul_f64(chance.below(1000) as f64 / 1000.0));
+            std::thread::sleep(span.mul_f64(random.below(1000) as f64 / 1000.0));
         } else {
             // The change itself may be a small part of the call, so every other kill waits for its first sign.
             let sent = Instant::now();

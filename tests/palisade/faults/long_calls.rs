@@ -5,8 +5,8 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::is_soak;
 use super::wire::{CHANNELS, Channel, Wire, cancellation, reply_of, request, tool_call, wait_until};
+use crate::random::is_soak;
 use crate::world::World;
 
 /// Less than the time limit of a call, which would end it without any cancellation.

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::repeats;
 use super::wire::{Wire, cancellation, reply_of, request, tool_call};
+use crate::random::repeats;
 use crate::world::{SECRET, World};
 
 /// Ever new names, patterns and contents, so that any cache without a bound grows.

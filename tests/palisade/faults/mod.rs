@@ -2,7 +2,6 @@
 //!
 //! `PALISADE_SOAK=1` runs the long tests at their full size.
 
-mod chance;
 mod crashes;
 #[cfg(target_os = "linux")]
 mod landlock;
@@ -19,12 +18,3 @@ mod protocol;
 mod races;
 mod rule_saves;
 mod wire;
-
-fn is_soak() -> bool {
-    std::env::var_os("PALISADE_SOAK").is_some_and(|value| value == "1")
-}
-
-/// How often a long test repeats.
-fn repeats(usually: usize, in_soak: usize) -> usize {
-    if is_soak() { in_soak } else { usually }
-}

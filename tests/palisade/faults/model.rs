@@ -7,9 +7,8 @@ use std::os::unix::fs::{MetadataExt, symlink};
 
 use serde_json::{Value, json};
 
-use super::chance::Chance;
-use super::repeats;
 use super::wire::{Channel, Wire};
+use crate::random::{Random, repeats};
 use crate::world::{SECRET, World, disk_below};
 
 const DIRS: [&str; 6] = ["a", "b", "keys", "Keys", "dist", ".ssh"];
@@ -28,65 +27,65 @@ struct Original {
     allowed: [bool; 4],
 }
 
-fn dir(chance: &mut Chance) -> String {
-    (0..chance.below(3)).map(|_| format!("{}/", chance.pick(&DIRS))).collect()
+fn dir(random: &mut Random) -> String {
+    (0..random.below(3)).map(|_| format!("{}/", random.pick(&DIRS))).collect()
 }
 
-fn pattern(chance: &mut Chance) -> String {
-    let body = match chance.below(4) {
-        0 => chance.pick(&DIRS).into(),
-        1 => dir(chance) + chance.pick(&FILES),
-        _ => chance.pick(&GLOBS).to_owned(),
+fn pattern(random: &mut Random) -> String {
+    let body = match random.below(4) {
+        0 => random.pick(&DIRS).into(),
+        1 => dir(random) + random.pick(&FILES),
+        _ => random.pick(&GLOBS).to_owned(),
     };
-    format!("{}{body}", if chance.one_in(4) { "!" } else { "" })
+    format!("{}{body}", if random.one_in(4) { "!" } else { "" })
 }
 
-fn frontmatter(chance: &mut Chance) -> String {
-    let mut text = String::from(if chance.one_in(8) { "---\ninherit: false\n" } else { "---\n" });
+fn frontmatter(random: &mut Random) -> String {
+    let mut text = String::from(if random.one_in(8) { "---\ninherit: false\n" } else { "---\n" });
     for key in ["forbidden", "read_only", "ignore"] {
-        text += &format!("{key}: {}\n", Value::from_iter((0..chance.below(3)).map(|_| pattern(chance))));
+        text += &format!("{key}: {}\n", Value::from_iter((0..random.below(3)).map(|_| pattern(random))));
     }
     text + "---\n"
 }
 
-fn gitignore(chance: &mut Chance) -> String {
-    (0..=chance.below(3)).map(|_| pattern(chance) + "\n").collect()
+fn gitignore(random: &mut Random) -> String {
+    (0..=random.below(3)).map(|_| pattern(random) + "\n").collect()
 }
 
 /// Gives the files that hold a mark, each with its mark.
-fn plant(world: &World, chance: &mut Chance) -> Vec<(String, String)> {
+fn plant(world: &World, random: &mut Random) -> Vec<(String, String)> {
     let mut marked = std::collections::BTreeMap::new();
     for number in 0..25 {
-        let (path, mark) = (dir(chance) + chance.pick(&FILES), format!("mark-{number}-"));
+        let (path, mark) = (dir(random) + random.pick(&FILES), format!("mark-{number}-"));
         world.write(&path, format!("<a>text {mark}</a>\n"));
         marked.insert(path, mark);
     }
     world.write("../outside/x.txt", SECRET);
     for round in 0..4 {
-        let dir = if round == 0 { String::new() } else { dir(chance) };
-        match chance.below(7) {
-            0..=2 => world.write(&format!("{dir}AGENTS.md"), frontmatter(chance) + "text\n"),
-            3 => world.write(&format!("{dir}.git/info/exclude"), gitignore(chance)),
+        let dir = if round == 0 { String::new() } else { dir(random) };
+        match random.below(7) {
+            0..=2 => world.write(&format!("{dir}AGENTS.md"), frontmatter(random) + "text\n"),
+            3 => world.write(&format!("{dir}.git/info/exclude"), gitignore(random)),
             4 => {
-                world.write(&format!("{dir}rules/shared.md"), frontmatter(chance) + "text\n");
+                world.write(&format!("{dir}rules/shared.md"), frontmatter(random) + "text\n");
                 let _taken = symlink("rules/shared.md", world.path(&format!("{dir}AGENTS.md")));
             }
-            _ => world.write(&format!("{dir}.gitignore"), gitignore(chance)),
+            _ => world.write(&format!("{dir}.gitignore"), gitignore(random)),
         }
     }
-    if chance.one_in(4) {
-        let (action, name) = (chance.pick(&["read", "edit"]), chance.pick(&DIRS));
+    if random.one_in(4) {
+        let (action, name) = (random.pick(&["read", "edit"]), random.pick(&DIRS));
         let policy = format!("forbid (principal, action == Action::\"{action}\", resource in Directory::\"{name}\");");
         world.write(".palisade/policies/own.cedar", policy);
     }
     for number in 0..4 {
-        let target = match chance.below(4) {
+        let target = match random.below(4) {
             0 => "../outside".into(),
-            1 => format!("../{}", chance.pick(&DIRS)),
-            2 => format!("{}/{}", world.root.display(), dir(chance)),
-            _ => dir(chance) + chance.pick(&FILES),
+            1 => format!("../{}", random.pick(&DIRS)),
+            2 => format!("{}/{}", world.root.display(), dir(random)),
+            _ => dir(random) + random.pick(&FILES),
         };
-        let _no_such_dir = symlink(target, world.path(&format!("{}link{number}", dir(chance))));
+        let _no_such_dir = symlink(target, world.path(&format!("{}link{number}", dir(random))));
     }
     marked.into_iter().collect()
 }
@@ -97,47 +96,47 @@ fn entries(world: &World) -> Vec<String> {
 }
 
 /// Mostly a path that exists, now and then under another spelling.
-fn old_path(chance: &mut Chance, entries: &[String]) -> String {
-    let path = chance.pick(entries);
-    match chance.below(12) {
-        0 => format!("{}/../{path}", chance.pick(&DIRS)),
-        1 => format!("{path}/{}", chance.pick(&FILES)),
+fn old_path(random: &mut Random, entries: &[String]) -> String {
+    let path = random.pick(entries);
+    match random.below(12) {
+        0 => format!("{}/../{path}", random.pick(&DIRS)),
+        1 => format!("{path}/{}", random.pick(&FILES)),
         2 | 3 => path.rsplit_once('/').map_or(".", |(parent, _)| parent).into(),
         _ => path,
     }
 }
 
-fn new_path(chance: &mut Chance, entries: &[String]) -> String {
-    let parent = if chance.one_in(4) { chance.pick(entries) + "/" } else { dir(chance) };
+fn new_path(random: &mut Random, entries: &[String]) -> String {
+    let parent = if random.one_in(4) { random.pick(entries) + "/" } else { dir(random) };
     let names: [&[&str]; 4] = [&DIRS, &FILES, &SPECIAL, &["new", "other", "rules"]];
-    let names = chance.pick(&names);
-    parent + chance.pick(names)
+    let names = random.pick(&names);
+    parent + random.pick(names)
 }
 
-fn content(chance: &mut Chance) -> String {
-    match chance.below(4) {
-        0 => frontmatter(chance),
-        1 => gitignore(chance),
-        _ => chance.pick(&["text\n", "!*\n", "\n", "gitdir: elsewhere\n"]).into(),
+fn content(random: &mut Random) -> String {
+    match random.below(4) {
+        0 => frontmatter(random),
+        1 => gitignore(random),
+        _ => random.pick(&["text\n", "!*\n", "\n", "gitdir: elsewhere\n"]).into(),
     }
 }
 
-fn random_call(chance: &mut Chance, entries: &[String]) -> (&'static str, Value) {
-    let (old, new) = (old_path(chance, entries), new_path(chance, entries));
+fn random_call(random: &mut Random, entries: &[String]) -> (&'static str, Value) {
+    let (old, new) = (old_path(random, entries), new_path(random, entries));
     let (regex, replacement) =
-        (chance.pick(&["text", "---", "forbidden", "key", "^", "\\*"]), chance.pick(&["", "!", "#"]));
-    match chance.below(24) {
-        0 => (chance.pick(&["read_file", "read_text_file", "read_media_file", "xml_query"]), json!({"path": old})),
-        1 => ("read_multiple_files", json!({"paths": [old, new, chance.pick(entries)]})),
-        2 => ("regex_search_content", json!({"path": chance.pick(&[&old, "."]), "regex": "."})),
-        3 => (chance.pick(&["directory_tree", "get_file_info", "get_permissions"]), json!({"path": old})),
+        (random.pick(&["text", "---", "forbidden", "key", "^", "\\*"]), random.pick(&["", "!", "#"]));
+    match random.below(24) {
+        0 => (random.pick(&["read_file", "read_text_file", "read_media_file", "xml_query"]), json!({"path": old})),
+        1 => ("read_multiple_files", json!({"paths": [old, new, random.pick(entries)]})),
+        2 => ("regex_search_content", json!({"path": random.pick(&[&old, "."]), "regex": "."})),
+        3 => (random.pick(&["directory_tree", "get_file_info", "get_permissions"]), json!({"path": old})),
         4..=9 => ("move_file", json!({"source": old, "destination": new})),
         10..=12 => ("copy_file", json!({"source": old, "destination": new})),
-        13 | 14 => ("write_text_file", json!({"path": old, "content": content(chance)})),
-        15 | 16 => ("write_file", json!({"path": new, "content": content(chance)})),
+        13 | 14 => ("write_text_file", json!({"path": old, "content": content(random)})),
+        15 | 16 => ("write_file", json!({"path": new, "content": content(random)})),
         17 => ("edit_file", json!({"path": old, "edits": [{"oldText": regex, "newText": replacement}]})),
         18 => ("replace_in_files", json!({"path": old, "regex": regex, "replacement": replacement})),
-        19 => ("xml_to_json", json!({"xmlPath": chance.pick(entries), "jsonPath": chance.pick(&[old, new])})),
+        19 => ("xml_to_json", json!({"xmlPath": random.pick(entries), "jsonPath": random.pick(&[old, new])})),
         20 => ("create_directory", json!({"path": new})),
         21 => ("delete_file", json!({"path": old})),
         _ => ("delete_directory", json!({"path": old, "recursive": true})),
@@ -175,8 +174,8 @@ fn broken_promise(world: &World, wire: &mut Wire, originals: &[Original]) -> Opt
 
 /// Gives how many files were protected and how many changes succeeded.
 fn run(seed: usize, calls: usize) -> Result<(usize, usize), String> {
-    let (world, mut chance) = (World::new(&[]), Chance::new(seed));
-    let marked = plant(&world, &mut chance);
+    let (world, mut random) = (World::new(&[]), Random::new(seed));
+    let marked = plant(&world, &mut random);
     let is_rule_file =
         |path: &String| ["AGENTS.md", "shared.md", "ignore", "exclude", "cedar"].iter().any(|end| path.ends_with(end));
     let mut story: Vec<String> = entries(&world)
@@ -197,7 +196,7 @@ fn run(seed: usize, calls: usize) -> Result<(usize, usize), String> {
         |problem: String, story: &[String]| format!("seed {seed}: {problem}, after\n  {}", story.join("\n  "));
     for _ in 0..calls {
         let entries = [entries(&world), vec![".".into()]].concat();
-        let (tool, arguments) = random_call(&mut chance, &entries);
+        let (tool, arguments) = random_call(&mut random, &entries);
         let reply = wire.call(tool, arguments.clone());
         if !reply.failed && palisade::tools::find(tool).unwrap().effect != palisade::tools::Effect::Reads {
             story.push(format!("{tool} {arguments}"));

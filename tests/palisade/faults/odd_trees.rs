@@ -12,8 +12,8 @@ use rustix::fs::{Mode, OFlags};
 use serde_json::{Value, json};
 
 use super::races::meanwhile;
-use super::repeats;
 use super::wire::{Channel, Wire, after_shell};
+use crate::random::repeats;
 use crate::world::{BINARY, SECRET, World, disk_below};
 
 const NOBODY: u32 = 65_534;

@@ -7,9 +7,8 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::chance::Chance;
-use super::repeats;
 use super::wire::{CHANNELS, Channel, Wire, cancellation, greeting, reply_of, request, tool_call, wait_until};
+use crate::random::{Random, repeats};
 use crate::world::World;
 
 const WITH_HANDSHAKE: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
@@ -192,12 +191,12 @@ fn damaged_requests_never_stop_the_server() {
     let mut wire = Wire::start(world.command(&[]), Channel::Pipes);
     let sound = request(1, "tools/call", read_a()).to_string().into_bytes();
     wire.send_bytes(b"{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/call\",\"params\":{\"name\":\"read_file\",\"x\":\"\xff\"}}\n");
-    let (mut chance, mut unparsable) = (Chance::new(1), 1);
+    let (mut random, mut unparsable) = (Random::new(1), 1);
     for _ in 0..repeats(500, 10_000) {
         let mut line = sound.clone();
-        for _ in 0..=chance.below(3) {
-            let at = chance.below(line.len());
-            line.splice(at..at + chance.below(2), chance.one_in(2).then(|| chance.pick(b"{}[]\",:\\0-e\xff\0")));
+        for _ in 0..=random.below(3) {
+            let at = random.below(line.len());
+            line.splice(at..at + random.below(2), random.one_in(2).then(|| random.pick(b"{}[]\",:\\0-e\xff\0")));
         }
         unparsable += usize::from(serde_json::from_slice::<Value>(&line).is_err());
         wire.send_bytes(&[&line, &b"\n"[..]].concat());

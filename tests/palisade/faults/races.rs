@@ -8,9 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde_json::{Value, json};
 
-use super::chance::Chance;
-use super::repeats;
 use super::wire::{Channel, Wire, reply_of, tool_call};
+use crate::random::{Random, repeats};
 use crate::world::{SECRET, World, disk_below};
 
 /// Runs `calls` while another thread repeats `disturb`.
@@ -34,9 +33,9 @@ pub fn meanwhile(mut disturb: impl FnMut() + Send, calls: impl FnOnce()) {
 }
 
 /// A call on `dir`, or on the file in it.
-fn call_through(chance: &mut Chance, round: usize) -> (&'static str, Value) {
+fn call_through(random: &mut Random, round: usize) -> (&'static str, Value) {
     let (file, fresh) = ("work/dir/file.xml", format!("work/out/{round}"));
-    match chance.below(22) {
+    match random.below(22) {
         0 | 1 => ("read_file", json!({"path": file})),
         2 => ("read_text_file", json!({"path": file})),
         3 => ("read_media_file", json!({"path": file})),
@@ -77,10 +76,10 @@ fn race_against_link(swapped: &str, vault: &str, target: &str, flags: &[&str]) {
         }
         std::thread::sleep(std::time::Duration::from_micros(20));
     };
-    let (mut chance, calls, mut served, mut denied) = (Chance::new(vault.len()), repeats(250, 10_000), 0, 0);
+    let (mut random, calls, mut served, mut denied) = (Random::new(vault.len()), repeats(250, 10_000), 0, 0);
     meanwhile(swap, || {
         for round in 0..calls {
-            let (tool, arguments) = call_through(&mut chance, round);
+            let (tool, arguments) = call_through(&mut random, round);
             let reply = wire.call(tool, arguments);
             served += usize::from(!reply.failed);
             denied += usize::from(reply.text.starts_with("Denied"));
@@ -124,14 +123,14 @@ fn a_file_swapped_for_a_fifo_never_hangs_a_call() {
     let world = World::new(&[("work/dir/file.xml", "<a>open</a>")]);
     let (file, spare) = (world.path("work/dir/file.xml"), world.base.join("spare"));
     super::odd_trees::make_fifo(&spare);
-    let (mut wire, mut chance) = (Wire::full_access(&world), Chance::new(0));
+    let (mut wire, mut random) = (Wire::full_access(&world), Random::new(0));
     let swap = || {
         renameat_with(CWD, &file, CWD, &spare, RenameFlags::EXCHANGE).unwrap();
         std::thread::sleep(std::time::Duration::from_micros(20));
     };
     meanwhile(swap, || {
         for round in 0..repeats(100, 2000) {
-            let (tool, arguments) = call_through(&mut chance, round);
+            let (tool, arguments) = call_through(&mut random, round);
             wire.call(tool, arguments);
         }
     });

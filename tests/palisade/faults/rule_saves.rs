@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::races::meanwhile;
-use super::repeats;
 use super::wire::{Wire, reply_of, tool_call};
+use crate::random::repeats;
 use crate::world::{SECRET, World};
 
 /// Each file, with two versions that both keep `key.txt` from the agent.
