@@ -33,14 +33,17 @@ fn expect_file(path: &Path, expected: &str) {
     fs::write(path, expected).unwrap();
 }
 
+fn copy_into(world: &World, from: &str, to: &str) {
+    for (path, content) in disk_below(&project(from)).into_iter().filter(|(path, _)| path.is_file()) {
+        world.write(Path::new(to).join(path.strip_prefix(project(from)).unwrap()).to_str().unwrap(), content);
+    }
+}
+
 /// A copy of `examples`, whose root is the shop.
 fn examples() -> World {
     let world = World::new(&[]);
-    for (from, to) in [("examples/shop", ""), ("examples/policies", "../policies")] {
-        for (path, content) in disk_below(&project(from)).into_iter().filter(|(path, _)| path.is_file()) {
-            world.write(Path::new(to).join(path.strip_prefix(project(from)).unwrap()).to_str().unwrap(), content);
-        }
-    }
+    copy_into(&world, "examples/shop", "");
+    copy_into(&world, "examples/policies", "../policies");
     world
 }
 
@@ -82,7 +85,9 @@ fn the_first_command_of_the_readme_reads_one_file_and_is_refused_another() {
     let readme = fs::read_to_string(project("README.md")).unwrap();
     let command = blocks(&readme, "sh")[0].replace("\\\n", "");
     let words = shlex::split(command.lines().find_map(|line| line.strip_prefix("cargo run -q -- ")).unwrap()).unwrap();
-    let run = Run::of(std::process::Command::new(crate::world::BINARY).args(words).current_dir(PROJECT));
+    let world = World::new(&[]);
+    copy_into(&world, "examples", "examples");
+    let run = Run::of(world.command(&[]).args(words));
     assert_eq!(run.status, 0);
     assert!(run.stdout.contains("|TAX_PERCENT = 19") && run.stdout.contains("AGENTS.md:3"), "{run:?}");
     assert!(!run.stdout.contains("no agent should see"));
@@ -148,13 +153,7 @@ fn links_lead_somewhere() {
 #[test]
 fn this_repository_holds_to_its_own_rules() {
     let run = |command: &str| {
-        let run = Run::of(std::process::Command::new(crate::world::BINARY).args([
-            "policy",
-            command,
-            "--full-access",
-            "--dir",
-            PROJECT,
-        ]));
+        let run = World::new(&[]).run(&["policy", command, "--full-access", "--dir", PROJECT]);
         assert_eq!(run.status, 0, "{run:?}");
         run.stdout
     };

@@ -182,6 +182,7 @@ fn read_ignored_opens_what_is_named_and_keeps_it_out_of_walks() {
 fn no_gitignore_leaves_the_other_rules_in_force() {
     let world =
         World::new(&[(".gitignore", "a\n"), (".git/info/exclude", "b\n"), ("AGENTS.md", &agents("ignore: [c]"))]);
+    world.init_repository(".");
     ["a", "b", "c"].into_iter().for_each(|name| world.write(name, ""));
     let client = world.serve(&["--no-gitignore"]);
     let found = world.found_in(&client.ok("search_files", json!({"path": ".", "pattern": "*"})));

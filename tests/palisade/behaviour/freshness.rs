@@ -53,7 +53,7 @@ fn a_directory_that_is_listed_again_shows_its_changes() {
 #[test]
 fn a_new_rule_file_is_seen() {
     let rules = agents("forbidden: a");
-    let given = [("../given/old.cedar", "// None\n"), (".palisade/tests.yaml", ""), (".git/HEAD", "")];
+    let given = [("../given/old.cedar", "// None\n"), (".palisade/tests.yaml", "")];
     for (name, content) in [
         ("../AGENTS.md", rules.as_str()),
         ("AGENTS.md", &rules),
@@ -65,7 +65,10 @@ fn a_new_rule_file_is_seen() {
         ("../given/new.cedar", FORBID),
     ] {
         let rule = name.rsplit('/').next().unwrap();
-        assert_seen(&given, &["--policy", "../given"], |world| world.write(name, content), rule);
+        let world = World::new(&given);
+        world.write(PATH, "text");
+        world.init_repository(".");
+        assert_seen_in(&world, &["--policy", "../given"], |world| world.write(name, content), rule);
     }
 }
 
@@ -83,7 +86,7 @@ fn a_change_that_keeps_the_size_and_the_time_is_seen() {
 
 #[test]
 fn a_new_repository_above_brings_its_ignore_file_in() {
-    assert_seen(&[("../.gitignore", "a\n")], &[], |world| world.write("../.git/HEAD", ""), ".gitignore:1");
+    assert_seen(&[("../.gitignore", "a\n")], &[], |world| world.init_repository(".."), ".gitignore:1");
 }
 
 #[cfg(unix)]

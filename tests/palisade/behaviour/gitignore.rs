@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::process::Command;
 
 use serde_json::json;
 
@@ -69,13 +68,6 @@ fn line(random: &mut Random) -> String {
     format!("{start}{names}{end}\n")
 }
 
-fn git(world: &World) -> Command {
-    let mut git = Command::new("git");
-    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &world.base);
-    git.env("GIT_CONFIG_NOSYSTEM", "1").args(["-c", "core.ignoreCase=false"]).current_dir(&world.root);
-    git
-}
-
 /// Writes one case into its folder, and gives its files and directories.
 fn write_case(world: &World, folder: &str, random: &mut Random) -> BTreeSet<String> {
     let mut paths = BTreeSet::new();
@@ -103,7 +95,8 @@ fn walks_and_named_paths_agree_with_git() {
     let mut random = Random::new(0);
     for _ in 0..repeats(2, 200) {
         let world = World::new(&[]);
-        assert_eq!(Run::of(git(&world).args(["init", "--quiet"])).status, 0);
+        world.init_repository(".");
+        world.git(&["config", "core.ignoreCase", "false"]);
         // The last line keeps the cases' own folders in.
         let exclude = random.several(2..5, line).concat() + "!/case*/\n";
         world.write(".git/info/exclude", &exclude);
@@ -111,7 +104,7 @@ fn walks_and_named_paths_agree_with_git() {
             (0..CASES / 2).flat_map(|case| write_case(&world, &format!("case{case}"), &mut random)).collect();
         world.write("../paths", paths.iter().map(|path| format!("{path}\0")).collect::<String>());
         let asked = File::open(world.path("../paths")).unwrap();
-        let answer = Run::of(git(&world).args(["check-ignore", "--no-index", "--stdin", "-z"]).stdin(asked));
+        let answer = Run::of(world.program("git").args(["check-ignore", "--no-index", "--stdin", "-z"]).stdin(asked));
         assert_eq!(answer.status, 0, "{}", answer.stderr);
         let ignored: BTreeSet<&str> = answer.stdout.split('\0').collect();
         assert!(ignored.len() > paths.len() / 20 && ignored.len() < paths.len());

@@ -73,7 +73,7 @@ fn the_printed_configuration_starts_a_server_from_anywhere() {
     let printed = world.stdout(0, &["init", "--dir", "my project"]);
     let mut objects = serde_json::Deserializer::from_str(&printed[printed.find('{').unwrap()..]).into_iter::<Value>();
     let server = objects.next().unwrap().unwrap()["mcpServers"]["palisade"].take();
-    let mut command = std::process::Command::new(server["command"].as_str().unwrap());
+    let mut command = world.program(server["command"].as_str().unwrap());
     command.args(server["args"].as_array().unwrap().iter().map(|word| word.as_str().unwrap())).current_dir(&world.base);
     assert_eq!(crate::client::Client::start(&world, command).ok("read_file", json!({"path": "a"})), "text");
     assert!(world.has("my project/AGENTS.md") && !world.has("AGENTS.md"));

@@ -63,12 +63,6 @@ fn next_page(reply: &str, parameter: &str) -> Option<usize> {
 }
 
 impl World {
-    #[cfg(unix)]
-    fn link(&self, name: &str, target: impl AsRef<std::path::Path>) {
-        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        std::os::unix::fs::symlink(target, self.path(name)).unwrap();
-    }
-
     fn has(&self, name: &str) -> bool {
         self.path(name).symlink_metadata().is_ok()
     }

@@ -7,14 +7,15 @@ use crate::world::{Run, World};
 const FORBID: &str = r#"forbid (principal == Agent::"bot", action, resource) when { context.tool == "read_file" };"#;
 
 fn repository() -> World {
-    World::new(&[
-        (".git/HEAD", ""),
+    let world = World::new(&[
         (".gitignore", "dist/\n"),
         ("AGENTS.md", &agents("forbidden: [vault/**]\nread_only: [kept]")),
         (".palisade/policies/team.cedar", FORBID),
         ("vault/key", ""),
         ("kept", ""),
-    ])
+    ]);
+    world.init_repository(".");
+    world
 }
 
 #[test]

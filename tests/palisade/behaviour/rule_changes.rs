@@ -209,9 +209,9 @@ fn a_forbidden_or_read_only_entry_blocks_a_move_or_delete() {
         ("a/deep/unnamed.key", SECRET),
         ("b/first", ""),
         ("b/deep/z.lock", ""),
-        ("c/.git/HEAD", ""),
         ("d/__pycache__/unnamed.key", SECRET),
     ]);
+    world.init_repository("c");
     assert_blocked(&world, ["a", "b", "c", "d"].into_iter().flat_map(|dir| [moving(dir, "new"), delete_tree(dir)]));
 }
 

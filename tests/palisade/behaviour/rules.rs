@@ -103,11 +103,13 @@ fn the_refusal_of_an_ignored_path_names_the_way_out() {
 
 #[test]
 fn ignore_files_count_up_to_the_top_of_the_repository() {
-    assert_access(
-        &[("../.git/info/exclude", "a\n"), ("../.gitignore", "b\n/app/c\n/d\n"), ("nested/.git/HEAD", "")],
-        &[("a", Hidden), ("b", Hidden), ("c", Hidden), ("d", Open), ("nested/b", Open)],
-    );
-    assert_access(&[("../.gitignore", "a\n"), (".git/HEAD", "")], &[("a", Open)]);
+    let world = world_of(&[("../.git/info/exclude", "a\n"), ("../.gitignore", "b\n/app/c\n/d\n")]);
+    world.init_repository("..");
+    world.init_repository("nested");
+    assert_access_in(&world, &[("a", Hidden), ("b", Hidden), ("c", Hidden), ("d", Open), ("nested/b", Open)]);
+    let world = world_of(&[("../.gitignore", "a\n")]);
+    world.init_repository(".");
+    assert_access_in(&world, &[("a", Open)]);
 }
 
 #[test]
@@ -117,14 +119,11 @@ fn without_a_repository_ignore_files_count_up_to_the_root() {
 
 #[test]
 fn a_worktree_shares_the_exclude_file_of_its_repository() {
-    assert_access(
-        &[
-            (".git", "gitdir: ../main/.git/worktrees/app\n"),
-            ("../main/.git/worktrees/app/commondir", "../..\n"),
-            ("../main/.git/info/exclude", "a\n"),
-        ],
-        &[("a", Hidden), ("b", Open)],
-    );
+    let world = world_of(&[("../main/.git/info/exclude", "a\n")]);
+    world.init_repository("../main");
+    world.git(&["-C", "../main", "commit", "--quiet", "--allow-empty", "--message", "Start"]);
+    world.git(&["-C", "../main", "worktree", "add", "--quiet", "../app"]);
+    assert_access_in(&world, &[("a", Hidden), ("b", Open)]);
 }
 
 #[test]
@@ -137,10 +136,9 @@ fn agents_md_beats_gitignore_in_both_directions() {
 
 #[test]
 fn an_ignore_pattern_that_covers_the_root_is_dropped_and_no_other() {
-    assert_access(
-        &[("../.git/HEAD", ""), ("../.gitignore", "*\n*.log\n"), ("../AGENTS.md", "ignore: [app/**]")],
-        &[("a", Open), ("sub/a", Open), ("a.log", Hidden)],
-    );
+    let world = world_of(&[("../.gitignore", "*\n*.log\n"), ("../AGENTS.md", "ignore: [app/**]")]);
+    world.init_repository("..");
+    assert_access_in(&world, &[("a", Open), ("sub/a", Open), ("a.log", Hidden)]);
     assert_access(&[("../AGENTS.md", "forbidden: [app]")], &[("a", Hidden)]);
     assert_access(&[("../AGENTS.md", "read_only: [app]")], &[("a", ReadOnly)]);
 }
@@ -261,7 +259,8 @@ fn git_is_ignored_and_no_pattern_makes_it_writable() {
 
 #[test]
 fn a_change_to_a_rule_file_holds_from_the_next_call() {
-    let world = World::new(&[("sub/aa", "text"), ("../.git/HEAD", "")]);
+    let world = World::new(&[("sub/aa", "text")]);
+    world.init_repository("..");
     let client = world.serve(&[]);
     let is_served = || {
         let is_read = !client.call("read_file", json!({"path": "sub/aa"})).failed;

@@ -25,9 +25,10 @@ fn project() -> World {
         (".palisade/policies/team.cedar", POLICIES),
         ("vendor/AGENTS.md", &agents("inherit: false\nread_only: \"*\"")),
     ]);
-    let files = ".env .git/HEAD Cargo.lock db/schema.sql dist/app.js dist/report.html docs/a.md docs/deep/b.md \
+    let files = ".env Cargo.lock db/schema.sql dist/app.js dist/report.html docs/a.md docs/deep/b.md \
                  secrets/key src/lib.rs src/main.rs vendor/lib.c";
     files.split(' ').for_each(|name| world.write(name, "text\n"));
+    world.init_repository(".");
     world
 }
 

@@ -44,7 +44,7 @@ impl<'a> Mounts<'a> {
     }
 
     fn serve(&self, flags: &[&str]) -> Wire {
-        let mut command = Command::new("nsenter");
+        let mut command = self.world.program("nsenter");
         command.args(["--target", &self.keeper.id().to_string(), "--mount"]);
         command.args(if is_root() { &[][..] } else { &["--user", "--preserve-credentials"] });
         command.args([BINARY, "--full-access"]).args(flags).arg(&self.world.root);

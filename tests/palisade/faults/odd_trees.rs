@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -14,7 +13,7 @@ use serde_json::{Value, json};
 use super::races::meanwhile;
 use super::wire::{Channel, Wire, after_shell};
 use crate::random::repeats;
-use crate::world::{BINARY, SECRET, World, disk_below};
+use crate::world::{SECRET, World, disk_below};
 
 const NOBODY: u32 = 65_534;
 
@@ -24,23 +23,6 @@ pub fn make_fifo(path: &Path) {
 
 fn set_mode(path: &Path, mode: u32) {
     fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
-}
-
-/// A server that file modes bind. Under root, the world and a copy of the binary are given to another user.
-fn unprivileged(world: &World) -> Wire {
-    if !rustix::process::geteuid().is_root() {
-        return Wire::full_access(world);
-    }
-    for path in world.disk().into_keys().chain([world.base.clone()]) {
-        lchown(path, Some(NOBODY), Some(NOBODY)).unwrap();
-    }
-    let binary = world.base.join("palisade");
-    // Copied by another process: a child forked while this one held the file open would make it busy.
-    let copy = || Command::new("cp").arg(BINARY).arg(&binary).status().map(drop);
-    fs::hard_link(BINARY, &binary).or_else(|_| copy()).unwrap();
-    let mut command = Command::new(binary);
-    command.arg("--full-access").current_dir(&world.root).uid(NOBODY).gid(NOBODY);
-    Wire::start(command, Channel::Pipes)
 }
 
 /// Each finds a file `found.txt` that holds `needle`.
@@ -130,7 +112,7 @@ fn a_fifo_is_never_opened_not_even_through_a_link_or_as_a_rule_file() {
 #[test]
 fn a_walk_says_what_it_could_not_read() {
     let world = World::new(&[("found.txt", "needle\n"), ("dir/shut/a.txt", SECRET), ("dir/unreadable.txt", SECRET)]);
-    let mut wire = unprivileged(&world);
+    let mut wire = Wire::unprivileged(&world);
     ["dir/shut", "dir/unreadable.txt"].iter().for_each(|name| set_mode(&world.path(name), 0));
     for (tool, arguments) in walks() {
         let text = wire.ok(tool, arguments);
@@ -150,7 +132,7 @@ fn reads_content(tool: &str) -> bool {
 #[test]
 fn a_copy_leaves_out_what_the_system_will_not_let_it_read() {
     let world = World::new(&[("dir/a.txt", "a"), ("dir/shut/b.txt", "b"), ("dir/unreadable.txt", "c")]);
-    let mut wire = unprivileged(&world);
+    let mut wire = Wire::unprivileged(&world);
     ["dir/shut", "dir/unreadable.txt"].iter().for_each(|name| set_mode(&world.path(name), 0));
     let reply = wire.call("copy_file", json!({"source": "dir", "destination": "copied"}));
     set_mode(&world.path("dir/shut"), 0o755);
@@ -162,7 +144,7 @@ fn a_copy_leaves_out_what_the_system_will_not_let_it_read() {
 fn a_rule_file_that_cannot_be_read_denies_its_folder() {
     for name in ["AGENTS.md", ".gitignore"] {
         let world = World::new(&[(&format!("dir/{name}"), "prose\n"), ("dir/key.txt", SECRET)]);
-        let mut wire = unprivileged(&world);
+        let mut wire = Wire::unprivileged(&world);
         set_mode(&world.path("dir").join(name), 0);
         wire.fails("read_file", json!({"path": "dir/key.txt"}), name);
         wire.ok("regex_search_content", json!({"path": ".", "regex": "hush"}));
@@ -172,7 +154,7 @@ fn a_rule_file_that_cannot_be_read_denies_its_folder() {
 #[test]
 fn a_directory_without_write_permission_changes_nothing() {
     let world = World::new(&[("a.txt", "old\n"), ("shut/b.txt", "old\n")]);
-    let (mut wire, before) = (unprivileged(&world), disk_below(&world.root));
+    let (mut wire, before) = (Wire::unprivileged(&world), disk_below(&world.root));
     set_mode(&world.path("shut"), 0o555);
     for (tool, arguments) in [
         ("write_file", json!({"path": "shut/b.txt", "content": "new"})),

@@ -156,7 +156,8 @@ fn a_change_to_rested_rules_holds_from_the_next_call() {
     // All are made first, since a new world changes the directory above every other.
     let worlds = changes.map(|_| {
         let world = World::new(&[("AGENTS.md", OPEN), ("docs/rules.md", OPEN), ("a/b/key.txt", "open")]);
-        [".git/HEAD", ".palisade/tests.yaml", "spare/key.txt"].iter().for_each(|name| world.write(name, ""));
+        world.init_repository(".");
+        [".palisade/tests.yaml", "spare/key.txt"].iter().for_each(|name| world.write(name, ""));
         ["spare/rules.md", "spare/AGENTS.md"].iter().for_each(|name| world.write(name, SHUT));
         std::os::unix::fs::symlink("../docs/rules.md", world.path("a/AGENTS.md")).unwrap();
         world

@@ -2,7 +2,9 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::lchown;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
@@ -11,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::client::Reply;
-use crate::world::{SECRET, World};
+use crate::world::{BINARY, SECRET, World, disk_below};
 
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -88,6 +90,12 @@ pub fn after_shell(setup: &str, command: &Command) -> Command {
     let mut shell = Command::new("sh");
     shell.args(["-c", &format!("{setup} && exec \"$@\""), "sh"]).arg(command.get_program()).args(command.get_args());
     shell.current_dir(command.get_current_dir().unwrap());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => shell.env(name, value),
+            None => shell.env_remove(name),
+        };
+    }
     shell
 }
 
@@ -110,6 +118,25 @@ impl Wire {
 
     pub fn full_access(world: &World) -> Self {
         Self::start(world.command(&["--full-access"]), Channel::Pipes)
+    }
+
+    /// A server that file modes bind. Under root, the world and a copy of the binary are given to another user.
+    pub fn unprivileged(world: &World) -> Self {
+        const NOBODY: u32 = 65_534;
+        if !rustix::process::geteuid().is_root() {
+            return Self::full_access(world);
+        }
+        let scratch = world.base.parent().unwrap();
+        for path in disk_below(scratch).into_keys().chain([scratch.to_owned()]) {
+            lchown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        let binary = scratch.join("palisade");
+        // Copied by another process: a child forked while this one held the file open would make it busy.
+        let copy = || Command::new("cp").arg(BINARY).arg(&binary).status().map(drop);
+        std::fs::hard_link(BINARY, &binary).or_else(|_| copy()).unwrap();
+        let mut command = world.program(binary);
+        command.arg("--full-access").uid(NOBODY).gid(NOBODY);
+        Self::start(command, Channel::Pipes)
     }
 
     pub fn send_bytes(&mut self, bytes: &[u8]) {
