@@ -16,12 +16,12 @@ fn this_kernel() -> Confinement {
     std::thread::spawn(|| confine(&[])).join().unwrap()
 }
 
-/// Runs `attempts` on a confined thread, if the kernel has every restriction.
+/// Runs `attempts` on a confined thread.
 fn confined(writable: &[&Path], attempts: impl FnOnce() + Send) {
     std::thread::scope(|scope| {
-        scope.spawn(|| match confine(writable) {
-            Confinement::Full => attempts(),
-            less => eprintln!("skipped: Landlock is {less:?} in this kernel"),
+        scope.spawn(|| {
+            assert_eq!(confine(writable), Confinement::Full);
+            attempts();
         });
     });
 }
@@ -47,10 +47,8 @@ fn get_permissions_says_whether_landlock_is_active() {
 
 /// The rules go by path and Landlock by inode, so a new directory at the root's path is allowed by one wall only.
 #[test]
+#[cfg_attr(not(has_landlock), ignore = "this kernel has no Landlock")]
 fn the_server_itself_stands_behind_the_wall() {
-    if this_kernel() == Confinement::Unavailable {
-        return eprintln!("skipped: this kernel has no Landlock");
-    }
     let world = World::new(&[]);
     let log = world.base.join("audit.log");
     let mut wire = Wire::start(world.command(&["--full-access", "--audit-log", log.to_str().unwrap()]), Channel::Pipes);
@@ -65,6 +63,7 @@ fn the_server_itself_stands_behind_the_wall() {
 }
 
 #[test]
+#[cfg_attr(not(has_full_landlock), ignore = "this kernel lacks Landlock, or some of its restrictions")]
 fn a_confined_thread_writes_only_in_its_directories() {
     let world = World::new(&[("a.txt", "a"), ("../outside/b.txt", "b")]);
     let (outside, file) = (world.base.join("outside"), world.base.join("outside/b.txt"));
@@ -89,6 +88,7 @@ fn a_confined_thread_writes_only_in_its_directories() {
 }
 
 #[test]
+#[cfg_attr(not(has_full_landlock), ignore = "this kernel lacks Landlock, or some of its restrictions")]
 fn a_confined_thread_runs_no_program() {
     let run = || Command::new(BINARY).arg("--version").stdin(std::process::Stdio::piped()).output();
     assert!(run().unwrap().status.success());
@@ -96,6 +96,7 @@ fn a_confined_thread_runs_no_program() {
 }
 
 #[test]
+#[cfg_attr(not(has_full_landlock), ignore = "this kernel lacks Landlock, or some of its restrictions")]
 fn a_confined_thread_neither_connects_nor_listens() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();

@@ -129,10 +129,8 @@ fn sigterm_ends_a_server_whose_client_has_stopped_reading() {
 }
 
 #[test]
+#[ignore = "it takes 30 s. Run it with `PALISADE_SOAK=1 cargo test -- --ignored time_limit`"]
 fn at_the_time_limit_a_search_is_partial_and_a_change_is_void() {
-    if !is_soak() {
-        return eprintln!("skipped: it takes 30 s. Set PALISADE_SOAK=1");
-    }
     let world = world();
     let mut wire = Wire::full_access(&world);
     endless().into_iter().for_each(|(tool, arguments)| wire.send(&tool_call(tool, tool, arguments)));

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
@@ -19,23 +19,14 @@ struct Mounts<'a> {
 }
 
 impl<'a> Mounts<'a> {
-    /// Runs `script` in the root. `None`, with the reason printed, where this user may not mount.
-    fn new(world: &'a World, script: &str) -> Option<Self> {
-        let unshare = |script: &str| {
-            let mut command = Command::new("unshare");
-            command.args((!is_root()).then_some("--map-root-user"));
-            command.args(["--mount", "--propagation", "private", "sh", "-ec", script]).current_dir(&world.root);
-            command
-        };
-        let probe = unshare("mount -t tmpfs none .").output();
-        if !probe.as_ref().is_ok_and(|probe| probe.status.success()) {
-            eprintln!("skipped: no private mount namespace: {probe:?}");
-            return None;
-        }
-        let mut keeper = unshare(&format!("{script}; echo ready; read _"));
+    /// Runs `script` in the root.
+    fn new(world: &'a World, script: &str) -> Self {
+        let mut keeper = world.program("unshare");
+        keeper.args((!is_root()).then_some("--map-root-user"));
+        keeper.args(["--mount", "--propagation", "private", "sh", "-ec", &format!("{script}; echo ready; read _")]);
         let mut mounts = Self { world, keeper: keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap() };
         assert_eq!(BufReader::new(mounts.keeper.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "ready");
-        Some(mounts)
+        mounts
     }
 
     /// A path in the root, as the namespace has it.
@@ -99,9 +90,10 @@ fn writes() -> Vec<(&'static str, Value)> {
 }
 
 #[test]
+#[cfg_attr(not(has_mount_namespaces), ignore = "this user cannot mount in a private namespace")]
 fn a_full_disk_is_named_and_changes_nothing() {
     let world = world();
-    let Some(mounts) = Mounts::new(&world, "mount -t tmpfs -o size=256k none disk; cp a.txt disk") else { return };
+    let mounts = Mounts::new(&world, "mount -t tmpfs -o size=256k none disk; cp a.txt disk");
     fill(&mounts.path("disk/filler"));
     let mut wire = mounts.serve(&[]);
     mounts.expect_refusals(&mut wire, "disk is full", writes());
@@ -112,10 +104,11 @@ fn a_full_disk_is_named_and_changes_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(has_mount_namespaces), ignore = "this user cannot mount in a private namespace")]
 fn a_read_only_filesystem_is_named_and_changes_nothing() {
     let world = world();
     let script = "mount -t tmpfs none disk; cp -r a.txt tree disk; mount -o remount,bind,ro disk";
-    let Some(mounts) = Mounts::new(&world, script) else { return };
+    let mounts = Mounts::new(&world, script);
     let mut calls = writes();
     calls.extend([
         ("create_directory", json!({"path": "disk/new/deep"})),
@@ -127,18 +120,20 @@ fn a_read_only_filesystem_is_named_and_changes_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(has_mount_namespaces), ignore = "this user cannot mount in a private namespace")]
 fn a_move_out_of_a_read_only_filesystem_changes_nothing() {
     let world = world();
     let script = "mount -t tmpfs none disk; cp a.txt disk; mount -o remount,bind,ro disk";
-    let Some(mounts) = Mounts::new(&world, script) else { return };
+    let mounts = Mounts::new(&world, script);
     let calls = vec![("move_file", json!({"source": "disk/a.txt", "destination": "b.txt"}))];
     mounts.expect_refusals(&mut mounts.serve(&[]), "read-only", calls);
 }
 
 #[test]
+#[cfg_attr(not(has_mount_namespaces), ignore = "this user cannot mount in a private namespace")]
 fn a_write_that_a_full_disk_keeps_out_of_the_audit_log_does_not_happen() {
     let world = world();
-    let Some(mounts) = Mounts::new(&world, "mkdir ../log; mount -t tmpfs -o size=64k none ../log") else { return };
+    let mounts = Mounts::new(&world, "mkdir ../log; mount -t tmpfs -o size=64k none ../log");
     fill(&mounts.path("../log/filler"));
     let mut wire = mounts.serve(&["--audit-log", world.base.join("log/audit").to_str().unwrap()]);
     let mut calls = writes();
@@ -147,13 +142,12 @@ fn a_write_that_a_full_disk_keeps_out_of_the_audit_log_does_not_happen() {
 }
 
 #[test]
+#[cfg_attr(not(has_mount_namespaces), ignore = "this user cannot mount in a private namespace")]
 fn a_mounted_file_is_written_in_place_even_in_a_read_only_directory() {
     for directory in ["true", "mount --bind disk disk; mount -o remount,bind,ro disk"] {
         let world = world();
         world.write("../host.txt", "a line from the host\n");
-        let Some(mounts) = Mounts::new(&world, &format!("{directory}; mount --bind ../host.txt disk/a.txt")) else {
-            return;
-        };
+        let mounts = Mounts::new(&world, &format!("{directory}; mount --bind ../host.txt disk/a.txt"));
         let mut wire = mounts.serve(&[]);
         for content in ["short\n", "a line that is longer than any before it\n", ""] {
             wire.ok("write_file", json!({"path": "disk/a.txt", "content": content}));
@@ -164,15 +158,17 @@ fn a_mounted_file_is_written_in_place_even_in_a_read_only_directory() {
 }
 
 #[test]
+#[cfg_attr(not(has_mount_namespaces), ignore = "this user cannot mount in a private namespace")]
 fn a_mounted_file_on_a_full_disk_stays_as_it_was() {
     let world = world();
     let script = "mount -t tmpfs -o size=64k none disk; cp a.txt disk; mount --bind disk/a.txt a.txt";
-    let Some(mounts) = Mounts::new(&world, script) else { return };
+    let mounts = Mounts::new(&world, script);
     let calls = vec![("write_file", json!({"path": "a.txt", "content": "x".repeat(1 << 20)}))];
     mounts.expect_refusals(&mut mounts.serve(&[]), "disk is full", calls);
 }
 
 #[test]
+#[cfg_attr(not(has_mount_namespaces), ignore = "this user cannot mount in a private namespace")]
 fn a_move_across_filesystems_carries_every_entry() {
     let world = world();
     world.write("tree/.gitignore", "*.log\n");
@@ -182,7 +178,7 @@ fn a_move_across_filesystems_carries_every_entry() {
     fs::hard_link(world.path("tree/b.txt"), world.path("tree/deep/twin.txt")).unwrap();
     fs::set_permissions(world.path("tree/b.txt"), fs::Permissions::from_mode(0o751)).unwrap();
     fs::set_permissions(world.path("tree/deep"), fs::Permissions::from_mode(0o700)).unwrap();
-    let Some(mounts) = Mounts::new(&world, "mount -t tmpfs none disk") else { return };
+    let mounts = Mounts::new(&world, "mount -t tmpfs none disk");
     let facts = |tree: PathBuf| {
         let (file, dir) = (tree.join("b.txt").metadata().unwrap(), tree.join("deep").metadata().unwrap());
         (finished_entries(&tree), file.mode(), file.modified().unwrap(), dir.mode())
@@ -194,9 +190,10 @@ fn a_move_across_filesystems_carries_every_entry() {
 }
 
 #[test]
+#[cfg_attr(not(has_mount_namespaces), ignore = "this user cannot mount in a private namespace")]
 fn a_killed_move_across_filesystems_leaves_a_whole_tree_on_one_side() {
     let world = World::new(&[("disk/hidden by the mount", "")]);
-    let Some(mounts) = Mounts::new(&world, "mount -t tmpfs none disk") else { return };
+    let mounts = Mounts::new(&world, "mount -t tmpfs none disk");
     let fresh_server = || {
         fs::read_dir(mounts.path("disk")).unwrap().for_each(|entry| fs::remove_dir_all(entry.unwrap().path()).unwrap());
         (0..40).for_each(|file| world.write(&format!("tree/{}/{file}.txt", file % 4), "line\n".repeat(5000)));

@@ -307,12 +307,13 @@ fn a_closed_stderr_does_not_stop_a_server_that_explains() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(not(has_script_command), ignore = "the `script` command, which provides the terminal, is missing")]
 fn a_person_at_a_terminal_is_told_what_the_server_waits_for() {
     let world = world();
     let mut script = world.program("script");
     script.args(["--quiet", "--return", "--command", "exec \"$PALISADE\"", "/dev/null"]);
     script.env("PALISADE", crate::world::BINARY).env("SHELL", "/bin/sh");
-    let Ok(output) = script.stdin(Stdio::null()).output() else { return eprintln!("skipped: `script` is missing") };
+    let output = script.stdin(Stdio::null()).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("waiting for an MCP client"), "{output:?}");
     assert!(output.status.success());
 }
