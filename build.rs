@@ -14,6 +14,7 @@ fn main() {
         ("has_mount_namespaces", has_mount_namespaces()),
         ("has_landlock", landlock_version() > 0),
         ("has_full_landlock", landlock_version() >= FULL_LANDLOCK),
+        ("runs_as_root", succeeds("sh", &["-c", "test $(id -u) = 0"])),
         ("has_script_command", succeeds("script", &["--version"])),
     ];
     for (name, is_present) in features {

@@ -169,12 +169,11 @@ fn a_directory_without_write_permission_changes_nothing() {
 }
 
 #[test]
-fn a_replacement_keeps_mode_owner_and_attributes_and_breaks_hard_links() {
+fn a_replacement_keeps_mode_and_attributes_and_breaks_hard_links() {
     let world = World::new(&[("a.txt", "old\n")]);
     let file = world.path("a.txt");
     ["b.txt", "../outside.txt"].iter().for_each(|name| fs::hard_link(&file, world.path(name)).unwrap());
-    // Where either is not possible, there is that much less to keep.
-    let _ = (lchown(&file, Some(NOBODY), Some(NOBODY)), xattr::set(&file, "user.note", b"kept"));
+    xattr::set(&file, "user.note", b"kept").unwrap();
     set_mode(&file, 0o4750);
     let facts = |path: &Path| {
         let metadata = path.metadata().unwrap();
@@ -184,6 +183,18 @@ fn a_replacement_keeps_mode_owner_and_attributes_and_breaks_hard_links() {
     Wire::full_access(&world).ok("replace_in_files", json!({"path": ".", "regex": "old", "replacement": "new"}));
     assert_eq!(["a.txt", "b.txt", "../outside.txt"].map(|name| world.read(name)), ["new\n", "new\n", "old\n"]);
     assert_eq!((facts(&file), facts(&world.path("b.txt"))), (before.clone(), before));
+}
+
+#[test]
+#[cfg_attr(not(runs_as_root), ignore = "only root can give a file to another user")]
+fn a_replacement_keeps_another_owner() {
+    let world = World::new(&[("a.txt", "old\n")]);
+    lchown(world.path("a.txt"), Some(NOBODY), Some(NOBODY)).unwrap();
+    set_mode(&world.path("a.txt"), 0o4750);
+    Wire::full_access(&world).ok("replace_in_files", json!({"path": ".", "regex": "old", "replacement": "new"}));
+    let metadata = world.path("a.txt").metadata().unwrap();
+    assert_eq!(world.read("a.txt"), "new\n");
+    assert_eq!((metadata.uid(), metadata.gid(), metadata.mode() & 0o7777), (NOBODY, NOBODY, 0o4750));
 }
 
 #[test]
