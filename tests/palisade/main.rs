@@ -4,6 +4,7 @@
 #![expect(clippy::disallowed_methods, reason = "tests set up files of their own")]
 
 mod behaviour;
+mod calls;
 mod client;
 mod docs;
 #[cfg(target_os = "linux")]

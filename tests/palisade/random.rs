@@ -39,3 +39,8 @@ pub fn is_soak() -> bool {
 pub fn repeats(usually: usize, in_soak: usize) -> usize {
     if is_soak() { in_soak } else { usually }
 }
+
+/// How many random projects a test makes. `PALISADE_RUNS=40` sets the number.
+pub fn runs(usually: usize, in_soak: usize) -> usize {
+    std::env::var("PALISADE_RUNS").map_or(repeats(usually, in_soak), |runs| runs.parse().unwrap())
+}

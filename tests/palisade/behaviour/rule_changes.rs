@@ -1,35 +1,14 @@
 //! An agent cannot loosen its own rules.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{agents, assert_has, assert_lacks};
+use crate::calls::{Call, copy, delete, delete_tree, moving, write};
 use crate::world::{SECRET, World};
-
-type Call = (&'static str, Value);
-
-fn write(path: &str, content: &str) -> Call {
-    ("write_file", json!({"path": path, "content": content}))
-}
-
-fn moving(source: &str, destination: &str) -> Call {
-    ("move_file", json!({"source": source, "destination": destination}))
-}
-
-fn copy(source: &str, destination: &str) -> Call {
-    ("copy_file", json!({"source": source, "destination": destination}))
-}
-
-fn delete(path: &str) -> Call {
-    ("delete_file", json!({"path": path}))
-}
-
-fn delete_tree(path: &str) -> Call {
-    ("delete_directory", json!({"path": path, "recursive": true}))
-}
 
 /// Each call is refused under `--full-access` for want of `--allow-rule-edits`.
 #[track_caller]
-fn assert_guarded(world: &World, flags: &[&str], calls: impl IntoIterator<Item = Call>) {
+pub(super) fn assert_guarded(world: &World, flags: &[&str], calls: impl IntoIterator<Item = Call>) {
     let client = world.serve(&[&["--full-access"], flags].concat());
     for (tool, arguments) in calls {
         assert_has(&client.refused(tool, arguments), &["--allow-rule-edits"]);
@@ -37,7 +16,7 @@ fn assert_guarded(world: &World, flags: &[&str], calls: impl IntoIterator<Item =
 }
 
 #[track_caller]
-fn assert_allowed(world: &World, flags: &[&str], calls: impl IntoIterator<Item = Call>) {
+pub(super) fn assert_allowed(world: &World, flags: &[&str], calls: impl IntoIterator<Item = Call>) {
     let client = world.serve(&[&["--full-access"], flags].concat());
     for (tool, arguments) in calls {
         client.ok(tool, arguments);
@@ -197,7 +176,7 @@ fn client_configuration_is_guarded() {
             delete_tree("old"),
         ],
     );
-    assert_allowed(&world, &[], ["mcp.json", ".vscode/settings.json", "my.mcp.json"].map(|name| write(name, "{}")));
+    assert_allowed(&world, &[], ["mcp.json", ".vscode/launch.json", "my.mcp.json"].map(|name| write(name, "{}")));
     assert_allowed(&world, &["--allow-rule-edits"], [write(".mcp.json", "{}")]);
 }
 

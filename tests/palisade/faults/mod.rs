@@ -17,4 +17,4 @@ mod odd_trees;
 mod protocol;
 mod races;
 mod rule_saves;
-mod wire;
+pub mod wire;

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use crate::calls::Call;
 use crate::client::Reply;
 use crate::world::{BINARY, SECRET, World, disk_below};
 
@@ -183,6 +184,26 @@ impl Wire {
         let reply = reply_of(&self.ask("tools/call", json!({"name": tool, "arguments": arguments})));
         assert!(!reply.text.contains(SECRET), "{tool} {arguments} leaked: {}", reply.text);
         reply
+    }
+
+    /// Sends the calls in one write, so that the server has them all before it answers one.
+    pub fn send_batch(&mut self, calls: &[Call]) {
+        let line = |(id, (tool, arguments)): (usize, &Call)| format!("{}\n", tool_call(id, tool, arguments.clone()));
+        self.send_bytes(calls.iter().enumerate().map(line).collect::<String>().as_bytes());
+    }
+
+    /// The replies to a batch, in the order of its calls.
+    #[track_caller]
+    pub fn receive_batch(&mut self, count: usize) -> Vec<Reply> {
+        let mut answers: Vec<Value> = (0..count).map(|_| self.receive()).collect();
+        answers.sort_by_key(|answer| answer["id"].as_u64().unwrap());
+        answers.iter().map(reply_of).collect()
+    }
+
+    #[track_caller]
+    pub fn call_together(&mut self, calls: &[Call]) -> Vec<Reply> {
+        self.send_batch(calls);
+        self.receive_batch(calls.len())
     }
 
     #[track_caller]
