@@ -2,6 +2,8 @@
 
 mod auditing;
 mod editing;
+#[cfg(unix)]
+mod explaining;
 mod flags;
 mod freshness;
 #[cfg(unix)]
