@@ -9,6 +9,7 @@ mod freshness;
 #[cfg(unix)]
 mod gitignore;
 mod init;
+mod invariant;
 mod matrix;
 mod paths;
 mod policies;
