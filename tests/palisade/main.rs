@@ -4,8 +4,11 @@
 #![expect(clippy::disallowed_methods, reason = "tests set up files of their own")]
 
 mod behaviour;
+mod calls;
 mod client;
 mod docs;
 #[cfg(target_os = "linux")]
 mod faults;
+#[cfg(unix)]
+mod random;
 mod world;

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::process::Command;
 
 use serde_json::json;
 
-use super::dice::{Dice, scale};
+use crate::random::{Random, repeats};
 use crate::world::{Run, World};
 
 const CASES: usize = 150;
@@ -53,45 +52,38 @@ const PIECES: [&str; 36] = [
     "-",
 ];
 
-fn line(dice: &mut Dice) -> String {
-    let name = |dice: &mut Dice| match dice.roll(0..10) {
-        0 | 1 => dice.pick(&["**", "**", "**", "***"]).to_owned(),
-        2..=4 => dice.pick(&DIRECTORIES).to_owned(),
-        5 => dice.pick(&FILES).to_owned(),
+fn line(random: &mut Random) -> String {
+    let name = |random: &mut Random| match random.below(10) {
+        0 | 1 => random.pick(&["**", "**", "**", "***"]).to_owned(),
+        2..=4 => random.pick(&DIRECTORIES).to_owned(),
+        5 => random.pick(&FILES).to_owned(),
         6 => "*".to_owned(),
         // Versions of git differ on two stars after the start of a name.
-        _ => dice.several(1..3, |dice| dice.pick(&PIECES)).concat().replace("**", "*"),
+        _ => random.several(1..3, |random| random.pick(&PIECES)).concat().replace("**", "*"),
     };
-    let most = dice.pick(&[2, 2, 3, 4]);
-    let names = dice.several(1..most, name).join("/");
+    let most = random.pick(&[2, 2, 3, 4]);
+    let names = random.several(1..most, name).join("/");
     let (start, end) =
-        (dice.pick(&["", "", "", "/", "!", "!", "!/"]), dice.pick(&["", "", "", "", "/", "/", "  ", "\r"]));
+        (random.pick(&["", "", "", "/", "!", "!", "!/"]), random.pick(&["", "", "", "", "/", "/", "  ", "\r"]));
     format!("{start}{names}{end}\n")
 }
 
-fn git(world: &World) -> Command {
-    let mut git = Command::new("git");
-    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &world.base);
-    git.env("GIT_CONFIG_NOSYSTEM", "1").args(["-c", "core.ignoreCase=false"]).current_dir(&world.root);
-    git
-}
-
 /// Writes one case into its folder, and gives its files and directories.
-fn write_case(world: &World, folder: &str, dice: &mut Dice) -> BTreeSet<String> {
+fn write_case(world: &World, folder: &str, random: &mut Random) -> BTreeSet<String> {
     let mut paths = BTreeSet::new();
     let mut directories = vec![folder.to_owned()];
     for _ in 0..12 {
         let mut path = folder.to_owned();
-        for name in dice.several(0..4, |dice| dice.pick(&DIRECTORIES)) {
+        for name in random.several(0..4, |random| random.pick(&DIRECTORIES)) {
             path = format!("{path}/{name}");
             directories.push(path.clone());
         }
-        path = format!("{path}/{}", dice.pick(&FILES));
+        path = format!("{path}/{}", random.pick(&FILES));
         world.write(&path, "");
         paths.insert(path);
     }
-    for directory in [folder.to_owned(), dice.pick(&directories), dice.pick(&directories)] {
-        world.write(&format!("{directory}/.gitignore"), dice.several(1..6, line).concat());
+    for directory in [folder.to_owned(), random.pick(&directories), random.pick(&directories)] {
+        world.write(&format!("{directory}/.gitignore"), random.several(1..6, line).concat());
         paths.insert(format!("{directory}/.gitignore"));
     }
     paths.extend(directories);
@@ -100,18 +92,19 @@ fn write_case(world: &World, folder: &str, dice: &mut Dice) -> BTreeSet<String> 
 
 #[test]
 fn walks_and_named_paths_agree_with_git() {
-    let mut dice = Dice::seeded();
-    for _ in 0..2 * scale() {
+    let mut random = Random::new(0);
+    for _ in 0..repeats(2, 200) {
         let world = World::new(&[]);
-        assert_eq!(Run::of(git(&world).args(["init", "--quiet"])).status, 0);
+        world.init_repository(".");
+        world.git(&["config", "core.ignoreCase", "false"]);
         // The last line keeps the cases' own folders in.
-        let exclude = dice.several(2..5, line).concat() + "!/case*/\n";
+        let exclude = random.several(2..5, line).concat() + "!/case*/\n";
         world.write(".git/info/exclude", &exclude);
         let paths: Vec<String> =
-            (0..CASES / 2).flat_map(|case| write_case(&world, &format!("case{case}"), &mut dice)).collect();
+            (0..CASES / 2).flat_map(|case| write_case(&world, &format!("case{case}"), &mut random)).collect();
         world.write("../paths", paths.iter().map(|path| format!("{path}\0")).collect::<String>());
         let asked = File::open(world.path("../paths")).unwrap();
-        let answer = Run::of(git(&world).args(["check-ignore", "--no-index", "--stdin", "-z"]).stdin(asked));
+        let answer = Run::of(world.program("git").args(["check-ignore", "--no-index", "--stdin", "-z"]).stdin(asked));
         assert_eq!(answer.status, 0, "{}", answer.stderr);
         let ignored: BTreeSet<&str> = answer.stdout.split('\0').collect();
         assert!(ignored.len() > paths.len() / 20 && ignored.len() < paths.len());

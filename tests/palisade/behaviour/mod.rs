@@ -2,15 +2,16 @@
 
 mod arguments;
 mod auditing;
-#[cfg(unix)]
-mod dice;
 mod editing;
+#[cfg(unix)]
+mod explaining;
 mod flags;
 mod freshness;
 #[cfg(unix)]
 mod gitignore;
 mod images;
 mod init;
+mod invariant;
 mod matrix;
 mod paths;
 mod policies;
@@ -69,12 +70,6 @@ fn next_page(reply: &str, parameter: &str) -> Option<usize> {
 }
 
 impl World {
-    #[cfg(unix)]
-    fn link(&self, name: &str, target: impl AsRef<std::path::Path>) {
-        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        std::os::unix::fs::symlink(target, self.path(name)).unwrap();
-    }
-
     fn has(&self, name: &str) -> bool {
         self.path(name).symlink_metadata().is_ok()
     }

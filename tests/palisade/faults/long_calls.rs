@@ -5,8 +5,8 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::is_soak;
 use super::wire::{CHANNELS, Channel, Wire, cancellation, reply_of, request, tool_call, wait_until};
+use crate::random::is_soak;
 use crate::world::World;
 
 /// Less than the time limit of a call, which would end it without any cancellation.
@@ -129,10 +129,8 @@ fn sigterm_ends_a_server_whose_client_has_stopped_reading() {
 }
 
 #[test]
+#[ignore = "it takes 30 s. Run it with `PALISADE_SOAK=1 cargo test -- --ignored time_limit`"]
 fn at_the_time_limit_a_search_is_partial_and_a_change_is_void() {
-    if !is_soak() {
-        return eprintln!("skipped: it takes 30 s. Set PALISADE_SOAK=1");
-    }
     let world = world();
     let mut wire = Wire::full_access(&world);
     endless().into_iter().for_each(|(tool, arguments)| wire.send(&tool_call(tool, tool, arguments)));

@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -12,9 +11,9 @@ use rustix::fs::{Mode, OFlags};
 use serde_json::{Value, json};
 
 use super::races::meanwhile;
-use super::repeats;
 use super::wire::{Channel, Wire, after_shell};
-use crate::world::{BINARY, SECRET, World, disk_below};
+use crate::random::repeats;
+use crate::world::{SECRET, World, disk_below};
 
 const NOBODY: u32 = 65_534;
 
@@ -24,23 +23,6 @@ pub fn make_fifo(path: &Path) {
 
 fn set_mode(path: &Path, mode: u32) {
     fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
-}
-
-/// A server that file modes bind. Under root, the world and a copy of the binary are given to another user.
-fn unprivileged(world: &World) -> Wire {
-    if !rustix::process::geteuid().is_root() {
-        return Wire::full_access(world);
-    }
-    for path in world.disk().into_keys().chain([world.base.clone()]) {
-        lchown(path, Some(NOBODY), Some(NOBODY)).unwrap();
-    }
-    let binary = world.base.join("palisade");
-    // Copied by another process: a child forked while this one held the file open would make it busy.
-    let copy = || Command::new("cp").arg(BINARY).arg(&binary).status().map(drop);
-    fs::hard_link(BINARY, &binary).or_else(|_| copy()).unwrap();
-    let mut command = Command::new(binary);
-    command.arg("--full-access").current_dir(&world.root).uid(NOBODY).gid(NOBODY);
-    Wire::start(command, Channel::Pipes)
 }
 
 /// Each finds a file `found.txt` that holds `needle`.
@@ -130,7 +112,7 @@ fn a_fifo_is_never_opened_not_even_through_a_link_or_as_a_rule_file() {
 #[test]
 fn a_walk_says_what_it_could_not_read() {
     let world = World::new(&[("found.txt", "needle\n"), ("dir/shut/a.txt", SECRET), ("dir/unreadable.txt", SECRET)]);
-    let mut wire = unprivileged(&world);
+    let mut wire = Wire::unprivileged(&world);
     ["dir/shut", "dir/unreadable.txt"].iter().for_each(|name| set_mode(&world.path(name), 0));
     for (tool, arguments) in walks() {
         let text = wire.ok(tool, arguments);
@@ -150,7 +132,7 @@ fn reads_content(tool: &str) -> bool {
 #[test]
 fn a_copy_leaves_out_what_the_system_will_not_let_it_read() {
     let world = World::new(&[("dir/a.txt", "a"), ("dir/shut/b.txt", "b"), ("dir/unreadable.txt", "c")]);
-    let mut wire = unprivileged(&world);
+    let mut wire = Wire::unprivileged(&world);
     ["dir/shut", "dir/unreadable.txt"].iter().for_each(|name| set_mode(&world.path(name), 0));
     let reply = wire.call("copy_file", json!({"source": "dir", "destination": "copied"}));
     set_mode(&world.path("dir/shut"), 0o755);
@@ -162,7 +144,7 @@ fn a_copy_leaves_out_what_the_system_will_not_let_it_read() {
 fn a_rule_file_that_cannot_be_read_denies_its_folder() {
     for name in ["AGENTS.md", ".gitignore"] {
         let world = World::new(&[(&format!("dir/{name}"), "prose\n"), ("dir/key.txt", SECRET)]);
-        let mut wire = unprivileged(&world);
+        let mut wire = Wire::unprivileged(&world);
         set_mode(&world.path("dir").join(name), 0);
         wire.fails("read_file", json!({"path": "dir/key.txt"}), name);
         wire.ok("regex_search_content", json!({"path": ".", "regex": "hush"}));
@@ -172,7 +154,7 @@ fn a_rule_file_that_cannot_be_read_denies_its_folder() {
 #[test]
 fn a_directory_without_write_permission_changes_nothing() {
     let world = World::new(&[("a.txt", "old\n"), ("shut/b.txt", "old\n")]);
-    let (mut wire, before) = (unprivileged(&world), disk_below(&world.root));
+    let (mut wire, before) = (Wire::unprivileged(&world), disk_below(&world.root));
     set_mode(&world.path("shut"), 0o555);
     for (tool, arguments) in [
         ("write_file", json!({"path": "shut/b.txt", "content": "new"})),
@@ -187,12 +169,11 @@ fn a_directory_without_write_permission_changes_nothing() {
 }
 
 #[test]
-fn a_replacement_keeps_mode_owner_and_attributes_and_breaks_hard_links() {
+fn a_replacement_keeps_mode_and_attributes_and_breaks_hard_links() {
     let world = World::new(&[("a.txt", "old\n")]);
     let file = world.path("a.txt");
     ["b.txt", "../outside.txt"].iter().for_each(|name| fs::hard_link(&file, world.path(name)).unwrap());
-    // Where either is not possible, there is that much less to keep.
-    let _ = (lchown(&file, Some(NOBODY), Some(NOBODY)), xattr::set(&file, "user.note", b"kept"));
+    xattr::set(&file, "user.note", b"kept").unwrap();
     set_mode(&file, 0o4750);
     let facts = |path: &Path| {
         let metadata = path.metadata().unwrap();
@@ -202,6 +183,18 @@ fn a_replacement_keeps_mode_owner_and_attributes_and_breaks_hard_links() {
     Wire::full_access(&world).ok("replace_in_files", json!({"path": ".", "regex": "old", "replacement": "new"}));
     assert_eq!(["a.txt", "b.txt", "../outside.txt"].map(|name| world.read(name)), ["new\n", "new\n", "old\n"]);
     assert_eq!((facts(&file), facts(&world.path("b.txt"))), (before.clone(), before));
+}
+
+#[test]
+#[cfg_attr(not(runs_as_root), ignore = "only root can give a file to another user")]
+fn a_replacement_keeps_another_owner() {
+    let world = World::new(&[("a.txt", "old\n")]);
+    lchown(world.path("a.txt"), Some(NOBODY), Some(NOBODY)).unwrap();
+    set_mode(&world.path("a.txt"), 0o4750);
+    Wire::full_access(&world).ok("replace_in_files", json!({"path": ".", "regex": "old", "replacement": "new"}));
+    let metadata = world.path("a.txt").metadata().unwrap();
+    assert_eq!(world.read("a.txt"), "new\n");
+    assert_eq!((metadata.uid(), metadata.gid(), metadata.mode() & 0o7777), (NOBODY, NOBODY, 0o4750));
 }
 
 #[test]

@@ -7,9 +7,8 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::chance::Chance;
-use super::repeats;
 use super::wire::{CHANNELS, Channel, Wire, cancellation, greeting, reply_of, request, tool_call, wait_until};
+use crate::random::{Random, repeats};
 use crate::world::World;
 
 const WITH_HANDSHAKE: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
@@ -192,12 +191,12 @@ fn damaged_requests_never_stop_the_server() {
     let mut wire = Wire::start(world.command(&[]), Channel::Pipes);
     let sound = request(1, "tools/call", read_a()).to_string().into_bytes();
     wire.send_bytes(b"{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/call\",\"params\":{\"name\":\"read_file\",\"x\":\"\xff\"}}\n");
-    let (mut chance, mut unparsable) = (Chance::new(1), 1);
+    let (mut random, mut unparsable) = (Random::new(1), 1);
     for _ in 0..repeats(500, 10_000) {
         let mut line = sound.clone();
-        for _ in 0..=chance.below(3) {
-            let at = chance.below(line.len());
-            line.splice(at..at + chance.below(2), chance.one_in(2).then(|| chance.pick(b"{}[]\",:\\0-e\xff\0")));
+        for _ in 0..=random.below(3) {
+            let at = random.below(line.len());
+            line.splice(at..at + random.below(2), random.one_in(2).then(|| random.pick(b"{}[]\",:\\0-e\xff\0")));
         }
         unparsable += usize::from(serde_json::from_slice::<Value>(&line).is_err());
         wire.send_bytes(&[&line, &b"\n"[..]].concat());
@@ -308,12 +307,13 @@ fn a_closed_stderr_does_not_stop_a_server_that_explains() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(not(has_script_command), ignore = "the `script` command, which provides the terminal, is missing")]
 fn a_person_at_a_terminal_is_told_what_the_server_waits_for() {
     let world = world();
-    let mut script = std::process::Command::new("script");
+    let mut script = world.program("script");
     script.args(["--quiet", "--return", "--command", "exec \"$PALISADE\"", "/dev/null"]);
-    script.env("PALISADE", crate::world::BINARY).env("SHELL", "/bin/sh").current_dir(&world.root);
-    let Ok(output) = script.stdin(Stdio::null()).output() else { return eprintln!("skipped: `script` is missing") };
+    script.env("PALISADE", crate::world::BINARY).env("SHELL", "/bin/sh");
+    let output = script.stdin(Stdio::null()).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("waiting for an MCP client"), "{output:?}");
     assert!(output.status.success());
 }
