@@ -4,6 +4,15 @@
 @origin("built-in")
 permit (principal, action in [Action::"read", Action::"list"], resource);
 
+@id("palisade:parent-for-move")
+@origin("built-in")
+permit (principal, action == Action::"create", resource in Pattern::"palisade:parent-for-move");
+
+@id("palisade:gains-access")
+@origin("built-in")
+@reason("no entry may move to where more is allowed on it. A person can move it")
+forbid (principal, action == Action::"move", resource in Pattern::"palisade:gains-access");
+
 @id("palisade:outside")
 @origin("built-in")
 @reason("it is outside the served directories. list_allowed_directories shows them, and a person can add one to the server's arguments")
@@ -22,4 +31,6 @@ forbid (principal, action in Action::"write", resource in Pattern::"palisade:git
 @id("palisade:temporary")
 @origin("built-in")
 @reason("names that start with `.palisade-tmp-` are kept for unfinished writes")
-forbid (principal, action, resource in Pattern::"palisade:temporary");
+forbid (principal, action, resource in Pattern::"palisade:temporary")
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };

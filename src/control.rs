@@ -19,9 +19,29 @@ pub struct Control {
     deadline: std::sync::OnceLock<Instant>,
     cancelled: AtomicBool,
     progress: AtomicU64,
+    /// The call runs on the transport's thread, where it must not wait.
+    is_quick: bool,
 }
 
 impl Control {
+    pub fn quick() -> Self {
+        Self { is_quick: true, ..Self::default() }
+    }
+
+    /// Waits, and says whether to go on. A quick call is cancelled instead, to be run again on a thread of its own.
+    pub fn pause(&self, time: Duration) -> bool {
+        if self.is_quick {
+            self.cancel()
+        } else {
+            std::thread::sleep(time)
+        }
+        !self.is_cancelled()
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
+    }
+
     pub fn cancel(&self) {
         self.cancelled.store(true, Relaxed);
     }

@@ -16,8 +16,6 @@ pub mod printable;
 pub mod sandbox;
 pub mod server;
 pub mod text;
+pub mod threads;
 pub mod tools;
 pub mod xml;
-
-/// The stack of every thread that runs a call. Walks recurse once for each level, up to their limit.
-const STACK_BYTES: usize = 32 << 20;

@@ -5,9 +5,8 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use palisade::authz::{Authorizer, Writing};
+use palisade::authz::{Authorizer, Expects};
 use palisade::control::Control;
-use palisade::sandbox::{Kind, LastLink};
 use palisade_fuzz::SECRET;
 
 const NAMES: [&str; 14] =
@@ -25,20 +24,20 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let argument: String = input.chars().map(spell).collect();
     let control = Control::default();
     let session = authorizer.session("edit_file", &control);
-    let locate = || session.locate(&argument, LastLink::Follow, Kind::File);
+    let target = || session.target(&argument);
 
-    match locate().and_then(|located| session.read(located)) {
-        Ok(grant) => {
-            let path = grant.path();
-            assert!(path.starts_with(root) && !path.starts_with(root.join("v")), "{path:?} is granted");
-            assert_eq!(path.canonicalize().ok(), grant.exists().then(|| path.clone()), "the system resolves otherwise");
-            if let Ok((file, _)) = palisade::fs::open(&grant) {
-                assert_ne!(std::io::read_to_string(file).unwrap(), SECRET);
+    match target().and_then(|target| session.read(target)) {
+        Ok(file) => {
+            let path = file.path();
+            assert!(path.starts_with(root) && !path.starts_with(root.join("v")), "{path:?} is permitted");
+            assert_eq!(path.canonicalize().ok(), file.exists().then(|| path.clone()), "the system resolves otherwise");
+            if let Ok(opened) = file.open() {
+                assert_ne!(std::io::read_to_string(opened).unwrap(), SECRET);
             }
         }
         Err(refusal) => {
             assert!(!refusal.to_string().contains(char::is_control), "{refusal:?}");
-            assert!(locate().and_then(|located| session.write(located, Writing::Either)).is_err());
+            assert!(target().and_then(|target| session.prepare(target, Expects::Either)).is_err());
         }
     }
 });

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use palisade::policy::{Filter, Ignored, Key, RuleFile, RuleFiles, Scope, Source, frontmatter};
+use palisade::policy::{FileKind, Filter, FolderFiles, Ignored, RuleFile, RuleKind, Scope, frontmatter};
 use palisade::sandbox::Kind;
 use serde_json::Value;
 
@@ -22,14 +22,14 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     }
 });
 
-fn compile(source: Source, text: &[u8]) -> RuleFile {
-    RuleFile::compile(source, "rules", text, Ignored::Refused)
+fn compile(kind: FileKind, text: &[u8]) -> RuleFile {
+    RuleFile::compile(kind, "rules", "rules".as_ref(), Ok(text), Ignored::Refused)
 }
 
 fn check_file(file: &[u8]) {
     let parsed = frontmatter::parse(file);
-    assert!(parsed.is_ok() || compile(Source::Agents, file).broken.is_some(), "a mistake must fail closed");
-    assert!(compile(Source::Gitignore, file).broken.is_none(), "git forgives every line");
+    assert!(parsed.is_ok() || compile(FileKind::Agents, file).mistake.is_some(), "a mistake must fail closed");
+    assert!(compile(FileKind::Gitignore, file).mistake.is_none(), "git forgives every line");
     // The guard on rule changes looks only at the start of a file.
     assert!(parsed == Ok(None) || frontmatter::may_start(&file[..file.len().min(512)]), "the guard misses these rules");
     if let Ok(text) = str::from_utf8(file)
@@ -41,25 +41,25 @@ fn check_file(file: &[u8]) {
 }
 
 /// `None` if the pattern is refused.
-fn covers(key: Key, pattern: &str, names: &[&[u8]]) -> Option<bool> {
-    let file = compile(Source::Agents, format!("---\n{}: [{}]\n---\n", key.name(), Value::from(pattern)).as_bytes());
-    let mut scope = Scope::outermost(&Arc::new(Some(file).filter(|file| file.broken.is_none())?));
+fn covers(key: RuleKind, pattern: &str, names: &[&[u8]]) -> Option<bool> {
+    let file = compile(FileKind::Agents, format!("---\n{}: [{}]\n---\n", key.name(), Value::from(pattern)).as_bytes());
+    let mut scope = Scope::outermost(&Arc::new(Some(file).filter(|file| file.mistake.is_none())?));
     let (name, dirs) = names.split_last()?;
     for dir in dirs {
-        scope = scope.enter(dir, &scope.judge(dir, Kind::Directory), &RuleFiles::default());
+        scope = scope.enter(dir, &scope.facts_of(dir, Kind::Directory), &FolderFiles::default());
     }
-    Some(scope.judge(name, Kind::File).has(key))
+    Some(scope.facts_of(name, Kind::File).is(key))
 }
 
 fn check_pattern(pattern: &str, names: &[&[u8]]) {
-    let Some(is_ignored) = covers(Key::Ignore, pattern, names) else { return };
+    let Some(is_ignored) = covers(RuleKind::Ignore, pattern, names) else { return };
     let (name, dirs) = names.split_last().unwrap();
     let filter = Filter::new(&[pattern]).expect("rules and tool calls have one syntax");
     assert_eq!(filter.covers(&dirs.join(&b'/'), name, Kind::File), is_ignored, "a rule and a filter disagree");
     let shouted: Vec<Vec<u8>> = names.iter().map(|name| name.to_ascii_uppercase()).collect();
     let shouted: Vec<&[u8]> = shouted.iter().map(Vec::as_slice).collect();
-    let is_forbidden = covers(Key::Forbidden, pattern, names);
-    assert_eq!(covers(Key::Forbidden, pattern, &shouted), is_forbidden, "letter case lifts a rule");
+    let is_forbidden = covers(RuleKind::Forbidden, pattern, names);
+    assert_eq!(covers(RuleKind::Forbidden, pattern, &shouted), is_forbidden, "letter case lifts a rule");
     if is_ignored && pattern.is_ascii() && names.concat().is_ascii() && !pattern.contains('[') {
         assert_ne!(is_forbidden, Some(false), "`forbidden` covers less than `ignore`");
     }

@@ -6,7 +6,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use palisade::authz::{Authorizer, Tracing};
+use palisade::authz::Authorizer;
 use palisade::policy::{Action, Flags};
 use palisade::sandbox::{Access, Root, Roots};
 
@@ -38,5 +38,5 @@ pub fn project(name: &str) -> (PathBuf, Authorizer) {
         symlink(target, root.path.join(link)).unwrap();
     }
     let flags = Flags { agent: "default".into(), permitted: vec![(Action::Edit, "--allow-edit")], ..Flags::default() };
-    (root.path.clone(), Authorizer::new(Roots(vec![root]), flags, Tracing::Off, None))
+    (root.path.clone(), Authorizer::new(Roots::new(vec![root]), flags, None))
 }

@@ -4,14 +4,15 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::json;
 
 use super::trace::Record;
-use super::{Grant, Refusal, Session, may};
+use super::{Refusal, Session};
+use crate::policy::Source;
 use crate::printable;
 use crate::sandbox::real_path;
 
@@ -26,19 +27,23 @@ pub enum Outcome {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Change {
+pub(super) struct LoggedChange {
     path: String,
-    hash_before: Option<String>,
-    hash_after: String,
+    #[serde(flatten)]
+    hashes: Hashes,
 }
 
-/// Proof that the log, if there is one, knows of a change. Nothing is renamed or removed without it.
-#[derive(Debug)]
-pub struct Logged(());
+#[derive(Clone, Debug, Serialize)]
+pub struct Hashes {
+    /// `None` for a new file.
+    pub hash_before: Option<String>,
+    pub hash_after: String,
+}
 
 #[derive(Debug)]
 pub struct AuditLog {
-    pub(super) path: PathBuf,
+    /// It is guarded like a rule source.
+    pub(super) source: Source,
     file: File,
     /// A full disk may have left half a line, which the next must not continue.
     is_torn: Mutex<bool>,
@@ -48,7 +53,8 @@ impl AuditLog {
     #[expect(clippy::disallowed_methods, reason = "the user names the log, and it is opened before any call")]
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = std::fs::OpenOptions::new().append(true).create(true).open(path)?;
-        Ok(Self { path: real_path(&std::path::absolute(path)?), file, is_torn: Mutex::new(false) })
+        let source = Source::new(real_path(&std::path::absolute(path)?), None, false);
+        Ok(Self { source, file, is_torn: Mutex::new(false) })
     }
 
     /// One write for the whole line, so that the lines of two servers do not mix.
@@ -71,23 +77,16 @@ impl Session<'_> {
         self.authorizer.audit.is_some()
     }
 
-    /// Notes a file's hashes for the call's line. `hashes` gives the one before, if it existed, and the one after.
-    pub fn note_change(&self, file: &Grant<may::Write>, hashes: impl FnOnce() -> (Option<String>, String)) {
-        if self.is_audited() {
-            let (hash_before, hash_after) = hashes();
-            self.trace.changes.lock().push(Change {
-                path: self.authorizer.roots.shown(&file.path()),
-                hash_before,
-                hash_after,
-            });
-        }
+    /// Notes a written file for the call's line.
+    pub fn note_change(&self, path: &Path, hashes: Hashes) {
+        self.trace.changes.lock().push(LoggedChange { path: self.authorizer.roots().shown(path), hashes });
     }
 
     /// The last step before a change. A call that was stopped, or that cannot be logged, gets no further.
-    pub fn log_change(&self) -> Result<Logged, Refusal> {
+    pub fn log_change(&self) -> Result<(), Refusal> {
         self.control.check().map_err(|stopped| Refusal::failed("finish", self.tool, &stopped))?;
         let logged = self.log(Outcome::Ok).and_then(|()| self.authorizer.audit.as_ref().map_or(Ok(()), AuditLog::sync));
-        logged.map(|()| Logged(())).map_err(|error| Refusal::failed("write", "the audit log", &error))
+        logged.map_err(|error| Refusal::failed("write", "the audit log", &error))
     }
 
     pub(super) fn log(&self, outcome: Outcome) -> io::Result<()> {
@@ -99,7 +98,7 @@ impl Session<'_> {
         let entry = |record: &Record| {
             json!({
                 // The log may lie where the agent can read it, so a hidden path is only given as the call knew it.
-                "path": if record.is_visible { Some(self.authorizer.roots.shown(&record.path)) } else { record.shown.clone() },
+                "path": if record.is_visible { Some(self.authorizer.roots().shown(&record.path)) } else { record.shown.clone() },
                 "action": record.action,
                 "verdict": verdict(record.decision.allowed),
                 "policies": record.decision.reasons.iter().map(|reason| printable::name(&reason.id)).collect::<Vec<_>>(),
@@ -108,7 +107,7 @@ impl Session<'_> {
         let line = json!({
             "version": FORMAT_VERSION,
             "time": format!("{:.3}", jiff::Timestamp::now()),
-            "agent": printable::name(&self.authorizer.flags.agent),
+            "agent": printable::name(&self.authorizer.flags().agent),
             "tool": self.tool,
             "verdict": verdict(named().all(|record| record.decision.allowed)),
             "outcome": outcome,

@@ -2,25 +2,41 @@
 
 use std::fmt::Display;
 
-use super::Decision;
-use crate::policy::{Action, Cause, Ignored, Key, Statement};
+use super::{Decision, Ruling};
+use crate::policy::{Action, Cause, Ignored, RuleKind, Statement};
 use crate::printable;
+
+/// Cedar said no.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("Denied: cannot {attempt}: {}.", ruling.decision.why_not(ruling.action))]
+pub struct Denial {
+    /// What cannot be done, such as `read secrets/key`.
+    attempt: String,
+    pub ruling: Ruling,
+}
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
-    /// Cedar said no.
-    #[error("{0}")]
-    Denied(String),
+    #[error(transparent)]
+    Denied(Box<Denial>),
     /// The rules allow it, but it cannot be done.
     #[error("{0}")]
     Failed(String),
 }
 
-impl Refusal {
-    pub(super) fn denied(verb: &str, shown: &str, action: Action, decision: &Decision) -> Self {
-        Self::Denied(format!("Denied: cannot {verb} {shown}: {}.", decision.why_not(action)))
+impl Denial {
+    pub(super) fn new(attempt: String, ruling: Ruling) -> Self {
+        Self { attempt, ruling }
     }
+}
 
+impl From<Denial> for Refusal {
+    fn from(denial: Denial) -> Self {
+        Self::Denied(denial.into())
+    }
+}
+
+impl Refusal {
     pub fn failed(verb: &str, shown: &str, problem: &dyn Display) -> Self {
         Self::Failed(format!("Cannot {verb} {shown}: {problem}."))
     }
@@ -59,31 +75,34 @@ impl Decision {
 fn objection(statement: &Statement, action: Action) -> String {
     let origin = &statement.origin;
     match &statement.cause {
-        Cause::Broken { problem, .. } => {
-            format!("{origin} has a mistake: {problem}. Everything under it is denied until a person fixes that")
+        Cause::Mistake { mistake, .. } => {
+            format!("{origin} has a mistake: {mistake}. Everything under it is denied until a person fixes that")
         }
-        Cause::Pattern { key, pattern, ignored } => {
-            let state = match key {
-                Key::Forbidden => "forbidden",
-                Key::Ignore => "ignored",
-                Key::ReadOnly => "made read-only",
+        Cause::Pattern { kind, pattern, ignored } => {
+            let state = match kind {
+                RuleKind::Forbidden => "forbidden",
+                RuleKind::Ignore => "ignored",
+                RuleKind::ReadOnly => "made read-only",
             };
-            let by_name =
-                *key == Key::Ignore && *ignored == Ignored::Refused && matches!(action, Action::Read | Action::List);
+            let by_name = *kind == RuleKind::Ignore
+                && *ignored == Ignored::Refused
+                && matches!(action, Action::Read | Action::List);
             format!(
                 "it is {state} by `{}` ({origin}). A person can lift that with a `!` pattern under `{}` in AGENTS.md{}",
                 printable::excerpt(pattern),
-                key.name(),
+                kind.name(),
                 if by_name { ", or start the server with --read-ignored" } else { "" }
             )
         }
-        Cause::Written { .. } => match statement.reason().map(printable::excerpt) {
-            Some(reason) => match reason.trim_end_matches('.').split_once(". ") {
-                Some((first, rest)) => format!("{first} ({origin}). {rest}"),
-                None => format!("{} ({origin})", reason.trim_end_matches('.')),
-            },
-            None => format!("the policy {} forbids it. A person can change that policy", statement.summary()),
-        },
+        Cause::Written(_) => {
+            match statement.as_written().and_then(|policy| policy.annotation("reason")).map(printable::excerpt) {
+                Some(reason) => match reason.trim_end_matches('.').split_once(". ") {
+                    Some((first, rest)) => format!("{first} ({origin}). {rest}"),
+                    None => format!("{} ({origin})", reason.trim_end_matches('.')),
+                },
+                None => format!("the policy {} forbids it. A person can change that policy", statement.summary()),
+            }
+        }
     }
 }
 
@@ -91,11 +110,11 @@ impl Statement {
     /// The rule in a few words, for tables.
     pub fn summary(&self) -> String {
         match &self.cause {
-            Cause::Pattern { key, pattern, .. } => {
-                format!("{} {} ({})", key.name(), printable::name(pattern), self.origin)
+            Cause::Pattern { kind, pattern, .. } => {
+                format!("{} {} ({})", kind.name(), printable::name(pattern), self.origin)
             }
-            Cause::Broken { .. } => format!("mistake in {}", self.origin),
-            Cause::Written { .. } => match self.name() {
+            Cause::Mistake { .. } => format!("mistake in {}", self.origin),
+            Cause::Written(_) => match self.name() {
                 Some(name) => format!("{} ({})", printable::excerpt(name.trim_start_matches("palisade:")), self.origin),
                 None => self.origin.clone(),
             },
@@ -104,6 +123,6 @@ impl Statement {
 
     /// The author's `@id`, unless it is the flag that the origin already gives.
     fn name(&self) -> Option<&str> {
-        self.policy().ok()?.annotation("id").filter(|name| !name.starts_with("--") && *name != self.origin)
+        self.as_written()?.annotation("id").filter(|name| !name.starts_with("--") && *name != self.origin)
     }
 }

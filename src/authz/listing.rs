@@ -1,93 +1,46 @@
-//! The entries of a directory, each with its decision.
+//! The entries of a permitted directory, each with a decision of its own.
 
 use std::io;
 use std::sync::Arc;
 
-use super::resource::Resource;
-use super::{Grant, Location, Session, may};
-use crate::policy::{Action, Cause, Key, Mark, Present, RuleFiles};
-use crate::sandbox::{Dir, Entry, Kind, LastLink, normalize};
-
-/// How deep a walk goes below its start.
-pub const DEPTH_LIMIT: usize = 2000;
+use super::{Permitted, Session, may};
+use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts};
+use crate::sandbox::{DirEntry, Kind, LastLink, normalize};
 
 #[derive(Debug, Default)]
 pub struct Listing {
     /// Sorted by name.
-    pub entries: Vec<Grant<may::List>>,
+    pub entries: Vec<Permitted<may::List>>,
     pub hidden: usize,
     /// The mistakes in this directory's own rule files.
     pub mistakes: Vec<String>,
 }
 
-/// A directory that was read, with nothing left out. It never leaves this module's parent.
-#[derive(Clone)]
-pub(super) struct Opened {
-    pub dir: Arc<Dir>,
-    pub entries: Vec<Entry>,
-    pub files: Vec<RuleFiles>,
+/// A call that names an ignored directory names all in it.
+pub(super) fn children<'r>(
+    directory: &Entry,
+    inside: &'r Arc<DirRules>,
+    entries: Vec<DirEntry>,
+) -> impl Iterator<Item = Entry> + use<'r> {
+    let named = if directory.has(Facts::NAMED) { Facts::NAMED } else { Facts::empty() };
+    entries.into_iter().map(move |entry| inside.entry(entry.name, entry.kind).with(named))
 }
 
 impl Session<'_> {
-    pub(super) fn open(&self, directory: &Resource, at: Location<'_>) -> io::Result<Opened> {
-        let (dir, entries) = at.dir.list_sorted(at.name)?;
-        Ok(self.opened(directory, Arc::new(dir), entries))
-    }
-
-    fn opened(&self, directory: &Resource, dir: Arc<Dir>, entries: Vec<Entry>) -> Opened {
-        Opened { files: self.rule_files(directory, &dir, Present::among(&entries)), dir, entries }
-    }
-
-    /// Opens a directory that the call named, which the next call may name again for another page.
-    fn open_named(&self, directory: &Grant<may::List>) -> io::Result<Opened> {
-        let at = directory.existing()?;
-        let (dir, entries) = self
-            .authorizer
-            .recall
-            .handles
-            .list(&directory.path(), &directory.metadata()?, || at.dir.list_sorted(at.name))?;
-        Ok(self.opened(&directory.resource, dir, entries))
-    }
-
-    /// Opens a directory that is an entry of another.
-    pub(super) fn open_entry(&self, directory: &Resource) -> io::Result<Opened> {
-        let dir = directory.parent.handle.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        self.open(directory, Location { dir, missing: &[], name: &directory.name })
-    }
-
-    /// Judges the entries of `opened` as entries of `directory`.
-    pub(super) fn children(&self, directory: &Resource, opened: Opened) -> impl Iterator<Item = Resource> {
-        let position = self.enter(directory, Some(opened.dir), &opened.files);
-        let ignoring = |resource: &Resource| -> Vec<u64> {
-            let covers = resource.sides.iter().flat_map(|side| &side.standing.covers);
-            covers.filter(|cover| cover.key == Key::Ignore).map(|cover| cover.statement.serial).collect()
-        };
-        let named = directory.has(Mark::Named).then(|| ignoring(directory));
-        opened.entries.into_iter().map(move |Entry { name, kind }| {
-            let mut child = self.judge(&position, name, kind);
-            if named.as_ref().is_some_and(|named| ignoring(&child).iter().all(|serial| named.contains(serial))) {
-                child.mark(Mark::Named);
-            }
-            child
-        })
-    }
-
-    pub fn listing(&self, directory: &Grant<may::List>) -> io::Result<Listing> {
-        let opened =
-            if directory.named.is_some() { self.open_named(directory) } else { self.open_entry(&directory.resource) }?;
-        let broken = opened.files.iter().take(1).flat_map(|found| &found.files).filter_map(|file| file.broken.as_ref());
-        let mistakes = broken.filter_map(|broken| match &broken.cause {
-            Cause::Broken { problem, .. } => Some(format!("{}: {problem}", broken.origin)),
-            _ => None,
-        });
+    pub fn listing(&self, directory: &Permitted<may::List>) -> io::Result<Listing> {
+        if !directory.exists() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        let (inside, entries) = self.rules().open(&directory.entry)?;
+        let mistakes = inside.mistakes().filter_map(|it| Some(format!("{}: {}", it.origin, it.as_mistake()?)));
         let mut listing =
-            Listing { mistakes: mistakes.collect(), entries: Vec::with_capacity(opened.entries.len()), hidden: 0 };
-        self.trace.count(opened.entries.len());
-        let _ = self.control.advance(opened.entries.len());
-        for child in self.children(&directory.resource, opened) {
+            Listing { mistakes: mistakes.collect(), entries: Vec::with_capacity(entries.len()), hidden: 0 };
+        self.trace.count(entries.len());
+        let _ = self.control.advance(entries.len());
+        for child in children(&directory.entry, &inside, entries) {
             if self.permits_entry(&child, Action::List) && (!child.is_passage() || self.leads_somewhere(&child, 0)) {
-                listing.entries.push(Grant::new(child, None));
-            } else if !child.has(Mark::Temporary) {
+                listing.entries.push(Permitted::new(child, None));
+            } else if !child.has(Facts::TEMPORARY) {
                 listing.hidden += 1;
             }
         }
@@ -95,36 +48,42 @@ impl Session<'_> {
     }
 
     /// Whether a passage holds anything that shows. If not, its own name stays hidden.
-    fn leads_somewhere(&self, passage: &Resource, depth: usize) -> bool {
-        let Ok(opened) = self.open_entry(passage) else { return false };
-        let shows = |child: Resource| {
+    fn leads_somewhere(&self, passage: &Entry, depth: usize) -> bool {
+        let Ok((inside, entries)) = self.rules().open(passage) else { return false };
+        let shows = |child: Entry| {
             self.allows(&child, Action::List) && (!child.is_passage() || self.leads_somewhere(&child, depth + 1))
         };
-        depth < DEPTH_LIMIT && self.control.check().is_ok() && self.children(passage, opened).any(shows)
+        depth < DEPTH_LIMIT && self.control.check().is_ok() && children(passage, &inside, entries).any(shows)
     }
 
     /// Asks for the content of an entry that a walk met.
-    pub fn read_entry(&self, entry: &Grant<may::List>) -> Option<Grant<may::Read>> {
-        self.permits_entry(&entry.resource, Action::Read)
-            .then(|| Grant::new(entry.resource.clone(), entry.named.clone()))
+    pub fn read_entry(&self, listed: &Permitted<may::List>) -> Option<Permitted<may::Read>> {
+        self.permits_entry(&listed.entry, Action::Read)
+            .then(|| Permitted::new(listed.entry.clone(), listed.named.clone()))
     }
 
-    fn permits_entry(&self, entry: &Resource, action: Action) -> bool {
-        let (decision, _) = self.decide(entry, action, self.tool);
-        if !decision.allowed {
-            self.record_hidden(entry, action, &decision);
+    fn permits_entry(&self, entry: &Entry, action: Action) -> bool {
+        let is_allowed = self.allows(entry, action);
+        if !is_allowed {
+            self.record_hidden(entry, action);
         }
-        decision.allowed
+        is_allowed
+    }
+
+    /// An entry's path for a message, if it would show in a walk.
+    pub(super) fn name_if_listed(&self, entry: &Entry) -> String {
+        let is_listed = self.allows(entry, Action::List) && !entry.is_passage();
+        if is_listed { self.authorizer.roots().shown(&entry.path()) } else { "a hidden entry".into() }
     }
 
     /// Where a link points, unless that would name something that the rules hide.
-    pub fn link_target(&self, link: &Grant<may::List>) -> Option<std::path::PathBuf> {
-        let at = link.existing().ok().filter(|_| link.kind() == Kind::Link)?;
-        let target = at.dir.read_link(at.name).ok()?;
-        let mut located =
-            self.locate_path(&normalize(&link.resource.parent.path.join(&target)), LastLink::Keep, Kind::File);
-        located.end.sides.iter_mut().for_each(|side| side.standing.marks &= !Mark::ThroughLink.bit());
-        let mut named = located.spellings.iter().chain([&located.end]);
-        named.all(|resource| resource.sides.is_empty() || self.allows(resource, Action::List)).then_some(target)
+    pub fn link_target(&self, link: &Permitted<may::List>) -> Option<std::path::PathBuf> {
+        let target = (link.kind() == Kind::Link).then(|| link.entry.place().read_link())?.ok()?;
+        let path = normalize(&link.entry.parent.folder.path().join(&target));
+        let located = self.locate(&self.rules(), &self.target_at(path), LastLink::Keep, Kind::File);
+        // The link's own text is shown, so what counts is each name as it is spelled there.
+        let as_spelled = |entry: &Entry| self.as_named(entry.parent.entry(entry.name.clone(), entry.kind));
+        let mut named = located.spellings.iter().chain([&located.end]).map(as_spelled);
+        named.all(|entry| entry.by_root.is_empty() || self.allows(&entry, Action::List)).then_some(target)
     }
 }

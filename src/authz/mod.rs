@@ -1,42 +1,41 @@
-//! Decides every access with Cedar, and is the only source of a [`Grant`].
+//! A [`Plan`] goes in, and a [`Permit`] or a [`Denial`] comes out. Nothing else makes a permit, and only Cedar's answers
+//! do. Start reading at `authorize.rs`.
 //!
-//! A [`Session`] is one tool call. It reads the rule files that the call meets, asks Cedar, and keeps the decisions for
-//! `--explain` and the audit log.
+//! The invariant: without `change_rules`, no plan leaves an entry with more access than it had, lifts a rule for a
+//! path that does not exist yet, or leaves a rule file broken.
 
+mod access;
 mod audit;
+mod authorize;
+mod comparison;
+mod decide;
 mod denial;
-mod engine;
-mod grant;
-mod guarded;
-mod inventory;
+mod explain;
+mod imports;
 mod listing;
 mod locate;
-mod question;
-mod recall;
-mod resource;
-mod reuse;
+mod permit;
+mod plan;
+mod request;
 mod rule_changes;
-mod session;
 mod trace;
 mod tree;
-mod view;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-pub use audit::{AuditLog, Logged, Outcome};
-pub use denial::Refusal;
-pub use engine::Decision;
-pub use grant::{Grant, Location, may};
-pub use inventory::{Extent, Inventory, Sighting, Sourced};
-pub use listing::{DEPTH_LIMIT, Listing};
-pub use locate::{Located, Ruling, Writing};
-pub use question::Bundle;
-pub use session::Session;
-pub use tree::{Node, Recursion, Removal, Transfer};
+use parking_lot::Mutex;
 
+pub use self::audit::{AuditLog, Hashes, Outcome};
+pub use self::decide::{Decision, Ruling};
+pub use self::denial::{Denial, Refusal};
+pub use self::listing::Listing;
+pub use self::permit::{Change, Destination, Permit, Permitted, may};
+pub use self::plan::{Content, Deletion, Expects, Operation, Plan, Target};
+pub use self::request::Bundle;
+pub use self::tree::Node;
 use crate::control::Control;
-use crate::policy::{Action, Flags, Statement, Store};
-use crate::sandbox::Roots;
+use crate::policy::{Action, Flags, PolicyLayer, Rules, Snapshot, Store, Tracker};
+use crate::sandbox::{ChangeLock, Roots, Watcher};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tracing {
@@ -45,48 +44,67 @@ pub enum Tracing {
     ToStderr,
 }
 
+/// All that lasts from call to call.
 pub struct Authorizer {
-    pub roots: Roots,
-    pub flags: Flags,
+    tracker: Tracker,
+    lock: ChangeLock,
+    /// The fixed policies alone, for a path that no root holds.
+    outside: Arc<PolicyLayer>,
     tracing: Tracing,
     audit: Option<AuditLog>,
-    store: Store,
-    engine: engine::Engine,
-    recall: recall::Recall,
-    fixed: OnceLock<Vec<Arc<Statement>>>,
+}
+
+/// One call: its rules, and the decisions that it keeps for `--explain` and the audit log.
+pub struct Session<'a> {
+    pub authorizer: &'a Authorizer,
+    pub control: &'a Control,
+    /// `context.tool`
+    tool: &'static str,
+    snapshot: Mutex<Arc<Snapshot>>,
+    trace: trace::Trace,
 }
 
 impl Authorizer {
-    pub fn new(roots: Roots, flags: Flags, tracing: Tracing, audit: Option<AuditLog>) -> Self {
-        let (store, engine) = (Store::new(&flags), engine::Engine::default());
-        Self {
-            recall: recall::Recall::new(roots.0.len()),
-            roots,
-            flags,
-            tracing,
-            audit,
-            store,
-            engine,
-            fixed: OnceLock::new(),
-        }
+    /// Without a `watcher`, each call reads the rules anew.
+    pub fn new(roots: Roots, flags: Flags, watcher: Option<Watcher>) -> Self {
+        let (lock, store) = (ChangeLock::new(&roots), Store::new(roots, flags));
+        let outside = store.layer("".as_ref(), "".as_ref(), Vec::new());
+        Self { tracker: Tracker::new(store, watcher), lock, outside, tracing: Tracing::Off, audit: None }
     }
 
-    pub fn session<'a>(&'a self, tool: &'a str, control: &'a Control) -> Session<'a> {
-        Session::new(self, tool, control)
+    pub fn recording(self, tracing: Tracing, audit: Option<AuditLog>) -> Self {
+        Self { tracing, audit, ..self }
     }
 
-    /// The fixed policies and those of the flags. Parsed at the first decision, which keeps start-up short.
-    pub fn fixed(&self) -> &[Arc<Statement>] {
-        self.fixed.get_or_init(|| self.flags.statements(&self.roots))
+    pub fn session<'a>(&'a self, tool: &'static str, control: &'a Control) -> Session<'a> {
+        let snapshot = Mutex::new(self.tracker.current());
+        Session { authorizer: self, control, tool, snapshot, trace: trace::Trace::default() }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.tracker.store
+    }
+
+    pub fn roots(&self) -> &Roots {
+        &self.store().roots
+    }
+
+    pub fn flags(&self) -> &Flags {
+        &self.store().flags
     }
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
+    pub fn rules(&self) -> Rules<'a> {
+        Rules { snapshot: self.snapshot.lock().clone(), store: self.authorizer.store(), control: self.control }
+    }
+
     /// Whether a flag or a `--policy` permit covers the action anywhere. It chooses the tools to list, and opens nothing.
     pub fn may_ever(&self, action: Action) -> bool {
-        let flags = &self.authorizer.flags;
+        let flags = self.authorizer.flags();
         let by_policy = || {
-            let mut statements = self.given_policies().iter().flat_map(|file| &file.statements);
+            let files = self.rules().given_policies();
+            let mut statements = files.iter().flat_map(|file| &file.statements);
             statements.any(|statement| statement.permits() && statement.may_apply(&flags.agent, action))
         };
         action.flag().is_none()

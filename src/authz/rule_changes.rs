@@ -1,186 +1,216 @@
-//! Finds the changes that touch the rules themselves, and so need `change_rules` on top of their own action.
+//! Finds what a plan does to the rules, and asks for `change_rules` where it needs that.
+//!
+//! What counts as a rule source is what the loader reports. The rules of every folder whose sources the plan touches
+//! are read again through an overlay of the plan, and compared with the rules now.
 
-use std::ffi::OsStr;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::listing::Opened;
-use super::locate::Ruling;
-use super::resource::Resource;
-use super::view::label;
-use super::{DEPTH_LIMIT, Grant, Located, Location, Refusal, Session, may};
-use crate::policy::frontmatter::{self, Frontmatter, Mistake};
-use crate::policy::{Action, Key, RULE_FILE_LIMIT, RuleFile, Source};
-use crate::sandbox::{Dir, Folder, Kind, LastLink, names};
-
-const MARKDOWN: [&str; 6] = ["md", "markdown", "mdx", "mdc", "mdown", "mkd"];
+use super::authorize::Step;
+use super::comparison::{Comparison, Owner};
+use super::locate::Located;
+use super::tree::{TreeJob, TreePass};
+use super::{Content, Denial, Operation, Refusal, Session, imports};
+use crate::policy::{Action, DirRules, Entry, Overlay, Planned, Present, RULE_FILE_LIMIT, Rules, Source, frontmatter};
+use crate::sandbox::{Kind, names};
 
 pub(super) const CHANGES_RULES: &str = "it changes the rules in a file's frontmatter";
 
-pub(super) fn is_named(name: &OsStr, lower_case: &str) -> bool {
-    *names::fold(name.as_encoded_bytes()) == *lower_case.as_bytes()
+/// A path that a plan makes, replaces or takes away.
+struct Effect<'s> {
+    located: &'s Located,
+    result: NewState<'s>,
 }
 
-pub(super) fn is_markdown(name: &OsStr) -> bool {
-    Path::new(name).extension().is_some_and(|extension| MARKDOWN.iter().any(|known| is_named(extension, known)))
+enum NewState<'s> {
+    /// `None` while the content is not known.
+    Written(Option<&'s dyn Content>),
+    Other(Planned),
 }
 
-/// As much of a file as could hold rules. A link is followed, since an AGENTS.md may reach its rules through it.
-pub(super) fn rule_text(at: Location<'_>, kind: Kind, parent: &Path) -> io::Result<Vec<u8>> {
-    let file = match kind {
-        Kind::File => at.dir.open(at.name)?,
-        Kind::Link => match (Folder { path: parent, handle: Some(at.dir) }).open_following(at.name.as_ref()) {
-            Ok(Some(file)) => file,
-            _ => return Ok(Vec::new()),
-        },
-        Kind::Directory | Kind::Special => return Ok(Vec::new()),
-    };
-    let mut text = Vec::with_capacity(512);
-    (&file).take(512).read_to_end(&mut text)?;
-    if text.len() == 512 && frontmatter::may_start(&text) {
-        (&file).take(RULE_FILE_LIMIT as u64 - 511).read_to_end(&mut text)?;
+fn effects<'s>(steps: &'s [Step<'s>]) -> impl Iterator<Item = Effect<'s>> {
+    steps.iter().flat_map(|Step { operation, target, destination, .. }| {
+        let at_target = match operation {
+            Operation::Write { content, .. } => Some(NewState::Written(*content)),
+            Operation::CreateDirectory if !target.exists => Some(NewState::Other(Planned::NewDirectory)),
+            Operation::Delete(_) | Operation::Move(_) => Some(NewState::Other(Planned::Nothing)),
+            _ => None,
+        };
+        let arrival = |located| Effect { located, result: NewState::Other(Planned::Like(target.end.path())) };
+        destination.as_ref().map(arrival).into_iter().chain(at_target.map(|result| Effect { located: target, result }))
+    })
+}
+
+impl Effect<'_> {
+    fn failed(&self, problem: &dyn std::fmt::Display) -> Refusal {
+        Refusal::failed("check", &self.located.shown, problem)
     }
-    Ok(text)
+
+    /// Whether it could matter to a folder that is not on its way, through a link there or a `.git` file. An edit that
+    /// keeps the frontmatter, and the file on its side of the size limit, cannot, unless it is in a git directory.
+    fn may_reach_elsewhere(&self) -> io::Result<bool> {
+        match self.result {
+            _ if self.located.end.parent.may_be_git_directory => Ok(true),
+            NewState::Written(None) => Ok(false),
+            NewState::Written(Some(new)) if self.located.exists => {
+                let old = &self.located.end;
+                let is_too_large = |size: u64| size > RULE_FILE_LIMIT as u64;
+                Ok(is_too_large(new.size()?) != is_too_large(old.place().metadata()?.len())
+                    || frontmatter::rules_in(|most| new.start(most))?
+                        != frontmatter::rules_in(|most| start_of(old, most))?)
+            }
+            _ => Ok(true),
+        }
+    }
 }
 
-/// Whether putting `new` in the place of `old` changes rules, in a file that is known by `names`.
-pub(super) fn changes_frontmatter(names: &[&OsStr], old: &[u8], new: &[u8]) -> bool {
-    let rules = |text: &[u8]| -> Result<Frontmatter, Mistake> {
-        let text = &text[..text.len().min(RULE_FILE_LIMIT)];
-        if frontmatter::may_start(&text[..text.len().min(512)]) { frontmatter::parse(text) } else { Ok(None) }
-            .map(Option::unwrap_or_default)
-    };
-    let (before, after) = (rules(old), rules(new));
-    let same = match (&before, &after) {
-        (Ok(before), Ok(after)) => before.same_rules(after),
-        (before, after) => before == after,
-    };
-    if names.iter().any(|name| is_named(name, "agents.md")) {
-        return !same || new.len() > RULE_FILE_LIMIT;
-    }
-    // An AGENTS.md may be a link to this file. YAML files start with `---` too, so outside Markdown only sound rules count.
-    let had_rules =
-        before.map_or_else(|_| names.iter().any(|name| is_markdown(name)), |rules| rules != Frontmatter::default());
-    !same && (had_rules || after.is_ok_and(|rules| rules.loosens()))
+/// Up to `most` bytes of a file as it is now.
+pub(super) fn start_of(file: &Entry, most: usize) -> io::Result<Cow<'static, [u8]>> {
+    let mut bytes = Vec::with_capacity(most.min(4096));
+    file.place().open()?.take(most as u64).read_to_end(&mut bytes)?;
+    Ok(bytes.into())
 }
 
 impl Session<'_> {
-    /// The ruling that a call would meet, as far as that is known without its content.
-    pub fn foresee<'l>(&self, located: &'l Located, action: Action) -> Ruling<'l> {
-        let ruling = self.rule(located, action);
-        let resources = || located.spellings.iter().chain([&located.end]);
-        let removes_rules = || {
-            let named = located.named.as_ref().ok().filter(|_| located.exists());
-            named.is_some_and(|named| self.removes_rules(action, &located.end, &named.dir))
-        };
-        let is_guarded = || resources().any(|resource| self.why_guarded(&resource.path(), resource.kind).is_some());
-        if ruling.decision.allowed && action.is_write() && (is_guarded() || removes_rules()) {
-            return Some(self.rule(located, Action::ChangeRules))
-                .filter(|rules| !rules.decision.allowed)
-                .unwrap_or(ruling);
+    /// The folders whose rules come from elsewhere, if the plan could touch what they come from.
+    pub(super) fn linked_folders_for(
+        &self,
+        rules: &Rules<'_>,
+        steps: &[Step<'_>],
+    ) -> Result<Arc<[Arc<DirRules>]>, Refusal> {
+        // A file that cannot be read might hold anything.
+        match effects(steps).find(|effect| effect.may_reach_elsewhere().unwrap_or(true)) {
+            Some(effect) => self.authorizer.tracker.linked_folders(rules).map_err(|stopped| effect.failed(&stopped)),
+            None => Ok(Arc::default()),
         }
-        ruling
     }
 
-    /// Whether the action takes away a file in `dir` that holds rules.
-    pub(super) fn removes_rules(&self, action: Action, file: &Resource, dir: &Arc<Dir>) -> bool {
-        let has_frontmatter = || {
-            let text = rule_text(Location { dir, missing: &[], name: &file.name }, file.kind, &file.parent.path);
-            text.is_ok_and(|text| changes_frontmatter(&[&file.name], &text, b""))
-        };
-        let ignores = || is_named(&file.name, ".gitignore") && self.stops_ignoring(file, b"").unwrap_or(true);
-        matches!(action, Action::Move | Action::Delete) && (has_frontmatter() || ignores())
-    }
-
-    /// Checks that a file may get this content.
-    pub fn approve(&self, file: &Grant<may::Write>, content: &[u8]) -> Result<(), Refusal> {
-        self.approve_entry(file)?;
-        self.approve_content(file, content)
-    }
-
-    /// Checks a path that is created, changed or removed, whatever its content.
-    pub(super) fn approve_entry<A>(&self, grant: &Grant<A>) -> Result<(), Refusal> {
-        let path = grant.path();
-        let mut paths = grant.named.iter().flat_map(|named| &named.spellings).chain([&path]);
-        let mut created = grant.named.iter().flat_map(|named| &named.missing).map(|name| name.as_os_str());
-        let is_new = !grant.exists();
-        let why = paths.find_map(|path| self.why_guarded(path, grant.kind())).or_else(|| {
-            let takes_the_name = is_new && grant.kind() != Kind::File && is_named(grant.name(), "agents.md");
-            (takes_the_name || created.any(|name| is_named(name, "agents.md")))
-                .then_some("it would stand in for an AGENTS.md")
-        });
-        let why = why
-            .or((is_new && is_named(grant.name(), "cachedir.tag")).then_some("it would let ignored files be deleted"));
-        why.map_or(Ok(()), |why| self.require_rule_change(&grant.resource, &grant.shown(), why))
-    }
-
-    /// Checks a file's new content against its old. A file that is removed has none.
-    pub(super) fn approve_content<A>(&self, file: &Grant<A>, content: &[u8]) -> Result<(), Refusal> {
-        let failed = |error: io::Error| Refusal::failed("check", &file.shown(), &error);
-        let old = match file.existing() {
-            Ok(at) => rule_text(at, file.kind(), &file.resource.parent.path).map_err(failed)?,
-            Err(_) => Vec::new(),
-        };
-        let spellings = file.named.iter().flat_map(|named| &named.spellings).filter_map(|path| path.file_name());
-        if changes_frontmatter(&spellings.chain([file.name()]).collect::<Vec<_>>(), &old, content) {
-            self.require_rule_change(&file.resource, &file.shown(), CHANGES_RULES)?;
+    /// Each source that a change at `path`, in or below `directory`, touches, with the owner of the rules that it feeds.
+    fn for_each_touched(
+        &self,
+        rules: &Rules<'_>,
+        (directory, path): (&Arc<DirRules>, &Path),
+        linked: &[Arc<DirRules>],
+        mut visit: impl FnMut(Owner, &Source),
+    ) {
+        let path = names::fold_path(path);
+        for root in self.authorizer.roots().ids().map(|id| rules.root(id)) {
+            let touched = root.sources.iter().chain(rules.client_sources(&root)).filter(|it| it.is_touched_by(&path));
+            touched.for_each(|source| visit(Owner::Root(root.id), source));
         }
-        if is_named(file.name(), ".gitignore") && self.stops_ignoring(&file.resource, content).map_err(failed)? {
-            self.require_rule_change(&file.resource, &file.shown(), "a path that exists would stop being ignored")?;
+        let on_the_way = std::iter::successors(Some(directory), |directory| directory.parent.as_ref());
+        for directory in on_the_way.chain(linked) {
+            let sources = directory.scopes.iter().take(1).flat_map(|scope| &scope.files.sources);
+            sources
+                .filter(|it| it.is_touched_by(&path))
+                .for_each(|it| visit(Owner::Folder(directory.folder.clone()), it));
+        }
+    }
+
+    pub(super) fn judge_guarded_paths(
+        &self,
+        rules: &Rules<'_>,
+        steps: &[Step<'_>],
+        linked: &[Arc<DirRules>],
+    ) -> Result<(), Refusal> {
+        for Effect { located: Located { spellings, end, shown, .. }, result } in effects(steps) {
+            let mut why = spellings.iter().chain([end]).find_map(Entry::guarded_because);
+            // A question about writing a directory is one about writing in it, not about replacing it.
+            let is_inside = end.kind == Kind::Directory && matches!(result, NewState::Written(_));
+            let path = if is_inside { end.path().join("") } else { end.path() };
+            self.for_each_touched(rules, (&end.parent, &path), linked, |_, source| {
+                why = why.or(source.guarded_because)
+            });
+            let log = self.authorizer.audit.as_ref().filter(|log| log.source.is_touched_by(&names::fold_path(&path)));
+            if let Some(why) = why.or(log.map(|_| "it is the audit log")) {
+                self.require_rule_change(end, end, shown, why)?;
+            }
         }
         Ok(())
     }
 
-    pub(super) fn require_rule_change(&self, resource: &Resource, shown: &str, why: &str) -> Result<(), Refusal> {
-        let ruling = self.ruling(resource, Action::ChangeRules);
-        self.enforce_as(ruling, shown, "change", &format!("{shown}, since {why}"))
-    }
-
-    /// Whether giving a `.gitignore` this content would bring back a path that exists.
-    fn stops_ignoring(&self, gitignore: &Resource, content: &[u8]) -> io::Result<bool> {
-        if self.authorizer.flags.no_gitignore || gitignore.parent.handle.is_none() {
-            return Ok(false);
-        }
-        if content.len() > RULE_FILE_LIMIT {
-            return Ok(true);
-        }
-        let folder = self.locate_path(&gitignore.parent.path, LastLink::Keep, Kind::Directory);
-        let folder: Grant<may::List> = folder.into_grant("check").map_err(io::Error::other)?;
-        let before = self.open(&folder.resource, folder.existing()?)?;
-        let mut after = before.clone();
-        let mut only_adds = true;
-        for (side, found) in folder.resource.sides.iter().zip(&mut after.files) {
-            let label = label(&self.authorizer.roots, side.root, &gitignore.parent.path, ".gitignore");
-            let compile = |content| {
-                Arc::new(RuleFile::compile(Source::Gitignore, &label, content, self.authorizer.flags.ignored))
-            };
-            let old = found
-                .files
-                .extract_if(.., |file| file.source == Source::Gitignore)
-                .last()
-                .unwrap_or_else(|| compile(b""));
-            let new = compile(content);
-            only_adds &= new.only_adds_to(&old);
-            found.files.push(new);
-        }
-        Ok(!only_adds && self.exposes((&folder.resource, before), (&folder.resource, after), 0)?)
-    }
-
-    fn exposes(&self, before: (&Resource, Opened), after: (&Resource, Opened), depth: usize) -> io::Result<bool> {
-        self.control.advance(before.1.entries.len()).map_err(io::Error::other)?;
-        for (old, new) in self.children(before.0, before.1).zip(self.children(after.0, after.1)) {
-            if old.is(Key::Ignore) && !new.is(Key::Ignore) || depth == DEPTH_LIMIT {
-                return Ok(true);
+    /// Gives the number of entries that the plan hides.
+    pub(super) fn judge_result(
+        &self,
+        rules: &Rules<'_>,
+        steps: &[Step<'_>],
+        linked: &[Arc<DirRules>],
+    ) -> Result<usize, Refusal> {
+        let (mut planned, mut owners, mut case_matters) = (Vec::new(), BTreeMap::new(), false);
+        for effect in effects(steps) {
+            let (Located { end, missing_parents, .. }, mut touched) = (effect.located, Vec::new());
+            for entry in missing_parents.iter().chain([end]).filter(|entry| !Present::of(&entry.name).is_empty()) {
+                touched.push(Owner::Folder(entry.parent.folder.clone()));
+                case_matters |= !Present::NAMES.iter().any(|name| entry.name == *name);
             }
-            if old.kind == Kind::Directory && (!new.is(Key::Ignore) || new.is_passage()) {
-                // What cannot be looked at might be anything.
-                let Ok(opened) = self.open_entry(&old) else { return Ok(true) };
-                if self.exposes((&old, opened.clone()), (&new, opened), depth + 1)? {
-                    return Ok(true);
+            let first_new = missing_parents.first().unwrap_or(end).path();
+            self.for_each_touched(rules, (&end.parent, &first_new), linked, |owner, source| {
+                touched.push(owner);
+                case_matters |= !source.path.starts_with(end.path());
+            });
+            let result = match effect.result {
+                NewState::Written(None) => continue,
+                NewState::Written(Some(content)) => {
+                    let adds_imports = self.adds_imports(rules, effect.located, content, !touched.is_empty());
+                    if adds_imports.map_err(|error| effect.failed(&error))? {
+                        self.require_rule_change(end, end, &effect.located.shown, imports::IMPORTS)?;
+                    }
+                    // No rule depends on the content of any other file.
+                    let bytes =
+                        if touched.is_empty() { Ok(Cow::default()) } else { content.start(RULE_FILE_LIMIT + 1) };
+                    Planned::Bytes(bytes.map_err(|error| effect.failed(&error))?.into_owned())
                 }
-            }
+                NewState::Other(ref planned) => planned.clone(),
+            };
+            planned.extend(missing_parents.iter().map(|parent| (parent.path(), Planned::NewDirectory)));
+            planned.push((end.path(), result));
+            owners.extend(touched.into_iter().map(|owner| (owner.key(rules), (owner, effect.located))));
         }
-        Ok(false)
+        if owners.is_empty() && steps.iter().all(|step| step.destination.is_none()) {
+            return Ok(0);
+        }
+        planned.extend(steps.iter().flat_map(left_out_at_destination).map(|path| (path, Planned::Nothing)));
+        let judge = |folds_case: bool| {
+            let after = rules.after(Overlay::new(&planned, folds_case));
+            let newly_hidden = Comparison::new(self, rules, &after).run(owners.values())?;
+            steps.iter().try_for_each(|step| self.judge_destination_tree(&after, step)).map(|()| newly_hidden)
+        };
+        // Whether `agents.md` stands for `AGENTS.md` depends on the filesystem, so the plan must hold either way.
+        case_matters.then(|| judge(true)).transpose()?;
+        judge(false)
     }
+
+    fn judge_destination_tree(&self, after: &Rules<'_>, step: &Step<'_>) -> Result<(), Refusal> {
+        let (Some(job), Some(tree), Some(to)) = (TreeJob::of(step.operation), &step.tree, &step.destination) else {
+            return Ok(());
+        };
+        let arrived = after.inside(&to.end.parent.folder).entry(to.end.name.clone(), to.end.kind);
+        TreePass { session: self, rules: after, job, top: &step.target }.judge_arrival(&tree.top, &arrived)
+    }
+
+    /// `judged` is `entry`, or what it would become.
+    pub(super) fn require_rule_change(
+        &self,
+        judged: &Entry,
+        entry: &Entry,
+        shown: &str,
+        why: &str,
+    ) -> Result<(), Refusal> {
+        let ruling = self.ruling(judged, Action::ChangeRules);
+        self.record(shown, &ruling, entry);
+        if ruling.decision.allowed {
+            Ok(())
+        } else {
+            Err(Denial::new(format!("change {shown}, since {why}"), ruling).into())
+        }
+    }
+}
+
+fn left_out_at_destination(step: &Step<'_>) -> Vec<PathBuf> {
+    let Some((tree, to)) = step.tree.as_ref().zip(step.destination.as_ref()) else { return Vec::new() };
+    let (from, to) = (step.target.end.path(), to.end.path());
+    tree.left_out.iter().filter_map(|path| Some(to.join(path.strip_prefix(&from).ok()?))).collect()
 }

@@ -2,15 +2,16 @@
 
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use foldhash::HashSet;
 use parking_lot::Mutex;
 
-use super::audit::Change;
-use super::resource::Resource;
+use super::audit::LoggedChange;
 use super::{Decision, Outcome, Ruling, Session, Tracing};
-use crate::policy::{Action, Cause, Mark};
+use crate::policy::{Action, Entry, Facts};
 use crate::printable;
 use crate::sandbox::Kind;
 
@@ -21,7 +22,7 @@ pub(super) struct Record {
     pub path: PathBuf,
     pub kind: Kind,
     pub action: Action,
-    pub decision: Decision,
+    pub decision: Arc<Decision>,
     /// The agent may know the path.
     pub is_visible: bool,
 }
@@ -29,7 +30,9 @@ pub(super) struct Record {
 #[derive(Debug, Default)]
 pub(super) struct Trace {
     pub records: Mutex<Vec<Record>>,
-    pub changes: Mutex<Vec<Change>>,
+    /// A write is judged before it is made ready and again before it is applied, but shows once.
+    recorded: Mutex<HashSet<(PathBuf, Action, bool)>>,
+    pub changes: Mutex<Vec<LoggedChange>>,
     /// What the audit log has been told so far.
     pub logged: Mutex<Option<Outcome>>,
     judged: AtomicUsize,
@@ -46,52 +49,39 @@ impl Session<'_> {
         self.authorizer.tracing != Tracing::Off || self.is_audited()
     }
 
-    /// `resource` was judged. It stands for `entry`, whose name may be hidden though its own is not.
-    pub(super) fn record(
-        &self,
-        shown: &str,
-        (resource, entry): (&Resource, &Resource),
-        action: Action,
-        decision: &Decision,
-    ) {
+    /// The ruling stands for `entry`, whose name may be hidden though the name that was judged is not.
+    pub(super) fn record(&self, shown: &str, ruling: &Ruling, entry: &Entry) {
         if self.is_recording() {
-            let is_visible = self.allows(resource, Action::List) && self.allows(entry, Action::List);
-            self.push(Some(shown.into()), resource, action, decision, is_visible);
+            let is_visible = self.allows(&ruling.entry, Action::List) && self.allows(entry, Action::List);
+            self.push(Some(shown.into()), ruling, is_visible);
         }
     }
 
-    pub(super) fn record_hidden(&self, entry: &Resource, action: Action, decision: &Decision) {
-        if self.authorizer.tracing != Tracing::Off && !entry.has(Mark::Temporary) {
-            self.push(None, entry, action, decision, false);
+    pub(super) fn record_hidden(&self, entry: &Entry, action: Action) {
+        if self.authorizer.tracing != Tracing::Off && !entry.has(Facts::TEMPORARY) {
+            self.push(None, &self.ruling(entry, action), false);
         }
     }
 
-    fn push(&self, shown: Option<String>, resource: &Resource, action: Action, decision: &Decision, is_visible: bool) {
-        let record = Record {
-            shown,
-            path: resource.path(),
-            kind: resource.kind,
-            action,
-            decision: decision.clone(),
-            is_visible,
-        };
-        self.trace.records.lock().push(record);
+    fn push(&self, shown: Option<String>, Ruling { entry, action, decision, .. }: &Ruling, is_visible: bool) {
+        let (path, kind, action, decision) = (entry.path(), entry.kind, *action, decision.clone());
+        if shown.is_none() || self.trace.recorded.lock().insert((path.clone(), action, decision.allowed)) {
+            self.trace.records.lock().push(Record { shown, path, kind, action, decision, is_visible });
+        }
     }
 
     /// A ruling as `--explain` shows it.
-    pub fn describe(&self, ruling: &Ruling<'_>) -> String {
-        self.render(&ruling.resource.path(), ruling.resource.kind, ruling.action, &ruling.decision)
+    pub fn ruling_text(&self, ruling: &Ruling) -> String {
+        self.render(&ruling.entry.path(), ruling.entry.kind, ruling.action, &ruling.decision)
     }
 
-    fn render(&self, path: &std::path::Path, kind: Kind, action: Action, decision: &Decision) -> String {
+    fn render(&self, path: &Path, kind: Kind, action: Action, decision: &Decision) -> String {
         let verdict = if decision.allowed { "ALLOW" } else { "DENY" };
         let kind = if kind == Kind::Directory { "directory" } else { "file" };
-        let mut out = format!("{verdict} {} {kind} {}\n", action.name(), self.authorizer.roots.shown(path));
+        let mut out = format!("{verdict} {} {kind} {}\n", action.name(), self.authorizer.roots().shown(path));
         for reason in &decision.reasons {
             let _ = writeln!(out, "  by {}", reason.origin);
-            if let Cause::Broken { problem, .. } = &reason.cause {
-                let _ = writeln!(out, "    // {problem}");
-            }
+            out.extend(reason.as_mistake().map(|mistake| format!("    // {mistake}\n")));
             for line in printable::lines(&reason.text()).lines() {
                 let _ = writeln!(out, "    {line}");
             }
@@ -111,7 +101,7 @@ impl Session<'_> {
             let (named, mut hidden): (Vec<_>, Vec<_>) = records.iter().partition(|record| record.shown.is_some());
             hidden.sort_by_key(|record| &record.path);
             let mut out =
-                format!("palisade: {} by agent {}\n", self.tool, printable::name(&self.authorizer.flags.agent));
+                format!("palisade: {} by agent {}\n", self.tool, printable::name(&self.authorizer.flags().agent));
             for record in named.iter().chain(&hidden) {
                 out += &self.render(&record.path, record.kind, record.action, &record.decision);
             }

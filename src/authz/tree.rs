@@ -1,366 +1,244 @@
-//! Judges every entry of a move, copy or delete before anything changes.
+//! Judges every entry of a move, a copy or a delete: where it is, and where it would be.
 
-use std::ffi::OsString;
+use std::fmt::Display;
 use std::io;
-use std::path::Component;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::listing::Opened;
-use super::locate::ENDS_IN_SEPARATOR;
-use super::resource::Resource;
-use super::rule_changes::{CHANGES_RULES, changes_frontmatter, is_markdown, is_named, rule_text};
-use super::{DEPTH_LIMIT, Grant, Located, Location, Refusal, Session, may};
-use crate::policy::{Action, Key, Mark, RULE_FILE_LIMIT, TEMPORARY_PREFIX};
-use crate::sandbox::{Kind, platform};
+use super::listing::children;
+use super::locate::Located;
+use super::rule_changes::CHANGES_RULES;
+use super::{Deletion, Denial, Operation, Refusal, Session};
+use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts, FileKind, Present, RuleKind, Rules};
+use crate::sandbox::{DirEntry, Kind, Place};
 
-/// An entry that was judged. Executors touch no other.
+/// An entry that was judged. A change touches no other.
 #[derive(Debug)]
 pub struct Node {
-    pub name: OsString,
-    pub kind: Kind,
+    entry: Entry,
+    /// For a directory: the rules in it, and which rule files it has.
+    inside: Option<(Arc<DirRules>, Present)>,
     pub children: Vec<Node>,
 }
 
 impl Node {
+    pub fn name(&self) -> &std::ffi::OsStr {
+        &self.entry.name
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.entry.kind
+    }
+
+    pub fn place(&self) -> Place {
+        self.entry.place()
+    }
+
     /// How many entries are below it.
     pub fn descendants(&self) -> usize {
         self.children.iter().map(|child| 1 + child.descendants()).sum()
     }
 }
 
-#[derive(Debug)]
-pub struct Removal {
-    pub grant: Grant<may::Remove>,
-    pub tree: Node,
-}
-
-#[derive(Debug)]
-pub struct Transfer<Source> {
-    pub source: Grant<Source>,
-    pub destination: Grant<may::Write>,
-    pub tree: Node,
+pub(super) struct Tree {
+    pub top: Node,
     /// The entries that a copy may not read or cannot carry.
-    pub left_out: usize,
+    pub left_out: Vec<PathBuf>,
 }
 
-/// What a delete expects to find.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Recursion {
-    File,
-    EmptyDirectory,
-    Tree,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Job {
-    Delete,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum TreeJob {
+    Delete(Deletion),
     Move,
     Copy,
 }
 
-impl Job {
-    fn verb(self) -> &'static str {
-        match self {
-            Self::Delete => "delete",
-            Self::Move => "move",
-            Self::Copy => "copy",
+impl TreeJob {
+    pub fn of(operation: &Operation<'_>) -> Option<Self> {
+        match operation {
+            Operation::Delete(deletion) => Some(Self::Delete(*deletion)),
+            Operation::Move(_) => Some(Self::Move),
+            Operation::Copy(_) => Some(Self::Copy),
+            _ => None,
         }
     }
 }
 
-/// One pass over a tree.
-struct Survey<'s> {
-    session: &'s Session<'s>,
-    job: Job,
-    shown: String,
-    /// Every tool's name: a policy may keep just one of them away from a path.
-    tools: &'s [&'s str],
-    left_out: usize,
+/// One pass over a tree, by the rules as they are or as they would be.
+pub(super) struct TreePass<'s> {
+    pub session: &'s Session<'s>,
+    pub rules: &'s Rules<'s>,
+    pub job: TreeJob,
+    pub top: &'s Located,
 }
 
-/// An entry where it is, or where it would be.
-struct Spot {
-    resource: Resource,
-    in_cache: bool,
-}
+type Opened = (Arc<DirRules>, Vec<DirEntry>);
 
 impl Session<'_> {
-    pub fn delete(&self, located: Located, recursion: Recursion) -> Result<Removal, Refusal> {
-        self.require(&located, Action::Delete)?;
-        let grant: Grant<may::Remove> = located.into_exact_grant("delete")?;
-        let failed = |problem: &str| Err(Refusal::failed("delete", &grant.shown(), &problem));
-        match (grant.kind() == Kind::Directory, recursion == Recursion::File) {
-            _ if !grant.exists() => return failed("it does not exist"),
-            (true, true) => return failed("it is a directory. Use delete_directory"),
-            (false, false) => return failed("it is not a directory. Use delete_file"),
-            _ => {}
-        }
-        let is_leftover = |name: &OsString| name.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes());
-        let is_empty = || {
-            grant
-                .existing()
-                .and_then(|at| at.dir.list(at.name))
-                .map(|(_, entries)| entries.iter().all(|entry| is_leftover(&entry.name)))
+    pub(super) fn judge_tree(&self, rules: &Rules<'_>, job: TreeJob, top: &Located) -> Result<Tree, Refusal> {
+        let (pass, mut left_out) = (TreePass { session: self, rules, job, top }, Vec::new());
+        let opened = pass.open(&top.end).transpose().map_err(|error| pass.failed(&error))?;
+        let is_filled = |(inside, entries): &Opened| {
+            entries.iter().any(|entry| !inside.entry(entry.name.clone(), entry.kind).has(Facts::TEMPORARY))
         };
-        if recursion == Recursion::EmptyDirectory && matches!(is_empty(), Ok(false)) {
-            return failed("it is not empty. Pass recursive: true to delete what it holds");
+        if job == TreeJob::Delete(Deletion::EmptyDirectory) && opened.as_ref().is_some_and(is_filled) {
+            return Err(pass.failed(&"it is not empty. Pass recursive: true to delete what it holds"));
         }
-        self.approve_entry(&grant)?;
-        self.approve_content(&grant, b"")?;
-        let mut survey = Survey { session: self, job: Job::Delete, shown: grant.shown(), tools: &[], left_out: 0 };
-        let tree = survey.start(&grant, None)?;
-        // Something may have arrived since the look above.
-        if recursion != Recursion::Tree && tree.children.iter().any(|child| !is_leftover(&child.name)) {
-            return failed("it is not empty");
-        }
-        Ok(Removal { grant, tree })
-    }
-
-    pub fn move_to(
-        &self,
-        source: Located,
-        destination: Located,
-        tools: &[&str],
-    ) -> Result<Transfer<may::Remove>, Refusal> {
-        self.require(&source, Action::Move)?;
-        self.transfer(Job::Move, source.into_exact_grant("move")?, destination, tools)
-    }
-
-    pub fn copy_to(&self, source: Located, destination: Located) -> Result<Transfer<may::Read>, Refusal> {
-        // A directory that shows only for its lifted entries cannot be read, but they can.
-        self.require(&source, if source.end.is_passage() { Action::List } else { Action::Read })?;
-        self.transfer(Job::Copy, source.into_grant("copy")?, destination, &[])
-    }
-
-    fn transfer<A>(
-        &self,
-        job: Job,
-        source: Grant<A>,
-        destination: Located,
-        tools: &[&str],
-    ) -> Result<Transfer<A>, Refusal> {
-        let (action, verb) = if job == Job::Move { (Action::Move, "move to") } else { (Action::Create, "copy to") };
-        self.enforce(self.rule(&destination, action), verb, &destination.shown)?;
-        for parent in destination.missing.iter().filter(|_| job == Job::Move) {
-            // A move makes its own parents, unless a policy forbids creating them.
-            let ruling = self.ruling(parent, Action::Create);
-            if !ruling.decision.allowed && !ruling.decision.reasons.is_empty() {
-                self.enforce(ruling, verb, &destination.shown)?;
-            }
-        }
-        let spells_directory = destination.spells_directory;
-        let destination: Grant<may::Write> = destination.into_exact_grant(verb)?;
-        let failed = |problem: &dyn std::fmt::Display| Refusal::failed(job.verb(), &source.shown(), problem);
-        let at = source.existing().map_err(|_| failed(&"it does not exist"))?;
-        if destination.exists() {
-            return Err(failed(&format!(
-                "{} already exists, and nothing is overwritten. Give the whole new path",
-                destination.shown()
-            )));
-        }
-        if spells_directory && source.kind() != Kind::Directory {
-            return Err(failed(&ENDS_IN_SEPARATOR));
-        }
-        if destination.path().starts_with(source.path()) {
-            return Err(failed(&"the destination is inside it"));
-        }
-        self.approve_entry(&destination)?;
-        let content = match source.kind() {
-            Kind::File if is_named(destination.name(), ".gitignore") || is_named(destination.name(), "agents.md") => {
-                let mut all = Vec::new();
-                let read = |file: std::fs::File| {
-                    io::Read::read_to_end(&mut io::Read::take(file, RULE_FILE_LIMIT as u64 + 1), &mut all)
-                };
-                at.dir.open(at.name).and_then(read).map(|_| all)
-            }
-            kind => rule_text(at, kind, &source.resource.parent.path),
-        };
-        self.approve_content(&destination, &content.map_err(|error| failed(&error))?)?;
-        let mut survey = Survey { session: self, job, shown: source.shown(), tools, left_out: 0 };
-        if job == Job::Move {
-            self.approve_entry(&source)?;
-            self.approve_content(&source, b"")?;
-            survey.no_looser(&source.resource, &source.resource, &destination.resource)?;
-        }
-        let tree = survey.start(&source, Some(&destination.resource))?;
-        Ok(Transfer { left_out: survey.left_out, source, destination, tree })
+        Ok(Tree { top: pass.collect(top.end.clone(), opened, 0, &mut left_out)?, left_out })
     }
 }
 
-impl Survey<'_> {
-    fn start<A>(&mut self, top: &Grant<A>, destination: Option<&Resource>) -> Result<Node, Refusal> {
-        let spot = |resource: &Resource| Spot { resource: resource.clone(), in_cache: false };
-        let children = match top.kind() {
-            Kind::Directory => {
-                let opened = top.existing().and_then(|at| self.session.open(&top.resource, at));
-                self.directory(
-                    &spot(&top.resource),
-                    destination.map(spot).as_ref(),
-                    opened.map_err(|error| self.failed(&error))?,
-                    0,
-                )?
-            }
-            _ => Vec::new(),
-        };
-        Ok(Node { name: top.name().into(), kind: top.kind(), children })
+impl TreePass<'_> {
+    fn verb(&self) -> &'static str {
+        match self.job {
+            TreeJob::Delete(_) => "delete",
+            TreeJob::Move => "move",
+            TreeJob::Copy => "copy",
+        }
     }
 
-    fn failed(&self, problem: &dyn std::fmt::Display) -> Refusal {
-        Refusal::failed(self.job.verb(), &self.shown, problem)
+    fn failed(&self, problem: &dyn Display) -> Refusal {
+        Refusal::failed(self.verb(), &self.top.shown, problem)
     }
 
-    fn directory(
-        &mut self,
-        from: &Spot,
-        to: Option<&Spot>,
-        opened: Opened,
+    fn open(&self, entry: &Entry) -> Option<io::Result<Opened>> {
+        (entry.kind == Kind::Directory).then(|| self.rules.open(entry))
+    }
+
+    /// Judges the entries below `entry` where they are now.
+    fn collect(
+        &self,
+        entry: Entry,
+        opened: Option<Opened>,
         depth: usize,
-    ) -> Result<Vec<Node>, Refusal> {
-        let session = self.session;
-        session.control.advance(opened.entries.len()).map_err(|stopped| self.failed(&stopped))?;
+        left_out: &mut Vec<PathBuf>,
+    ) -> Result<Node, Refusal> {
+        let Some((inside, entries)) = opened else { return Ok(Node { entry, inside: None, children: Vec::new() }) };
+        self.session.control.advance(entries.len()).map_err(|stopped| self.failed(&stopped))?;
         if depth == DEPTH_LIMIT {
             return Err(self.failed(&format!("it nests deeper than the limit of {DEPTH_LIMIT} levels")));
         }
-        let has = |name: &str, kind: Kind| opened.entries.iter().any(|entry| entry.name == name && entry.kind == kind);
-        let (is_tagged, agents_is_link) = (has("CACHEDIR.TAG", Kind::File), has("AGENTS.md", Kind::Link));
-        let spots = |parent: &Spot, opened: Opened| -> Vec<Spot> {
-            let in_cache = parent.in_cache || is_tagged || parent.resource.name == "__pycache__";
-            session.children(&parent.resource, opened).map(|resource| Spot { resource, in_cache }).collect()
-        };
-        // The rule files go along, so the destination is judged with those of the source.
-        let mut destinations = to.map(|to| spots(to, opened.clone())).unwrap_or_default().into_iter();
-        let mut nodes = Vec::new();
-        for from in spots(from, opened) {
-            let to = destinations.next();
-            let inside = (from.resource.kind == Kind::Directory).then(|| session.open_entry(&from.resource));
-            if self.job == Job::Copy && !self.can_copy(&from.resource, inside.as_ref()) {
-                self.left_out += usize::from(!from.resource.has(Mark::Temporary));
+        let (present, mut nodes) = (Present::among(&entries), Vec::with_capacity(entries.len()));
+        for mut child in children(&entry, &inside, entries) {
+            let opened = self.open(&child).transpose();
+            if let Ok(Some((inside, _))) = &opened {
+                child.learn_from(inside);
+            }
+            if self.job == TreeJob::Copy && !(opened.is_ok() && self.can_copy(&child)) {
+                left_out.extend((!child.has(Facts::TEMPORARY)).then(|| child.path()));
                 continue;
             }
-            self.entry(&from, to.as_ref(), inside.as_ref().and_then(|inside| inside.as_ref().ok()))?;
-            self.rules_along(&from.resource, to.as_ref().map(|to| &to.resource), agents_is_link)?;
-            let children = match inside {
-                Some(Ok(opened)) => self.directory(&from, to.as_ref(), opened, depth + 1)?,
-                Some(Err(error)) => {
-                    return Err(self.failed(&format!("{} cannot be listed: {error}", self.name(&from.resource))));
-                }
-                None => Vec::new(),
-            };
-            let is_empty_passage = self.job == Job::Copy && from.resource.is_passage() && children.is_empty();
-            nodes.extend((!is_empty_passage).then_some(Node {
-                name: from.resource.name,
-                kind: from.resource.kind,
-                children,
-            }));
+            if self.job != TreeJob::Copy {
+                let action = if self.job == TreeJob::Move { Action::Move } else { Action::Delete };
+                self.require(&child, &child.clone().with_its_directory(), action)?;
+                self.require_unguarded(&child, &child)?;
+            }
+            let opened = opened.map_err(|error| {
+                self.failed(&format!("{} cannot be listed: {error}", self.session.name_if_listed(&child)))
+            })?;
+            let node = self.collect(child, opened, depth + 1, left_out)?;
+            let is_empty_passage = self.job == TreeJob::Copy && node.entry.is_passage() && node.children.is_empty();
+            nodes.extend((!is_empty_passage).then_some(node));
         }
-        Ok(nodes)
+        Ok(Node { entry, inside: Some((inside, present)), children: nodes })
     }
 
-    fn can_copy(&self, entry: &Resource, inside: Option<&io::Result<Opened>>) -> bool {
+    fn can_copy(&self, entry: &Entry) -> bool {
         let allows = |action| self.session.allows(entry, action);
-        let is_closed = entry.kind == Kind::File
-            && entry.parent.handle.as_ref().is_some_and(|dir| !platform::is_readable(dir, &entry.name));
         entry.kind != Kind::Special
-            && !is_closed
-            && !matches!(inside, Some(Err(_)))
             && allows(Action::List)
             && (entry.is_passage() || allows(Action::Read))
+            && (entry.kind != Kind::File || entry.place().is_readable())
     }
 
-    fn entry(&self, from: &Spot, to: Option<&Spot>, inside: Option<&Opened>) -> Result<(), Refusal> {
-        let is_cache = |spot: &Spot| {
-            spot.in_cache
-                || ["__pycache__", ".DS_Store", "Thumbs.db"].iter().any(|name| spot.resource.name == *name)
-                || inside.is_some_and(|inside| inside.entries.iter().any(|entry| entry.name == "CACHEDIR.TAG"))
-        };
-        let Some(to) = to else {
-            return self.require(&from.resource, &excused(&from.resource, is_cache(from)), Action::Delete);
-        };
-        if self.job == Job::Copy {
-            return self.require(&from.resource, &to.resource, Action::Create);
+    /// Judges `node` as the entry `to`, and all below it likewise. These rules are those after the plan, so they hold
+    /// the rule files that come along.
+    pub fn judge_arrival(&self, node: &Node, to: &Entry) -> Result<(), Refusal> {
+        let (from, mut to) = (&node.entry, to.clone());
+        let arrived = node.inside.as_ref().map(|(now, present)| self.rules.enter(&to, now.folder.clone(), *present));
+        if let Some(((before, _), after)) = node.inside.as_ref().zip(arrived.as_ref()) {
+            self.judge_carried_rules(from, &to, before, after)?;
+            to.learn_from(after);
         }
-        let stays_ignored =
-            from.resource.is(Key::Ignore) && to.resource.is(Key::Ignore) && is_cache(to) <= is_cache(from);
-        let (here, there) = (excused(&from.resource, stays_ignored), excused(&to.resource, stays_ignored));
-        self.require(&from.resource, &here, Action::Move)?;
-        self.require(&from.resource, &there, Action::Move)?;
-        self.no_looser(&from.resource, &here, &there)
-    }
-
-    /// An AGENTS.md or `.gitignore` may go along with its directory. Rules that may hold elsewhere may not.
-    fn rules_along(&self, from: &Resource, to: Option<&Resource>, agents_is_link: bool) -> Result<(), Refusal> {
-        let changed = [(self.job != Job::Copy).then_some(from), to];
-        for resource in changed.into_iter().flatten().filter(|resource| resource.kind != Kind::Directory) {
-            if let Some(why) = self.session.why_guarded(&resource.path(), resource.kind) {
-                self.session.require_rule_change(resource, &self.name(from), why)?;
+        if self.job == TreeJob::Move
+            && let Some(gain) = self.session.gained_access(from, &to)
+        {
+            let ruling = self.session.ruling(&to.clone().with(Facts::GAINS_ACCESS), Action::Move);
+            self.session.record(&self.session.name_if_listed(from), &ruling, from);
+            if !ruling.decision.allowed {
+                return Err(Denial::new(
+                    format!("move {}, since {} would gain {gain}", self.top.shown, self.session.name_if_listed(from)),
+                    ruling,
+                )
+                .into());
             }
         }
-        let Some(dir) = &from.parent.handle else { return Ok(()) };
-        let holds_elsewhere = if is_named(&from.name, "agents.md") {
-            let leaves = |target: std::path::PathBuf| target.components().any(|part| part == Component::ParentDir);
-            to.is_some() && from.kind == Kind::Link && dir.read_link(&from.name).is_ok_and(leaves)
-        } else if is_markdown(&from.name) && self.job != Job::Copy && !agents_is_link {
-            let text = rule_text(Location { dir, missing: &[], name: &from.name }, from.kind, &from.parent.path);
-            // Named as no Markdown file, so that only sound rules count.
-            text.is_ok_and(|text| changes_frontmatter(&[], &text, b""))
-        } else {
-            false
-        };
-        if holds_elsewhere { self.session.require_rule_change(from, &self.name(from), CHANGES_RULES) } else { Ok(()) }
-    }
-
-    /// Asks about `judged`, which is `entry` or what it would become.
-    fn require(&self, entry: &Resource, judged: &Resource, action: Action) -> Result<(), Refusal> {
-        let (decision, _) = self.session.decide(judged, action, self.session.tool);
-        if decision.allowed && !self.session.is_recording() {
-            return Ok(());
+        if self.session.brings_imports(from, &to).map_err(|error| self.failed(&error))? {
+            self.session.require_rule_change(&to, from, &self.session.name_if_listed(from), super::imports::IMPORTS)?;
         }
-        let name = self.name(entry);
-        self.session.record(&name, (judged, entry), action, &decision);
-        let place = if judged.parent.path == entry.parent.path { "" } else { " at the destination" };
-        let denial = || {
-            Refusal::denied(self.job.verb(), &format!("{}, because of {name}{place}", self.shown), action, &decision)
-        };
-        if decision.allowed { Ok(()) } else { Err(denial()) }
-    }
-
-    /// Refuses when anything is allowed at `there` that is denied at `here`.
-    fn no_looser(&self, entry: &Resource, here: &Resource, there: &Resource) -> Result<(), Refusal> {
-        let session = self.session;
-        let mut files =
-            here.sides.iter().flat_map(|side| &session.view(side.root).groups).flat_map(|group| &group.files);
-        let tools = if files.any(|file| file.reads_context) { self.tools } else { std::slice::from_ref(&session.tool) };
-        for (tool, action) in tools.iter().flat_map(|tool| Action::ALL.map(|action| (*tool, action))) {
-            let (decision, _) = session.decide(here, action, tool);
-            if !decision.allowed && session.decide(there, action, tool).0.allowed {
-                let name = self.name(entry);
-                session.record(&name, (here, entry), action, &decision);
-                let rule = decision.summary(action);
-                return Err(Refusal::Denied(format!(
-                    "Denied: cannot move {}: `{}` would be allowed on {name} at the destination, and is not here: {rule}. A person can move it.",
-                    self.shown,
-                    action.name()
-                )));
+        let Some(inside) = arrived else { return Ok(()) };
+        self.session.control.advance(node.children.len()).map_err(|stopped| self.failed(&stopped))?;
+        for child in &node.children {
+            let (from, to) = (&child.entry, inside.entry(child.entry.name.clone(), child.entry.kind));
+            match self.job {
+                TreeJob::Copy => self.require(from, &to, Action::Create)?,
+                // What shows now may not be moved out of sight.
+                _ if !from.is(RuleKind::Ignore) && !from.has(Facts::TEMPORARY) => {
+                    self.require(from, &to, Action::Move)?
+                }
+                _ => self.require(from, &to.clone().with_its_directory(), Action::Move)?,
             }
+            self.require_unguarded(from, &to)?;
+            self.judge_arrival(child, &to)?;
         }
         Ok(())
     }
 
-    /// An entry's path, if it would show in a walk.
-    fn name(&self, entry: &Resource) -> String {
-        if self.session.allows(entry, Action::List) && !entry.is_passage() {
-            self.session.authorizer.roots.shown(&entry.path())
+    /// An AGENTS.md may go along with its directory if it still says the same there, and lifts nothing: a `!` or an
+    /// `inherit: false` would lift the rules of its new place for paths that do not exist yet.
+    fn judge_carried_rules(
+        &self,
+        from: &Entry,
+        to: &Entry,
+        before: &DirRules,
+        after: &DirRules,
+    ) -> Result<(), Refusal> {
+        let agents =
+            |rules: &DirRules| rules.own_files().find(|it| it.kind == FileKind::Agents && it.says_anything()).cloned();
+        let is_same = match (agents(before), agents(after)) {
+            (Some(before), Some(after)) => before.means_the_same_as(&after),
+            (before, after) => before.is_none() && after.is_none(),
+        };
+        let why = if after.mistakes().next().is_some() {
+            "its AGENTS.md would be broken at the destination"
+        } else if !to.is_hidden() && agents(after).is_some_and(|file| file.lifts_anything()) {
+            "its AGENTS.md would lift rules at the destination"
+        } else if self.job == TreeJob::Move && !is_same {
+            CHANGES_RULES
         } else {
-            "a hidden entry".into()
+            return Ok(());
+        };
+        self.session.require_rule_change(to, from, &self.session.name_if_listed(from), why)
+    }
+
+    /// `judged` is `entry`, or what it would become.
+    fn require(&self, entry: &Entry, judged: &Entry, action: Action) -> Result<(), Refusal> {
+        if !self.session.is_recording() && self.session.allows(judged, action) {
+            return Ok(());
+        }
+        let (ruling, name) = (self.session.ruling(judged, action), self.session.name_if_listed(entry));
+        self.session.record(&name, &ruling, entry);
+        if ruling.decision.allowed {
+            return Ok(());
+        }
+        let place = if Arc::ptr_eq(&judged.parent, &entry.parent) { "" } else { " at the destination" };
+        Err(Denial::new(format!("{} {}, because of {name}{place}", self.verb(), self.top.shown), ruling).into())
+    }
+
+    fn require_unguarded(&self, entry: &Entry, judged: &Entry) -> Result<(), Refusal> {
+        match (judged.kind != Kind::Directory).then(|| judged.guarded_because()).flatten() {
+            Some(why) => self.session.require_rule_change(judged, entry, &self.session.name_if_listed(entry), why),
+            None => Ok(()),
         }
     }
-}
-
-/// An entry without what does not stand in the way of its directory: being a leftover, or with cause, being ignored.
-fn excused(resource: &Resource, from_ignoring: bool) -> Resource {
-    let mut resource = resource.clone();
-    for side in &mut resource.sides {
-        side.standing.marks &= !Mark::Temporary.bit();
-        side.standing.covers.retain(|cover| !(from_ignoring && cover.key == Key::Ignore));
-    }
-    resource
 }

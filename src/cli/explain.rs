@@ -39,8 +39,7 @@ pub(super) fn tool_name(given: Option<&str>) -> Result<&'static str, Unusable> {
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::default());
     let session = authorizer.session(tool_name(arguments.tool.as_deref())?, &control);
-    let located = session.locate_for(arguments.action, &arguments.path)?;
-    let ruling = session.foresee(&located, arguments.action);
+    let ruling = session.explain(&session.target(&arguments.path)?, arguments.action);
     if let Some(dir) = &arguments.bundle {
         write_bundle(&session, &ruling, dir)?;
     }
@@ -52,9 +51,9 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
             .map(|reason| json!({ "id": reason.id, "origin": reason.origin, "text": reason.text() }));
         let answer = json!({
             "verdict": if decision.allowed { "allow" } else { "deny" },
-            "agent": authorizer.flags.agent,
+            "agent": authorizer.flags().agent,
             "action": ruling.action,
-            "path": authorizer.roots.shorten(&ruling.path()).to_string_lossy(),
+            "path": authorizer.roots().shorten(&ruling.entry.path()).to_string_lossy(),
             "policies": policies.collect::<Value>(),
             "reason": (!decision.allowed).then(|| decision.why_not(ruling.action)),
             "error": decision.error,
@@ -62,7 +61,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
         output::raw(format!("{answer:#}\n").as_bytes())?;
     } else {
         let verdict = if decision.allowed { output::GOOD } else { output::BAD };
-        output::print_lines(&session.describe(&ruling), |line| {
+        output::print_lines(&session.ruling_text(&ruling), |line| {
             match line.bytes().take_while(|byte| *byte == b' ').count() {
                 0 => verdict.bold(),
                 2 => anstyle::Style::new(),
@@ -74,7 +73,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
 }
 
 #[expect(clippy::disallowed_methods, reason = "the user names the directory")]
-fn write_bundle(session: &Session<'_>, ruling: &Ruling<'_>, dir: &Path) -> Result<(), Unusable> {
+fn write_bundle(session: &Session<'_>, ruling: &Ruling, dir: &Path) -> Result<(), Unusable> {
     let bundle = session.bundle(ruling).map_err(Unusable)?;
     let mut policies: String =
         session.policies_behind(ruling).iter().map(|statement| statement.text() + "\n\n").collect();

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{Answer, Options, Unusable, output};
-use crate::authz::{Session, Writing};
+use crate::authz::{Expects, Session};
 use crate::control::Control;
-use crate::fs::{Walk, Walked, Writer};
-use crate::policy::{Filter, Key, RULE_FILE_LIMIT, frontmatter};
+use crate::fs::{self, Walk, Walked, Writer};
+use crate::policy::{Filter, RULE_FILE_LIMIT, RuleKind, frontmatter};
 use crate::printable;
-use crate::sandbox::{Kind, LastLink};
+use crate::sandbox::Access;
 
 pub(super) const KEY_FILES: [&str; 4] = ["*.pem", "*.key", "*.p12", "*.pfx"];
 /// Added where the project has one.
@@ -27,8 +27,8 @@ pub(super) fn run(options: &Options) -> Answer {
     let report = add_rules(&session)?;
     let command = std::env::current_exe()?.to_string_lossy().into_owned();
     let mut args = vec!["--allow-create".to_owned(), "--allow-edit".to_owned()];
-    for root in &authorizer.roots.0 {
-        args.extend((root.access == crate::sandbox::Access::ReadOnly).then(|| "--read-only-dir".to_owned()));
+    for root in authorizer.roots().iter() {
+        args.extend((root.access == Access::ReadOnly).then(|| "--read-only-dir".to_owned()));
         args.push(root.path.to_string_lossy().into_owned());
     }
     let words: Vec<_> =
@@ -49,15 +49,15 @@ pub(super) fn run(options: &Options) -> Answer {
     output::print(&printable::lines(&text)).map(|()| true)
 }
 
-fn suggestions(session: &Session<'_>) -> Result<[(Key, Vec<&'static str>); 2], Unusable> {
+fn suggestions(session: &Session<'_>) -> Result<[(RuleKind, Vec<&'static str>); 2], Unusable> {
     let candidates: Vec<&str> = OTHER_SECRETS.split(' ').chain(LOCK_FILES.split_whitespace()).collect();
     let filter = |patterns: &[&str]| Filter::new(patterns).map_err(|(_, bad)| bad);
     let (any, each) =
         (filter(&candidates)?, candidates.iter().map(|pattern| filter(&[pattern])).collect::<Result<Vec<_>, _>>()?);
-    let start = session.list(session.locate(".", LastLink::Follow, Kind::Directory)?)?;
+    let start = session.list(session.target(".")?)?;
     let walked = Walk { session, exclude: None, max_depth: 6 }.run(&start, &|visit, walked: &mut Walked<&str>| {
         let matches = |filter: &Filter| {
-            filter.matches(visit.directory, visit.grant.name().as_encoded_bytes(), visit.grant.kind())
+            filter.matches(visit.directory, visit.entry.name().as_encoded_bytes(), visit.entry.kind())
         };
         if matches(&any) {
             walked.found.extend(
@@ -69,13 +69,15 @@ fn suggestions(session: &Session<'_>) -> Result<[(Key, Vec<&'static str>); 2], U
     let present = |patterns: &'static str| {
         patterns.split_whitespace().filter(|pattern| found.contains(pattern)).collect::<Vec<_>>()
     };
-    Ok([(Key::Forbidden, [&KEY_FILES[..], &present(OTHER_SECRETS)].concat()), (Key::ReadOnly, present(LOCK_FILES))])
+    Ok([
+        (RuleKind::Forbidden, [&KEY_FILES[..], &present(OTHER_SECRETS)].concat()),
+        (RuleKind::ReadOnly, present(LOCK_FILES)),
+    ])
 }
 
 fn add_rules(session: &Session<'_>) -> Result<String, Unusable> {
     let suggested = suggestions(session)?;
-    let grant = session.write(session.locate("AGENTS.md", LastLink::Follow, Kind::File)?, Writing::Either)?;
-    let mut writer = Writer::take(session, &grant)?;
+    let mut writer = Writer::take(session, session.target("AGENTS.md")?, Expects::Either)?;
     let old = String::from_utf8(writer.content(RULE_FILE_LIMIT)?.unwrap_or_default())
         .map_err(|_| Unusable("AGENTS.md is not UTF-8. Save it as UTF-8 and run this again".into()))?;
     let (mut text, mut report) = (old.clone(), Vec::new());
@@ -96,7 +98,7 @@ fn add_rules(session: &Session<'_>) -> Result<String, Unusable> {
         });
     }
     if text != old {
-        writer.stage(text.as_bytes())?.commit(&session.log_change()?)?;
+        fs::commit(session, Vec::new(), &[writer.stage(text.as_bytes())?])?;
     }
     Ok(if report.is_empty() {
         "AGENTS.md already has the starter rules.\n".into()
@@ -106,7 +108,7 @@ fn add_rules(session: &Session<'_>) -> Result<String, Unusable> {
 }
 
 /// `text` with one more key in its frontmatter, or `None` if it has that key.
-fn with_key(text: &str, key: Key, patterns: &[&str]) -> Option<String> {
+fn with_key(text: &str, key: RuleKind, patterns: &[&str]) -> Option<String> {
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let items: String = patterns.iter().map(|pattern| format!("  - \"{pattern}\"{newline}")).collect();
     let block = format!("{}:{newline}{items}", key.name());

@@ -100,7 +100,7 @@ pub fn run() -> ExitCode {
             Err(Unusable("options go after the command, and directories in --dir".into()))
         }
         Some(command) => std::thread::Builder::new()
-            .stack_size(crate::STACK_BYTES)
+            .stack_size(crate::threads::STACK_BYTES)
             .spawn(move || run_command(command))
             .map_err(Unusable::from)
             .and_then(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),

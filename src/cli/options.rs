@@ -8,7 +8,7 @@ use crate::budget::Budget;
 use crate::control::Control;
 use crate::policy::{Action, Flags, Ignored};
 use crate::printable;
-use crate::sandbox::{Access, Links, Obstacle, Root, Roots, expand_home, normalize, platform, real_path};
+use crate::sandbox::{Access, Links, Obstacle, Root, Roots, Watcher, expand_home, normalize, platform, real_path};
 use crate::tools::{self, MIN_BUDGET, Toolbox, WIRE_LIMIT};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
@@ -99,7 +99,14 @@ impl Options {
             return Err(Unusable(missing.join("\n")));
         }
         missing.iter().for_each(|problem| output::warning(problem));
-        Ok(Roots(roots))
+        // Inside another directory, one that is made later must not be writable through that one.
+        for later in self.read_only_dirs.iter().map(|dir| Root::missing(dir)) {
+            let later = later?;
+            if roots.iter().any(|root| root.contains(&later.path)) && roots.iter().all(|root| root.path != later.path) {
+                roots.push(later);
+            }
+        }
+        Ok(Roots::new(roots))
     }
 
     fn flags(&self) -> Result<Flags, Unusable> {
@@ -126,6 +133,7 @@ impl Options {
             links: if self.no_follow_symlinks { Links::Refuse } else { Links::Follow },
             ignored: if self.read_ignored { Ignored::ReadableByName } else { Ignored::Refused },
             no_gitignore: self.no_gitignore,
+            tools: tools::TOOLS.iter().map(|tool| tool.name).collect(),
             switched_off: tools::switches(&names(&self.tools), &names(&self.disable_tools), |name| {
                 std::env::var(name).ok()
             })?,
@@ -136,18 +144,18 @@ impl Options {
     /// For the commands that judge paths without running a tool. Mistakes in the rules are theirs to report.
     pub fn auditor(&self) -> Result<Authorizer, Unusable> {
         let roots = self.roots()?;
-        if roots.0.is_empty() {
+        if roots.is_empty() {
             return Err(Unusable(
                 "the working directory is `/` or the home directory. Name a project with --dir".into(),
             ));
         }
-        Ok(Authorizer::new(roots, self.flags()?, Tracing::Off, None))
+        Ok(Authorizer::new(roots, self.flags()?, None))
     }
 
     /// For running tools. From here on the kernel, where it can, holds the process to what the flags allow.
-    pub fn toolbox(&self) -> Result<Toolbox, Unusable> {
+    pub fn toolbox(&self, watcher: Option<Watcher>) -> Result<Toolbox, Unusable> {
         let (roots, flags) = (self.roots()?, self.flags()?);
-        if roots.0.is_empty() {
+        if roots.is_empty() {
             output::warning(&Obstacle::NothingServed.to_string());
         }
         let open = |path: &PathBuf| {
@@ -156,11 +164,11 @@ impl Options {
         };
         let audit = self.audit_log.as_ref().map(open).transpose()?;
         let tracing = if self.explain { Tracing::ToStderr } else { Tracing::Off };
-        let authorizer = sound(Authorizer::new(roots, flags, tracing, audit))?;
+        let authorizer = sound(Authorizer::new(roots, flags, watcher).recording(tracing, audit))?;
         // A policy file may gain a permit while the server runs.
-        let Flags { readonly, permitted, policies, .. } = &authorizer.flags;
+        let Flags { readonly, permitted, policies, .. } = authorizer.flags();
         let may_write = !readonly && permitted.len() + policies.len() > 0;
-        let writable = authorizer.roots.0.iter().filter(|root| may_write && root.access == Access::ByFlags);
+        let writable = authorizer.roots().iter().filter(|root| may_write && root.access == Access::ByFlags);
         let confinement = platform::confine(&writable.map(Root::dir).collect::<Vec<_>>());
         Ok(Toolbox::new(
             authorizer,
@@ -172,7 +180,14 @@ impl Options {
 
 /// A mistake in a hand-written policy stops start-up.
 pub(super) fn sound(authorizer: Authorizer) -> Result<Authorizer, Unusable> {
-    let mistakes = authorizer.session("", &Control::default()).policy_mistakes();
-    let described: Vec<String> = mistakes.iter().map(|mistake| output::mistake(mistake)).collect();
+    let control = Control::default();
+    let rules = authorizer.session("", &control).rules();
+    let of_roots = authorizer.roots().ids().flat_map(|root| rules.root(root).layers.clone());
+    let files: Vec<_> =
+        rules.given_policies().into_iter().chain(of_roots.flat_map(|layer| layer.files.clone())).collect();
+    let mut seen = std::collections::HashSet::new();
+    let mistakes = files.iter().filter(|file| seen.insert(&file.path)).filter_map(|file| file.mistake.as_deref());
+    let described: Vec<String> = mistakes.map(output::mistake).collect();
+    drop(rules);
     if described.is_empty() { Ok(authorizer) } else { Err(Unusable(described.join("\n"))) }
 }

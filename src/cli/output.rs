@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::Unusable;
-use crate::policy::{Cause, Statement};
+use crate::policy::Statement;
 use crate::printable;
 
 pub(super) const GOOD: Style = AnsiColor::Green.on_default();
@@ -58,14 +58,10 @@ fn tell(kind: &str, text: &str) {
 }
 
 /// A rule file's mistake with its place, and its source line where that is known.
-pub(super) fn mistake(broken: &Statement) -> String {
-    match &broken.cause {
-        Cause::Broken { problem, excerpt: Some(excerpt) } => {
-            format!("{}: {problem}\n{}", broken.origin, excerpt.trim_end())
-        }
-        Cause::Broken { problem, excerpt: None } => format!("{}: {problem}", broken.origin),
-        _ => broken.summary(),
-    }
+pub(super) fn mistake(statement: &Statement) -> String {
+    let Some(mistake) = statement.as_mistake() else { return statement.summary() };
+    let excerpt = mistake.excerpt.as_ref().map(|excerpt| format!("\n{}", excerpt.trim_end()));
+    format!("{}: {mistake}{}", statement.origin, excerpt.unwrap_or_default())
 }
 
 /// Pads to a width on screen.

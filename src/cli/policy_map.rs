@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use super::options::sound;
 use super::{Answer, Options, output};
-use crate::authz::{Extent, Session, Sighting};
+use crate::authz::{Ruling, Session};
 use crate::control::Control;
-use crate::policy::{Action, Mark};
+use crate::policy::{Action, Extent, Facts, InventoryEntry};
 use crate::printable::{self, count};
 use crate::sandbox::Kind;
 
@@ -31,12 +31,12 @@ struct Mapped {
 pub(super) fn run(options: &Options) -> Answer {
     let (authorizer, control) = (sound(options.auditor()?)?, Control::default());
     let session = authorizer.session("", &control);
-    let inventory = session.inventory(Extent::Reachable);
+    let inventory = session.rules().inventory(authorizer.roots().ids(), Extent::Reachable);
     let mut rows = Vec::new();
     let trees: Vec<Mapped> =
-        crate::fs::in_parallel(|| inventory.trees.iter().map(|tree| map(&session, tree, Depth::Top)).collect());
-    for (tree, sighting) in trees.iter().zip(&inventory.trees) {
-        rows.push((authorizer.roots.shown(&sighting.path()), &tree.access));
+        crate::threads::in_parallel(|| inventory.trees.iter().map(|tree| map(&session, tree, Depth::Top)).collect());
+    for (tree, found) in trees.iter().zip(&inventory.trees) {
+        rows.push((authorizer.roots().shown(&found.entry.path()), &tree.access));
         draw(tree, "", &mut rows);
     }
     let name_width = rows.iter().map(|(name, _)| output::width(name)).max().unwrap_or(0).min(60);
@@ -81,8 +81,10 @@ enum Depth {
     Below,
 }
 
-fn map(session: &Session<'_>, sighting: &Sighting, depth: Depth) -> Mapped {
-    let decisions = session.decisions_on(sighting, SHOWN);
+fn map(session: &Session<'_>, found: &InventoryEntry, depth: Depth) -> Mapped {
+    let target = session.target_of(&found.entry);
+    let decisions =
+        SHOWN.map(|action| session.explain(&target, action)).map(|Ruling { action, decision, .. }| (action, decision));
     let allowed = SHOWN
         .into_iter()
         .zip(&decisions)
@@ -95,7 +97,7 @@ fn map(session: &Session<'_>, sighting: &Sighting, depth: Depth) -> Mapped {
     });
     // That a root stays where it is goes without saying.
     let objection = objection.filter(|(_, decision)| {
-        decision.reasons.iter().all(|reason| reason.id != Mark::Root.id()) || decision.reasons.len() > 1
+        decision.reasons.iter().all(|reason| Facts::ROOT.ids().all(|id| reason.id != id)) || decision.reasons.len() > 1
     });
     let rule = objection.map(|(action, decision)| decision.summary(*action)).unwrap_or_else(|| {
         let permitting = decisions.iter().filter(|(action, decision)| decision.allowed && action.is_write());
@@ -104,11 +106,10 @@ fn map(session: &Session<'_>, sighting: &Sighting, depth: Depth) -> Mapped {
         if rules.is_empty() { "no flag permits changes".into() } else { rules.join(", ") }
     });
     let access = Access { allowed, rule };
-    let mut children: Vec<Mapped> =
-        sighting.children.par_iter().map(|child| map(session, child, Depth::Below)).collect();
+    let mut children: Vec<Mapped> = found.children.par_iter().map(|child| map(session, child, Depth::Below)).collect();
     let descendants = children.iter().map(|child| 1 + child.descendants).sum();
     let mut name =
-        printable::name(sighting.name()).into_owned() + if sighting.kind() == Kind::Directory { "/" } else { "" };
+        printable::name(&found.entry.name).into_owned() + if found.entry.kind == Kind::Directory { "/" } else { "" };
     if depth == Depth::Below
         && descendants > 0
         && children.iter().all(|child| child.children.is_empty() && child.access == access)

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::options::sound;
 use super::{Answer, Options, Unusable, output};
-use crate::authz::{Authorizer, Extent, Inventory, Sourced};
+use crate::authz::Authorizer;
 use crate::budget::Budget;
 use crate::control::Control;
 use crate::hashline::{Change, Text};
-use crate::policy::{Source, frontmatter};
+use crate::policy::{Extent, FileKind, Inventory, InventoryFile, client_files, frontmatter};
 use crate::printable::{self, count};
 
 const HEADER: &str = "\
@@ -31,16 +31,16 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::default());
-    let mut inventory = authorizer.session("", &control).inventory(Extent::Reachable);
+    let mut inventory = authorizer.session("", &control).rules().inventory(authorizer.roots().ids(), Extent::Reachable);
     inventory.mistakes().for_each(|mistake| output::error(&output::mistake(mistake)));
     let is_sound = inventory.mistakes().next().is_none();
     if !arguments.all {
         let local = inventory
             .rule_files
-            .extract_if(.., |sourced| !sourced.is_shared)
-            .filter(|sourced| sourced.file.says_anything())
+            .extract_if(.., |found| !found.is_shared)
+            .filter(|found| found.file.says_anything())
             .count()
-            + inventory.handwritten.extract_if(.., |sourced| !sourced.is_shared).count();
+            + inventory.handwritten.extract_if(.., |found| !found.is_shared).count();
         if local > 0 && arguments.check.is_none() {
             output::note(&format!(
                 "{} outside the repository left out; --all shows them",
@@ -66,17 +66,19 @@ fn style(line: &str) -> anstyle::Style {
     }
 }
 
-fn heading<T>(out: &mut String, label: &str, sourced: &Sourced<T>) {
-    let place = if sourced.is_above { " (above the root; its paths are relative to its own folder)" } else { "" };
+fn heading<T>(out: &mut String, label: &str, found: &InventoryFile<T>) {
+    let place = if found.is_above { " (above the root; its paths are relative to its own folder)" } else { "" };
     let _ = writeln!(out, "\n// ==== {label}{place} ====");
 }
 
 fn compile(authorizer: &Authorizer, inventory: &Inventory) -> String {
     let mut out = format!("{HEADER}\n// ==== Fixed policies and flags ====\n");
-    out.extend(authorizer.fixed().iter().map(|statement| format!("\n{}\n", statement.text())));
-    for sourced in inventory.rule_files.iter().filter(|sourced| sourced.file.says_anything()) {
-        let file = &sourced.file;
-        heading(&mut out, if file.source == Source::BuiltIn { "Built-in defaults" } else { &file.label }, sourced);
+    out.extend(authorizer.store().fixed().iter().map(|statement| format!("\n{}\n", statement.text())));
+    out += "\n// ==== Client configuration ====\n\n// Changing these, or a rule source, needs `change_rules` as well as the change's own action.\n";
+    out.extend(client_files().map(|line| format!("//   {line}\n")));
+    for found in inventory.rule_files.iter().filter(|found| found.file.says_anything()) {
+        let file = &found.file;
+        heading(&mut out, if file.kind == FileKind::BuiltIn { "Built-in defaults" } else { &file.label }, found);
         if file.replaces {
             out +=
                 "\n// `inherit: false`: below this folder, no path is in the Patterns of the AGENTS.md files above.\n";
@@ -88,17 +90,17 @@ fn compile(authorizer: &Authorizer, inventory: &Inventory) -> String {
                     writeln!(
                         out,
                         "\n// {origin}: `{pattern}` takes its paths out of the `{}` Patterns that it outranks.",
-                        rule.key.name()
+                        rule.kind.name()
                     )
                 }
                 None => writeln!(out, "\n{}", rule.statement.text()),
             };
         }
-        out.extend(file.broken.iter().map(|broken| format!("\n// This file has a mistake.\n{}\n", broken.text())));
+        out.extend(file.mistake.iter().map(|broken| format!("\n// This file has a mistake.\n{}\n", broken.text())));
     }
-    for sourced in &inventory.handwritten {
-        heading(&mut out, &sourced.file.label, sourced);
-        out.extend(sourced.file.statements.iter().map(|statement| format!("\n{}\n", statement.text())));
+    for found in &inventory.handwritten {
+        heading(&mut out, &found.file.label, found);
+        out.extend(found.file.statements.iter().map(|statement| format!("\n{}\n", statement.text())));
     }
     // Control characters can only be left in comments and string literals, where Cedar reads these escapes.
     printable::lines(&out)

@@ -10,7 +10,7 @@ use super::explain::tool_name;
 use super::options::sound;
 use super::{Answer, Options, Unusable, output};
 use crate::control::Control;
-use crate::policy::{Action, Cause, RULE_FILE_LIMIT, frontmatter};
+use crate::policy::{Action, RULE_FILE_LIMIT, frontmatter};
 use crate::printable;
 
 #[derive(clap::Args)]
@@ -55,7 +55,7 @@ fn cases(path: &std::path::Path) -> Result<Vec<Case>, Unusable> {
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let authorizer = sound(arguments.options.auditor()?)?;
-    let default = authorizer.roots.0.first().map(|root| root.dir().join(".palisade/tests.yaml")).unwrap_or_default();
+    let default = authorizer.roots().first().map(|root| root.dir().join(".palisade/tests.yaml")).unwrap_or_default();
     let cases = cases(arguments.file.as_ref().unwrap_or(&default))?;
     let mut by_agent = HashMap::from_iter([(None, authorizer)]);
     let subject = |case: &Case| {
@@ -73,12 +73,11 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
             by_agent.insert(case.agent.clone(), options.auditor()?);
         }
         let session = by_agent[&case.agent].session(tool_name(case.tool.as_deref())?, &control);
-        let located = session.locate_for(case.action, &case.path)?;
-        let ruling = session.foresee(&located, case.action);
+        let ruling = session.explain(&session.target(&case.path)?, case.action);
         let (verdict, other) = if ruling.decision.allowed { ("allow", "deny") } else { ("deny", "allow") };
         // A mistake denies everything, which would pass a case for a rule that does not exist.
         let is_mistake = ruling.decision.error.is_some()
-            || ruling.decision.reasons.iter().any(|reason| matches!(reason.cause, Cause::Broken { .. }));
+            || ruling.decision.reasons.iter().any(|reason| reason.as_mistake().is_some());
         let (mark, expected) = if is_mistake {
             failed += 1;
             (output::paint(output::BAD, "FAIL"), String::new())

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::{Answer, Options, output};
 use crate::control::Control;
 use crate::policy::Action;
-use crate::sandbox::LastLink;
+use crate::sandbox::Watcher;
 use crate::server;
 use crate::tools::Toolbox;
 
 pub(super) fn run(options: &Options) -> Answer {
-    let toolbox = Arc::new(options.toolbox()?);
+    let toolbox = Arc::new(options.toolbox(Watcher::new())?);
     if std::io::stdin().is_terminal() {
         output::note(
             "waiting for an MCP client on standard input. A client starts this program itself: see `palisade init` and `palisade --help`. Ctrl-C ends it.",
@@ -27,8 +27,8 @@ pub(super) fn run(options: &Options) -> Answer {
 fn warm_up(toolbox: &Toolbox) {
     let control = Control::default();
     let session = toolbox.authorizer.session("", &control);
-    for root in &toolbox.authorizer.roots.0 {
-        let decision = session.rule(&session.locate_path(&root.path, LastLink::Keep, root.kind), Action::List).decision;
+    for root in toolbox.authorizer.roots().iter() {
+        let decision = session.explain(&session.target_at(root.path.clone()), Action::List).decision;
         if !decision.allowed {
             output::warning(&format!("{}: {}.", crate::printable::name(&root.path), decision.why_not(Action::List)));
         }

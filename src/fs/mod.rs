@@ -1,22 +1,20 @@
-//! The executors that touch files. Every entry point takes a `Grant`, and opens nothing but what it names.
+//! Reads, walks and changes files. Every entry point takes a permit or asks for one, and opens nothing else.
 
-mod aside;
+mod commit;
+mod copy;
 mod read;
-mod temporary;
-mod tree;
 mod walk;
 mod write;
 
 use std::io;
 
 pub use crate::text::{Span, Window, count_lines, expect_text, is_binary, window};
-pub use aside::aside;
-pub use read::{open, open_entry, read_all};
-pub use tree::{copy, create_directory, delete, rename};
-pub use walk::{Omissions, Visit, Walk, Walked, in_parallel};
+pub use commit::{Applied, commit};
+pub use read::{open, read_all};
+pub use walk::{Omissions, Visit, Walk, Walked};
 pub use write::{Staged, Writer};
 
-use crate::authz::{Grant, Refusal};
+use crate::authz::Refusal;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FsError {
@@ -29,8 +27,9 @@ pub enum FsError {
 }
 
 /// Turns an I/O error into a refusal that names the target and what to do.
-pub fn failing<A>(verb: &'static str, grant: &Grant<A>) -> impl Fn(io::Error) -> Refusal {
-    move |error| Refusal::failed(verb, &grant.shown(), &advice(&error))
+pub fn failing(verb: &'static str, shown: &str) -> impl Fn(io::Error) -> Refusal + use<> {
+    let shown = shown.to_owned();
+    move |error| Refusal::failed(verb, &shown, &advice(&error))
 }
 
 fn advice(error: &io::Error) -> String {

@@ -1,37 +1,17 @@
-//! The one walker. It runs in parallel, gives its results in a fixed order, and meets only entries that were granted.
+//! The one walker. It runs in parallel, gives its results in a fixed order, and meets only entries that were permitted.
 
 use std::io;
 
-use parking_lot::Mutex;
 use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{advice, failing};
-use crate::authz::{DEPTH_LIMIT, Grant, Listing, Refusal, Session, may};
+use crate::authz::{Listing, Permitted, Refusal, Session, may};
 use crate::control::Stopped;
-use crate::policy::Filter;
+use crate::policy::{DEPTH_LIMIT, Filter};
 use crate::sandbox::Kind;
+use crate::threads::in_parallel;
 
-const MOST_THREADS: usize = 12;
-const MOST_IDLE_POOLS: usize = 2;
 const MOST_NAMED: usize = 3;
-
-/// Runs `work` on threads of its own. In a shared pool a short walk would wait for a long one.
-pub fn in_parallel<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    static IDLE: Mutex<Vec<ThreadPool>> = Mutex::new(Vec::new());
-    let build = || {
-        let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS));
-        ThreadPoolBuilder::new().num_threads(threads).stack_size(crate::STACK_BYTES).build().ok()
-    };
-    let idle = IDLE.lock().pop();
-    let Some(pool) = idle.or_else(build) else { return work() };
-    let result = pool.install(work);
-    let mut idle = IDLE.lock();
-    if idle.len() < MOST_IDLE_POOLS {
-        idle.push(pool);
-    }
-    result
-}
 
 pub struct Walk<'a> {
     pub session: &'a Session<'a>,
@@ -41,7 +21,7 @@ pub struct Walk<'a> {
 }
 
 pub struct Visit<'a> {
-    pub grant: &'a Grant<may::List>,
+    pub entry: &'a Permitted<may::List>,
     /// The entry's directory, relative to the start, with `/` between its names.
     pub directory: &'a [u8],
     pub depth: usize,
@@ -113,21 +93,21 @@ impl Walk<'_> {
     /// Visits everything below `start`, or `start` itself if it is no directory. `visit` adds what it finds.
     pub fn run<T: Send>(
         &self,
-        start: &Grant<may::List>,
+        start: &Permitted<may::List>,
         visit: &(impl Fn(&Visit<'_>, &mut Walked<T>) + Sync),
     ) -> Result<Walked<T>, Refusal> {
-        start.existing().map_err(failing("list", start))?;
+        start.metadata().map_err(failing("list", &start.shown()))?;
         if start.kind() != Kind::Directory {
             let mut walked = Walked::default();
-            visit(&Visit { grant: start, directory: b"", depth: 0 }, &mut walked);
+            visit(&Visit { entry: start, directory: b"", depth: 0 }, &mut walked);
             return Ok(walked);
         }
-        in_parallel(|| self.directory(start, b"", 1, visit)).map_err(failing("list", start))
+        in_parallel(|| self.directory(start, b"", 1, visit)).map_err(failing("list", &start.shown()))
     }
 
     fn directory<T: Send>(
         &self,
-        grant: &Grant<may::List>,
+        permitted: &Permitted<may::List>,
         directory: &[u8],
         depth: usize,
         visit: &(impl Fn(&Visit<'_>, &mut Walked<T>) + Sync),
@@ -138,14 +118,14 @@ impl Walk<'_> {
                 omissions: Omissions { stopped: Some(stopped), ..Omissions::default() },
             });
         }
-        let listing = self.session.listing(grant)?;
+        let listing = self.session.listing(permitted)?;
         let own = Walked { found: Vec::new(), omissions: Omissions::of(&listing) };
-        let step = |mut walked: Walked<T>, entry: Grant<may::List>| {
+        let step = |mut walked: Walked<T>, entry: Permitted<may::List>| {
             let name = entry.name().as_encoded_bytes();
             if self.exclude.as_ref().is_some_and(|exclude| exclude.matches(directory, name, entry.kind())) {
                 return walked;
             }
-            visit(&Visit { grant: &entry, directory, depth }, &mut walked);
+            visit(&Visit { entry: &entry, directory, depth }, &mut walked);
             if entry.kind() != Kind::Directory || depth >= self.max_depth {
                 return walked;
             }
@@ -157,7 +137,7 @@ impl Walk<'_> {
             match below {
                 Ok(below) => walked.then(below),
                 Err(error) => {
-                    walked.omissions.skip(&self.session.authorizer.roots.shown(&entry.path()), &error);
+                    walked.omissions.skip(&self.session.authorizer.roots().shown(&entry.path()), &error);
                     walked
                 }
             }

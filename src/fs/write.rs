@@ -1,20 +1,21 @@
-//! The one writer: content goes to a temporary file, is synced, and is renamed into place.
+//! The one writer: content goes to a temporary file and is synced, and the commit point renames it into place.
 //!
-//! The old file is locked against other Palisade processes, and checked again just before the rename.
+//! The old file is locked against other Palisade processes meanwhile, and checked again just before the rename.
 
+use std::borrow::Cow;
 use std::fs::{File, TryLockError};
 use std::hash::BuildHasher;
 use std::io::{self, BufWriter, Read, Seek, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use cap_fs_ext::MetadataExt;
 
-use super::temporary::Temporary;
-use super::{FsError, aside, failing, read_all};
-use crate::authz::{Grant, Location, Logged, Refusal, Session, may};
+use super::{FsError, failing, read_all};
+use crate::authz::{Content, Destination, Expects, Hashes, Operation, Permitted, Refusal, Session, Target, may};
 use crate::control::Control;
-use crate::policy::RULE_FILE_LIMIT;
-use crate::sandbox::{Kind, Metadata, Stamp, platform};
+use crate::sandbox::{Kind, Metadata, Place, Stamp, platform};
+use crate::threads::in_background;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 /// The coarsest clock that a filesystem keeps. Within it, two changes can leave the same stamp.
@@ -31,43 +32,59 @@ struct Original {
     digest: Option<u64>,
 }
 
+/// A hidden file that is removed unless it takes its target's place.
 #[derive(Debug)]
-enum Content {
-    Beside(Temporary),
+struct Temporary {
+    place: Place,
+    is_renamed: AtomicBool,
+}
+
+#[derive(Debug)]
+enum NewContent {
+    Beside(Temporary, Stamp),
     /// For a mounted file whose directory takes no new entry.
     InMemory(Vec<u8>),
 }
 
 /// A file that this call has taken for writing.
-pub struct Writer<'a> {
-    session: &'a Session<'a>,
-    grant: &'a Grant<may::Write>,
+pub struct Writer {
+    pub file: Permitted<may::Prepare>,
+    target: Target,
+    expects: Expects,
     original: Option<Original>,
 }
 
 /// New content that is on the disk, and only has to take its name.
-pub struct Staged<'a> {
-    grant: &'a Grant<may::Write>,
+pub struct Staged {
+    target: Target,
+    expects: Expects,
     original: Option<Original>,
-    content: Content,
+    content: NewContent,
+    /// For the audit log.
+    pub hashes: Option<Hashes>,
 }
 
-impl<'a> Writer<'a> {
-    pub fn take(session: &'a Session<'a>, grant: &'a Grant<may::Write>) -> Result<Self, Refusal> {
-        let take = |at: Location<'_>| {
-            let (file, metadata) = lock(at, session.control)?;
-            if !platform::is_writable(at.dir, at.name, &metadata) {
+impl Writer {
+    pub fn take(session: &Session<'_>, target: Target, expects: Expects) -> Result<Self, Refusal> {
+        let file = session.prepare(target.clone(), expects)?;
+        let take = || {
+            let (lock, metadata) = lock(&file, session.control)?;
+            if !file.is_writable(&metadata) {
                 return Err(io::Error::other("the file has no write permission. A person can change its mode"));
             }
             Ok(Original {
-                lock: Some(file),
+                lock: Some(lock),
                 stamp: Stamp::of(&metadata),
                 has_other_names: metadata.nlink() > 1,
                 digest: None,
             })
         };
-        let original = grant.exists().then(|| grant.location().and_then(take)).transpose();
-        Ok(Self { session, grant, original: original.map_err(failing("write", grant))? })
+        let original = file.exists().then(take).transpose().map_err(failing("write", &target.shown))?;
+        Ok(Self { file, target, expects, original })
+    }
+
+    pub fn shown(&self) -> &str {
+        &self.target.shown
     }
 
     /// The present content, or `None` for a new file or one of more than `limit` bytes.
@@ -75,136 +92,149 @@ impl<'a> Writer<'a> {
         let Some(Original { lock: Some(file), stamp, has_other_names, digest }) = &mut self.original else {
             return Ok(None);
         };
-        let bytes = read_all(file, stamp.size, limit).map_err(failing("read", self.grant))?;
+        let bytes = read_all(file, stamp.size, limit).map_err(failing("read", &self.target.shown))?;
         if *has_other_names || !stamp.changed.elapsed().is_ok_and(|age| age > CLOCK_TICK) {
             *digest = bytes.as_deref().map(digest_of);
         }
         Ok(bytes)
     }
 
-    pub fn stage(self, bytes: &[u8]) -> Result<Staged<'a>, Refusal> {
-        self.session.approve(self.grant, bytes)?;
-        let failed = failing("write", self.grant);
-        self.fill(|out| out.write_all(bytes).map_err(failed))
+    /// A new file that starts with `#!` is made executable.
+    pub fn stage(self, bytes: &[u8]) -> Result<Staged, Refusal> {
+        let failed = failing("write", self.shown());
+        self.fill(bytes.starts_with(b"#!"), |out| out.write_all(bytes).map_err(failed))
     }
 
     /// Stages content that is too large to hold.
     pub fn stage_stream<E: From<Refusal>>(
         self,
         produce: impl FnOnce(&mut dyn Write) -> Result<(), E>,
-    ) -> Result<Staged<'a>, E> {
-        let (session, grant) = (self.session, self.grant);
-        let staged = self.fill(produce)?;
-        let mut start = Vec::new();
-        let read = staged.content.reader().and_then(|all| all.take(RULE_FILE_LIMIT as u64 + 1).read_to_end(&mut start));
-        read.map_err(failing("write", grant))?;
-        session.approve(grant, &start)?;
-        Ok(staged)
+    ) -> Result<Staged, E> {
+        self.fill(false, produce)
     }
 
-    fn fill<E: From<Refusal>>(self, produce: impl FnOnce(&mut dyn Write) -> Result<(), E>) -> Result<Staged<'a>, E> {
-        let failed = failing("write", self.grant);
-        let at = self.grant.location().map_err(&failed)?;
-        let temporary = Temporary::beside(at, Kind::File);
-        let old = self.original.as_ref().and_then(|original| original.lock.as_ref());
-        let content = match temporary.dir.create_new(&temporary.name) {
-            Ok(file) => {
+    fn fill<E: From<Refusal>>(
+        self,
+        is_script: bool,
+        produce: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+    ) -> Result<Staged, E> {
+        let Self { file, target, expects, original } = self;
+        let (failed, place) = (failing("write", &target.shown), file.temporary());
+        let old = original.as_ref().and_then(|original| original.lock.as_ref());
+        let content = match place.create_file() {
+            Ok(new) => {
+                let temporary = Temporary { place, is_renamed: AtomicBool::new(false) };
                 // Before the content, so that it is never open to more people than it was.
-                old.map_or(Ok(()), |old| platform::copy_attributes(old, &file)).map_err(&failed)?;
-                let mut out = BufWriter::with_capacity(64 << 10, &file);
+                match old {
+                    Some(old) => platform::copy_attributes(old, &new).map_err(&failed)?,
+                    None if is_script => platform::make_executable(&new),
+                    None => {}
+                }
+                let mut out = BufWriter::with_capacity(64 << 10, &new);
                 produce(&mut out)?;
                 out.flush()
-                    .and_then(|()| old.map_or(Ok(()), |old| platform::restore_mode(old, &file)))
+                    .and_then(|()| old.map_or(Ok(()), |old| platform::restore_mode(old, &new)))
                     .map_err(&failed)?;
-                file.sync_all().map_err(&failed)?;
-                Content::Beside(temporary)
+                NewContent::Beside(temporary, new.sync_all().and_then(|()| Stamp::of_file(&new)).map_err(&failed)?)
             }
-            Err(error) if is_closed(&error) && old.is_some_and(|old| platform::is_mounted(at.dir, old)) => {
+            Err(error) if is_closed(&error) && old.is_some_and(|old| file.is_mounted(old)) => {
                 let mut bytes = Vec::new();
                 produce(&mut bytes)?;
-                Content::InMemory(bytes)
+                NewContent::InMemory(bytes)
             }
             Err(error) => return Err(failed(error).into()),
         };
-        Ok(Staged { grant: self.grant, original: self.original, content })
+        Ok(Staged { target, expects, original, content, hashes: None })
     }
 }
 
-impl Content {
-    fn reader(&self) -> io::Result<Box<dyn Read + '_>> {
+impl Content for NewContent {
+    fn start(&self, most: usize) -> io::Result<Cow<'_, [u8]>> {
+        match self {
+            Self::InMemory(bytes) => Ok(bytes.get(..most).unwrap_or(bytes).into()),
+            Self::Beside(temporary, stamp) => {
+                let mut bytes = Vec::with_capacity(most.min(stamp.size as usize));
+                temporary.place.open()?.take(most as u64).read_to_end(&mut bytes)?;
+                Ok(bytes.into())
+            }
+        }
+    }
+
+    fn size(&self) -> io::Result<u64> {
         Ok(match self {
-            Self::Beside(temporary) => Box::new(temporary.dir.open(&temporary.name)?),
-            Self::InMemory(bytes) => Box::new(bytes.as_slice()),
+            Self::InMemory(bytes) => bytes.len() as u64,
+            Self::Beside(_, stamp) => stamp.size,
         })
     }
 }
 
-impl Staged<'_> {
-    /// Lets go of the old file until the commit, for a call that stages more files than it can hold open.
+impl Staged {
+    /// Lets go of the old file, for a call that stages more files than it can hold open.
     pub fn release(&mut self) {
         self.original.iter_mut().for_each(|original| original.lock = None);
     }
 
+    pub(super) fn shown(&self) -> &str {
+        &self.target.shown
+    }
+
+    pub(super) fn operation(&self) -> (Target, Operation<'_>) {
+        (self.target.clone(), Operation::Write { expects: self.expects, content: Some(&self.content) })
+    }
+
+    pub(super) fn note_for_log(&self, session: &Session<'_>, to: &Destination) {
+        self.hashes.iter().for_each(|hashes| session.note_change(&to.path(), hashes.clone()));
+    }
+
     /// Refuses if the file is no longer the one that the call took.
-    pub fn verify(&self) -> Result<(), Refusal> {
+    pub(super) fn verify(&self, to: &Destination) -> Result<(), Refusal> {
         let Some(original) = &self.original else { return Ok(()) };
-        let is_unchanged = |at: Location<'_>| {
-            let same_content = |digest: u64| {
-                let size = original.stamp.size;
-                Ok::<_, io::Error>(
-                    read_all(&at.dir.open(at.name)?, size, size as usize)?.as_deref().map(digest_of) == Some(digest),
-                )
-            };
+        let is_unchanged = |place: &Place| {
+            let size = original.stamp.size;
+            let digest = || io::Result::Ok(read_all(&place.open()?, size, size as usize)?.as_deref().map(digest_of));
             let same_stamp = |now: Stamp| match original.has_other_names && original.digest.is_some() {
                 true => now.of_content() == original.stamp.of_content(),
                 false => now == original.stamp,
             };
-            Ok(original.digest.map_or(Ok(true), same_content)? && same_stamp(Stamp::of(&at.dir.metadata(at.name)?)))
+            Ok((original.digest.is_none() || digest()? == original.digest) && same_stamp(Stamp::of(&place.metadata()?)))
         };
-        match self.grant.location().and_then(is_unchanged).map_err(failing("write", self.grant))? {
+        match to.place().and_then(is_unchanged).map_err(failing("write", self.shown()))? {
             true => Ok(()),
-            false => Err(Refusal::failed(
-                "write",
-                &self.grant.shown(),
-                &"something else changed it during the call. Try again",
-            )),
+            false => {
+                Err(Refusal::failed("write", self.shown(), &"something else changed it during the call. Try again"))
+            }
         }
     }
 
-    pub fn commit(mut self, logged: &Logged) -> Result<(), FsError> {
-        let failed = failing("write", self.grant);
-        let at = self.grant.location().map_err(&failed)?;
-        // Once a change is logged it goes on, whatever the call is told.
-        if let Some(Original { lock: held @ None, .. }) = &mut self.original {
-            *held = Some(lock(at, &Control::default()).map_err(&failed)?.0);
+    pub(super) fn put_in_place(&self, session: &Session<'_>, to: &Destination) -> Result<(), FsError> {
+        let failed = failing("write", self.shown());
+        let NewContent::Beside(temporary, stamp) = &self.content else { return self.write_in_place(to) };
+        session.authorizer.store().note_own_write(*stamp);
+        // Writing the log, or the files before this one, took time in which another program may have changed it.
+        if session.is_audited() || self.original.as_ref().is_some_and(|original| original.lock.is_none()) {
+            self.verify(to)?;
         }
-        self.verify()?;
-        let renamed = match (&mut self.content, &self.original) {
-            (Content::Beside(temporary), None) => temporary.become_new(at, logged),
-            (Content::Beside(temporary), Some(_)) => temporary.replace(at, logged),
-            (Content::InMemory(_), _) => Err(io::ErrorKind::ResourceBusy.into()),
+        let renamed = match self.original {
+            None => to.create(|place| temporary.place.rename_new(Kind::File, place)).map(drop),
+            Some(_) => to.place().and_then(|place| temporary.place.rename_over(place)),
         };
         match renamed {
             Err(error) if error.kind() == io::ErrorKind::ResourceBusy && self.original.is_some() => {
-                self.write_in_place(at)
+                self.write_in_place(to)
             }
             Err(error) => Err(failed(error).into()),
             Ok(()) => {
-                // The last close of the old file frees its blocks, which takes as long as writing them.
-                if let Some(old) = self.original.and_then(|original| original.lock) {
-                    aside(move || drop(old));
-                }
+                temporary.is_renamed.store(true, Relaxed);
                 Ok(())
             }
         }
     }
 
     /// A mount point cannot be renamed over. What lengthens the file goes first, so that a full disk spoils nothing.
-    fn write_in_place(&self, at: Location<'_>) -> Result<(), FsError> {
-        let failed = failing("write", self.grant);
-        let mut new = Vec::new();
-        self.content.reader().and_then(|mut all| all.read_to_end(&mut new)).map_err(&failed)?;
-        let mut file = at.dir.open_to_overwrite(at.name).map_err(&failed)?;
+    fn write_in_place(&self, to: &Destination) -> Result<(), FsError> {
+        let failed = failing("write", self.shown());
+        let new = self.content.start(usize::MAX).map_err(&failed)?;
+        let mut file = to.place().and_then(Place::open_to_overwrite).map_err(&failed)?;
         let old_size = file.seek(io::SeekFrom::End(0)).map_err(&failed)?;
         let (start, growth) = new.split_at(new.len().min(old_size as usize));
         file.write_all(growth).inspect_err(|_| drop(file.set_len(old_size))).map_err(&failed)?;
@@ -212,6 +242,26 @@ impl Staged<'_> {
         rest.and_then(|()| file.sync_all()).map_err(|error| {
             FsError::Partial(format!("{} It is a mounted file, and may be partly written.", failed(error)))
         })
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        // The last close of a replaced file frees its blocks, which takes as long as writing them.
+        if let NewContent::Beside(temporary, _) = &self.content
+            && temporary.is_renamed.load(Relaxed)
+            && let Some(old) = self.original.take().and_then(|original| original.lock)
+        {
+            in_background(move || drop(old));
+        }
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        if !self.is_renamed.load(Relaxed) {
+            let _ = self.place.remove(Kind::File);
+        }
     }
 }
 
@@ -224,22 +274,22 @@ fn digest_of(bytes: &[u8]) -> u64 {
 }
 
 /// Locks the file that has the name now. Whoever held the lock before may have put a new file there.
-fn lock(at: Location<'_>, control: &Control) -> io::Result<(File, Metadata)> {
+fn lock(file: &Permitted<may::Prepare>, control: &Control) -> io::Result<(File, Metadata)> {
     let started = Instant::now();
     while started.elapsed() < LOCK_PATIENCE {
-        let file = at.dir.open(at.name)?;
+        let old = file.open_old()?;
         // On a filesystem without locks, the check before the rename is all there is.
-        if let Err(TryLockError::WouldBlock) = platform::try_lock(&file) {
+        if let Err(TryLockError::WouldBlock) = platform::try_lock(&old) {
             control.check().map_err(io::Error::other)?;
             std::thread::sleep(Duration::from_micros(200));
             continue;
         }
-        let metadata = Metadata::from_file(&file)?;
+        let metadata = Metadata::from_file(&old)?;
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        if Stamp::of(&metadata) == Stamp::of(&at.dir.metadata(at.name)?) {
-            return Ok((file, metadata));
+        if Stamp::of(&metadata) == Stamp::of(&file.metadata_now()?) {
+            return Ok((old, metadata));
         }
     }
     Err(io::Error::other("another program keeps it locked. Try again later"))

@@ -1,7 +1,7 @@
 //! The patterns that a tool call passes to narrow a walk. They never bring back what a rule hides.
 
 use super::glob::{BadPattern, Dialect};
-use super::matcher::{Builder, Case, Matcher, Role};
+use super::matcher::{Case, Matcher, Role};
 use crate::sandbox::{Kind, names};
 
 /// A list of patterns in which the last that matches wins.
@@ -18,27 +18,32 @@ impl Filter {
     }
 
     fn with_case<'a>(patterns: &[&'a str], case: Case) -> Result<Self, (&'a str, BadPattern)> {
-        let mut builder = Builder::new(Dialect::Ours, case);
+        let mut matcher = Matcher::new(Dialect::Ours, case);
         for (index, pattern) in patterns.iter().enumerate() {
             let text = pattern.strip_prefix('!').unwrap_or(pattern);
             // Treated as a lift so that `dir/**` matches the entries too: a filter inherits nothing.
-            builder.add(index, text, true).map_err(|bad| (*pattern, bad))?;
+            matcher.add(index, text, true).map_err(|bad| (*pattern, bad))?;
         }
-        let matcher = builder.build().map_err(|bad| (patterns.first().copied().unwrap_or_default(), bad))?;
         Ok(Self { matcher, negated: patterns.iter().map(|pattern| pattern.starts_with('!')).collect() })
     }
 
     /// Whether the entry `name` of `directory`, which is relative to the start of the walk, matches.
     pub fn matches(&self, directory: &[u8], name: &[u8], kind: Kind) -> bool {
         let fold = |text| if self.matcher.case == Case::Folded { names::fold(text) } else { text.into() };
-        let name = fold(name);
-        // Most entries fail on their name, which is the cheaper half.
-        if !self.matcher.may_hit(&name) {
-            return false;
-        }
-        let place = self.matcher.place(&fold(directory));
-        let last = self.matcher.hits(&place, &name, kind).filter(|hit| hit.role == Role::Whole).last();
-        last.is_some_and(|hit| !self.negated[hit.pattern])
+        let (name, directory) = (fold(name), std::cell::LazyCell::new(|| fold(directory)));
+        // Most entries fail on their name, and never need their directory looked at.
+        let place = std::cell::LazyCell::new(|| {
+            let names = directory.split(|byte| *byte == b'/').filter(|name| !name.is_empty());
+            names.fold(self.matcher.top(), |place, name| self.matcher.enter(&place, name))
+        });
+        let mut last = None;
+        self.matcher.for_each_hit(
+            || &*place,
+            &name,
+            kind,
+            |hit| last = last.max((hit.role == Role::Whole).then_some(hit.pattern)),
+        );
+        last.is_some_and(|pattern| !self.negated[pattern])
     }
 
     /// Whether the entry or a directory above it matches.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cedar_policy::{Policy, PolicySet};
 
 use super::cedar::{DEPTH_LIMIT, literal};
-use super::{Action, Cause, Statement};
+use super::{Action, Statement};
 use crate::sandbox::{Access, Links, Roots};
 
 const BASE: &str = include_str!("../../policies/base.cedar");
@@ -35,6 +35,8 @@ pub struct Flags {
     pub links: Links,
     pub ignored: Ignored,
     pub no_gitignore: bool,
+    /// Every name that `context.tool` can have.
+    pub tools: Vec<&'static str>,
     pub switched_off: Vec<ToolSwitch>,
     /// Absolute paths of the `--policy` files and folders.
     pub policies: Vec<PathBuf>,
@@ -45,30 +47,31 @@ impl Flags {
     pub fn statements(&self, roots: &Roots) -> Vec<Arc<Statement>> {
         let origin_of = |flag: &str| match flag {
             "--readonly" => self.readonly.then_some("--readonly"),
-            "--read-only-dir" => {
-                roots.0.iter().any(|root| root.access == Access::ReadOnly).then_some("--read-only-dir")
-            }
+            "--read-only-dir" => roots.iter().any(|root| root.access == Access::ReadOnly).then_some("--read-only-dir"),
             "--no-follow-symlinks" => (self.links == Links::Refuse).then_some("--no-follow-symlinks"),
             _ => self.permitted.iter().find(|(action, _)| action.flag() == Some(flag)).map(|(_, origin)| *origin),
         };
         let fixed = embedded(BASE).into_iter().chain(embedded(BY_FLAG)).filter_map(|policy| {
             let id = policy.annotation("id")?;
             let origin = policy.annotation("origin").or_else(|| origin_of(id))?;
-            Some(Statement::parsed(id.into(), origin.into(), &policy))
+            Some(Statement::written(id.into(), origin.into(), &policy))
         });
-        fixed.chain(self.switched_off.iter().map(ToolSwitch::statement)).collect()
+        fixed.chain(self.switched_off.iter().flat_map(ToolSwitch::statements)).collect()
     }
 }
 
 impl ToolSwitch {
-    fn statement(&self) -> Arc<Statement> {
+    fn statements(&self) -> Vec<Arc<Statement>> {
         let tools: Vec<String> = self.tools.iter().map(|tool| literal(tool)).collect();
         let text = format!(
             "@reason(\"this tool is switched off. A person can switch it on in the server's configuration\")\n\
              forbid (principal, action, resource)\nwhen {{ [{}].contains(context.tool) }};",
             tools.join(", ")
         );
-        Statement::new(self.origin.clone(), self.origin.clone(), Cause::Written { text })
+        embedded(&text)
+            .iter()
+            .map(|policy| Statement::written(self.origin.clone(), self.origin.clone(), policy))
+            .collect()
     }
 }
 
@@ -94,7 +97,7 @@ mod tests {
 
     #[test]
     fn embedded_policies_fit_the_schema() {
-        for source in [BASE, BY_FLAG] {
+        for source in [BASE, BY_FLAG, super::super::statement::TEMPLATES] {
             let checked = super::super::cedar::VALIDATOR.validate(&source.parse().unwrap(), Default::default());
             assert!(checked.validation_passed_without_warnings(), "{checked}");
         }

@@ -2,9 +2,12 @@
 //!
 //! Frontmatter is ours only if it has a rule key or a near miss of one. In ours, every doubt is a mistake.
 
+use std::borrow::Cow;
+use std::io;
+
 use serde_yaml::{Mapping, Value};
 
-use super::Key;
+use super::{Mistake, RULE_FILE_LIMIT, RuleKind};
 use crate::printable::excerpt;
 
 const KEYS: [&str; 4] = ["forbidden", "read_only", "ignore", "inherit"];
@@ -12,7 +15,7 @@ const QUOTE_IT: &str = "put patterns in double quotes, as in `- \"!dist/**\"`";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pattern {
-    pub key: Key,
+    pub kind: RuleKind,
     pub text: String,
     pub line: usize,
 }
@@ -24,31 +27,19 @@ pub struct Frontmatter {
     pub replaces: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{problem}")]
-pub struct Mistake {
-    pub line: usize,
-    pub problem: String,
-}
-
-impl Frontmatter {
-    /// Whether it takes away from the rules above it.
-    pub fn loosens(&self) -> bool {
-        self.replaces || self.patterns.iter().any(|pattern| pattern.text.starts_with('!'))
-    }
-
-    /// Whether the two mean the same, wherever their lines are.
-    pub fn same_rules(&self, other: &Self) -> bool {
-        let rules = |of: &'_ Self, key: Key| -> Vec<String> {
-            of.patterns.iter().filter(|pattern| pattern.key == key).map(|pattern| pattern.text.clone()).collect()
-        };
-        self.replaces == other.replaces && Key::ALL.iter().all(|key| rules(self, *key) == rules(other, *key))
-    }
-}
-
 /// A rule file as text, by its BOM if it has one.
-pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// What a file would say if an AGENTS.md were a link to it, wherever its lines are. `None` if it would be broken.
+/// `start` gives up to so many of its bytes.
+pub fn rules_in<'a>(start: impl Fn(usize) -> io::Result<Cow<'a, [u8]>>) -> io::Result<Option<Frontmatter>> {
+    let head = start(512)?;
+    let mut rules =
+        if may_start(&head) { parse(&start(RULE_FILE_LIMIT)?) } else { Ok(None) }.ok().map(Option::unwrap_or_default);
+    rules.iter_mut().flat_map(|rules| &mut rules.patterns).for_each(|pattern| pattern.line = 0);
+    Ok(rules)
 }
 
 /// Whether a file that starts with `head` could have frontmatter.
@@ -81,7 +72,7 @@ pub fn parse(bytes: &[u8]) -> Result<Option<Frontmatter>, Mistake> {
     let Some(suspect) = block.iter().find(|(_, line)| keys_in(line).any(|key| meant_key(key).is_some())) else {
         return Ok(None);
     };
-    let mistake = |line, problem: String| Err(Mistake { line, problem });
+    let mistake = |line, problem: String| Err(Mistake::at(line, problem));
     if !closed {
         return mistake(opening, "the frontmatter is not closed; add a line `---` after the rules".into());
     }
@@ -150,7 +141,7 @@ fn rules(mapping: &Mapping, block: &[(usize, &str)]) -> Result<Option<Frontmatte
             return Err(finder.mistake(format!("`{}` is not a key; write `{meant}`", excerpt(name))));
         }
         let frontmatter = found.get_or_insert_default();
-        let Some(key) = Key::ALL.into_iter().find(|key| key.name() == name) else {
+        let Some(kind) = RuleKind::ALL.into_iter().find(|kind| kind.name() == name) else {
             let inherit = value.as_bool().ok_or_else(|| finder.mistake("`inherit` is `true` or `false`".into()))?;
             frontmatter.replaces = !inherit;
             continue;
@@ -185,7 +176,7 @@ fn rules(mapping: &Mapping, block: &[(usize, &str)]) -> Result<Option<Frontmatte
                 finder.seek(text);
             }
             let text = text.map_err(|problem| finder.mistake(problem))?;
-            frontmatter.patterns.push(Pattern { key, text: text.to_owned(), line: finder.line() });
+            frontmatter.patterns.push(Pattern { kind, text: text.to_owned(), line: finder.line() });
         }
     }
     Ok(found)
@@ -240,7 +231,7 @@ impl<'a> Finder<'a> {
     }
 
     fn mistake(&self, problem: String) -> Mistake {
-        Mistake { line: self.line(), problem }
+        Mistake::at(self.line(), problem)
     }
 }
 

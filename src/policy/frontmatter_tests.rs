@@ -59,7 +59,7 @@ fn mistakes_name_their_line_and_the_fix() {
         ("inherit: no", 2, "`true` or `false`"),
     ] {
         let mistake = parse(format!("---\n{body}\n---\n").as_bytes()).unwrap_err();
-        assert!(mistake.line == line && mistake.problem.contains(advice), "{body:?}: {mistake:?}");
+        assert!(mistake.line == Some(line) && mistake.problem.contains(advice), "{body:?}: {mistake:?}");
     }
     assert!(parse(b"---\nforbidden: [a]\n").unwrap_err().problem.contains("not closed"));
     assert!(parse(b"---\nforbidden: [caf\xe9]\n---").unwrap_err().problem.contains("UTF-8"));

@@ -1,12 +1,14 @@
 //! The pattern syntax: `.gitignore`'s, and in our own dialect `{a,b}`, `./x` and a `dir/**` that covers `dir`.
 //!
-//! A pattern is read once here and handed to globset in a form on which globset and git agree.
+//! A pattern is read once here and cut into globs for single names, each in the plainest form that gix-glob takes.
 
 use std::iter::Peekable;
 use std::str::Chars;
 
 const MOST_ALTERNATIVES: usize = 256;
 const LONGEST_PATTERN: usize = 4096;
+/// gix-glob gives up, without a match, a little past this.
+const MOST_STARS: usize = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -34,8 +36,8 @@ pub enum BadPattern {
     Backslash,
     #[error("`..`, `.` and `//` cannot stand inside a pattern; put the rule in the folder that holds the path")]
     NotDownward,
-    #[error("the patterns cannot be compiled: {0}")]
-    Uncompilable(String),
+    #[error("a name in it has more than the limit of {MOST_STARS} stars")]
+    TooManyStars,
 }
 
 /// One name of a pattern.
@@ -160,7 +162,7 @@ fn part(chars: &mut Peekable<Chars<'_>>, dialect: Dialect) -> Result<(Part, bool
                 stars = 1 + std::iter::from_fn(|| chars.next_if_eq(&'*')).count();
                 glob.push('*');
             }
-            // U+FFFD stands for a byte that was not UTF-8, which globset cannot spell.
+            // U+FFFD stands for a byte that was not UTF-8, which a pattern cannot spell.
             '?' | '\u{fffd}' => glob.push('?'),
             '[' => glob.push_str(&class(chars, dialect)?),
             c => push_literal(&mut glob, c),
@@ -173,18 +175,19 @@ fn part(chars: &mut Peekable<Chars<'_>>, dialect: Dialect) -> Result<(Part, bool
     match glob.as_str() {
         "" | "." | ".." => Err(BadPattern::NotDownward),
         "*" if stars > 1 => Ok((Part::AnyDepth, more)),
+        _ if glob.matches('*').count() > MOST_STARS => Err(BadPattern::TooManyStars),
         _ => Ok((Part::Name { glob, literal }, more)),
     }
 }
 
 fn push_literal(glob: &mut String, c: char) {
-    if matches!(c, '*' | '?' | '[' | ']' | '{' | '}' | ',' | '\\') {
+    if matches!(c, '*' | '?' | '[' | '\\') {
         glob.push('\\');
     }
     glob.push(c);
 }
 
-/// Reads a class as git does (escapes, POSIX names, never `/`), and spells out its members for globset.
+/// Reads a class as git does (escapes, POSIX names, never `/`), and spells out its members.
 fn class(chars: &mut Peekable<Chars<'_>>, dialect: Dialect) -> Result<String, BadPattern> {
     let negated = chars.next_if(|c| matches!(c, '!' | '^')).is_some();
     let (mut members, mut range_start) = (Vec::new(), None);
@@ -215,13 +218,8 @@ fn class(chars: &mut Peekable<Chars<'_>>, dialect: Dialect) -> Result<String, Ba
     if dialect == Dialect::Ours && !members.iter().all(char::is_ascii) {
         return Err(BadPattern::WideClass);
     }
-    // To globset, `]` is plain only in first place, `-` only in last, and `!` and `^` anywhere but first.
-    let only_if_member = |c: char| if members.contains(&c) { c.to_string() } else { String::new() };
-    // In order and each once, so that no run of them reads as `[:name:]`.
-    let members: std::collections::BTreeSet<char> = members.iter().copied().collect();
-    let middle: String = members.iter().filter(|c| !matches!(c, ']' | '-' | '/')).collect();
-    let (not, slash) = if negated { ("!", "/") } else { ("", "") };
-    Ok(format!("[{not}{}\0{middle}{slash}{}]", only_if_member(']'), only_if_member('-')))
+    let escaped: String = members.iter().flat_map(|member| ['\\', *member]).collect();
+    Ok(format!("[{}{escaped}]", if negated { "!" } else { "" }))
 }
 
 /// Takes `:name:]` if that is what comes next.

@@ -9,7 +9,7 @@ use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme};
 
 use super::cedar::{DEPTH_LIMIT, VALIDATOR};
 use super::flags::in_source_order;
-use super::{Statement, frontmatter};
+use super::{Mistake, Statement, frontmatter};
 use crate::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,28 +22,29 @@ pub(super) enum Trust {
 
 #[derive(Debug)]
 pub struct Handwritten {
+    /// Free of links.
     pub path: PathBuf,
     /// The path that origins show.
     pub label: String,
     pub statements: Vec<Arc<Statement>>,
-    /// False only when no answer can depend on the tool.
-    pub reads_context: bool,
     /// Set in place of the statements when the file has a mistake.
-    pub broken: Option<Arc<Statement>>,
+    pub mistake: Option<Arc<Statement>>,
 }
 
 impl Handwritten {
     pub(super) fn compile(path: PathBuf, label: String, bytes: Result<&[u8], &str>, trust: Trust) -> Self {
         let compiled = bytes
-            .map_err(|problem| Statement::broken(&label, None, problem.into(), None))
+            .map_err(|problem| Mistake::whole(problem.into()))
             .and_then(|bytes| statements(&label, &frontmatter::decode(bytes), trust));
-        let (statements, broken) = compiled.map_or_else(|broken| (Vec::new(), Some(broken)), |all| (all, None));
-        let reads_context = statements.iter().any(|statement| statement.text().contains("context"));
-        Self { path, label, statements, reads_context, broken }
+        let (statements, mistake) = match compiled {
+            Ok(statements) => (statements, None),
+            Err(mistake) => (Vec::new(), Some(Statement::mistake(&label, &path, mistake))),
+        };
+        Self { path, label, statements, mistake }
     }
 }
 
-fn statements(label: &str, text: &str, trust: Trust) -> Result<Vec<Arc<Statement>>, Arc<Statement>> {
+fn statements(label: &str, text: &str, trust: Trust) -> Result<Vec<Arc<Statement>>, Mistake> {
     let line_at =
         |offset: usize| 1 + memchr::memchr_iter(b'\n', text.as_bytes().get(..offset).unwrap_or_default()).count();
     let diagnosed = |error: &dyn Diagnostic| {
@@ -64,11 +65,14 @@ fn statements(label: &str, text: &str, trust: Trust) -> Result<Vec<Arc<Statement
             .skip_while(|line| !line.trim_start().starts_with(",-"))
             .take_while(|line| !line.trim_start().starts_with("help:"));
         let excerpt = printable::lines(&excerpt.collect::<Vec<_>>().join("\n"));
-        Statement::broken(label, line, printable::excerpt(&format!("{message}{help}")), Some(excerpt))
+        Mistake { line, problem: printable::excerpt(&format!("{message}{help}")), excerpt: Some(excerpt) }
     };
     let refused = |line: usize, problem: &str| {
         let source = text.lines().nth(line - 1).unwrap_or_default();
-        Statement::broken(label, Some(line), problem.into(), Some(printable::lines(&format!(" {line} | {source}\n"))))
+        Mistake {
+            excerpt: Some(printable::lines(&format!(" {line} | {source}\n"))),
+            ..Mistake::at(line, problem.into())
+        }
     };
     if let Some(offset) = text.find('\u{fffd}') {
         return Err(refused(line_at(offset), "this line is not UTF-8; save the file as UTF-8"));
@@ -96,7 +100,7 @@ fn statements(label: &str, text: &str, trust: Trust) -> Result<Vec<Arc<Statement
         if !ids.insert(id.clone()) {
             return Err(refused(start, "two policies have this @id; rename one"));
         }
-        Ok(Statement::parsed(id, format!("{label}:{start}"), policy))
+        Ok(Statement::written(id, format!("{label}:{start}"), policy))
     });
     statements.collect()
 }

@@ -1,12 +1,14 @@
 //! The one pattern matcher.
 //!
-//! Each pattern is split into its directories and its last name. The directories are matched once for a whole
-//! directory, so an entry of a walk costs one look-up of its bare name.
+//! A path is matched one name at a time. A [`Progress`] says how far each pattern has come on the way to a directory,
+//! so an entry of a walk costs one look-up of its bare name.
 
-use globset::{Candidate, Glob, GlobBuilder, GlobSet};
+use std::collections::BTreeSet;
+
+use gix_glob::wildmatch::Mode;
 
 use super::glob::{BadPattern, Dialect, Part, Shape};
-use super::sieve::Sieve;
+use super::prefilter::LiteralPrefilter;
 use crate::sandbox::{Kind, names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,32 +35,35 @@ pub(super) struct Hit {
     pub role: Role,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Reach {
-    Anywhere,
-    Top,
-    /// In the directories that its globs in `directories` match.
-    Below,
-}
-
+/// One way for a pattern to hit: a glob for the entry's name, and the parts that lead to its directory.
 #[derive(Debug)]
 struct Target {
     hit: Hit,
-    reach: Reach,
+    above: Box<[Part]>,
+    name: Box<str>,
     directories_only: bool,
 }
 
-pub(super) struct Builder {
+#[derive(Debug)]
+pub(super) struct Matcher {
     dialect: Dialect,
-    case: Case,
+    pub case: Case,
     targets: Vec<Target>,
-    names: Vec<String>,
-    directories: Vec<(String, usize)>,
+    prefilter: LiteralPrefilter,
 }
 
-impl Builder {
+/// How far the targets have come in one directory.
+#[derive(Clone, Debug)]
+pub(super) struct Progress {
+    /// It is the patterns' own folder.
+    is_top: bool,
+    /// Each target that names directories, with how many of its parts have matched. Sorted.
+    matched: Vec<(usize, usize)>,
+}
+
+impl Matcher {
     pub fn new(dialect: Dialect, case: Case) -> Self {
-        Self { dialect, case, targets: Vec::new(), names: Vec::new(), directories: Vec::new() }
+        Self { dialect, case, targets: Vec::new(), prefilter: LiteralPrefilter::default() }
     }
 
     /// Adds a pattern, given without its `!`.
@@ -92,104 +97,84 @@ impl Builder {
     }
 
     fn push(&mut self, hit: Hit, parts: &[Part], directories_only: bool) {
+        let cased = |glob: &str| if self.case == Case::Folded { names::fold_text(glob) } else { glob.to_owned() };
         let (name, above) = match parts.split_last() {
-            Some((Part::Name { glob, .. }, above)) => (glob.as_str(), above),
-            _ => ("*", parts),
+            Some((Part::Name { glob, .. }, above)) => (cased(glob), above),
+            _ => ("*".to_owned(), parts),
         };
-        let joined = |parts: &[Part]| {
-            let globs = parts.iter().map(|part| if let Part::Name { glob, .. } = part { glob } else { "**" });
-            globs.collect::<Vec<_>>().join("/")
-        };
-        let cased = |glob: String| if self.case == Case::Folded { names::fold_text(&glob) } else { glob };
-        let joined = |parts: &[Part]| cased(joined(parts));
-        let target = self.targets.len();
-        let reach = match above {
-            [] => Reach::Top,
-            [Part::AnyDepth] => Reach::Anywhere,
-            [dir @ .., Part::AnyDepth] => {
-                self.directories.extend([(joined(dir), target), (joined(above), target)]);
-                Reach::Below
-            }
-            _ => {
-                self.directories.push((joined(above), target));
-                Reach::Below
-            }
-        };
-        self.names.push(cased(name.to_owned()));
-        self.targets.push(Target { hit, reach, directories_only });
+        let above = above.iter().map(|part| match part {
+            Part::Name { glob, literal } => Part::Name { glob: cased(glob), literal: *literal },
+            Part::AnyDepth => Part::AnyDepth,
+        });
+        let target = Target { hit, above: above.collect(), name: name.into(), directories_only };
+        self.prefilter.add(self.targets.len(), &target.name);
+        self.targets.push(target);
     }
 
-    pub fn build(self) -> Result<Matcher, BadPattern> {
-        let set = |globs: &mut dyn Iterator<Item = &String>, literal_separator: bool| {
-            let compile = |glob: &String| {
-                GlobBuilder::new(glob).literal_separator(literal_separator).backslash_escape(true).build()
-            };
-            let globs = globs.map(compile).collect::<Result<Vec<Glob>, _>>();
-            globs.and_then(GlobSet::new).map_err(|error| BadPattern::Uncompilable(error.kind().to_string()))
-        };
-        Ok(Matcher {
-            sieve: Sieve::new(self.names.iter().map(String::as_str)),
-            // A name has no `/`, and without the setting globset can use its quick tables for `*.x` and `x*`.
-            names: set(&mut self.names.iter(), false)?,
-            directories: set(&mut self.directories.iter().map(|(glob, _)| glob), true)?,
-            target_of_directory: self.directories.iter().map(|(_, target)| *target).collect(),
-            targets: self.targets,
-            dialect: self.dialect,
-            case: self.case,
-        })
-    }
-}
-
-#[derive(Debug)]
-pub(super) struct Matcher {
-    dialect: Dialect,
-    pub case: Case,
-    targets: Vec<Target>,
-    sieve: Sieve,
-    names: GlobSet,
-    directories: GlobSet,
-    target_of_directory: Vec<usize>,
-}
-
-/// What a matcher knows of one directory.
-#[derive(Clone, Debug)]
-pub(super) enum Place {
-    /// The patterns' own folder.
-    Top,
-    /// Further down, with the targets whose directories match.
-    Below(Vec<usize>),
-}
-
-impl Matcher {
     pub fn is_empty(&self) -> bool {
         self.targets.is_empty()
     }
 
-    /// `directory` is relative to the patterns' folder, with `/` between its names.
-    pub fn place(&self, directory: &[u8]) -> Place {
-        if directory.is_empty() {
-            return Place::Top;
+    pub fn top(&self) -> Progress {
+        let names_directories = |index: &usize| !matches!(*self.targets[*index].above, [] | [Part::AnyDepth]);
+        self.progress(true, (0..self.targets.len()).filter(names_directories).map(|index| (index, 0)))
+    }
+
+    /// The progress inside the directory `name`.
+    pub fn enter(&self, progress: &Progress, name: &[u8]) -> Progress {
+        let step = |&(index, matched): &(usize, usize)| match self.targets[index].above.get(matched)? {
+            Part::AnyDepth => Some((index, matched)),
+            Part::Name { glob, .. } => glob_matches(glob, name).then_some((index, matched + 1)),
+        };
+        self.progress(false, progress.matched.iter().filter_map(step))
+    }
+
+    fn progress(&self, is_top: bool, reached: impl Iterator<Item = (usize, usize)>) -> Progress {
+        let mut all = Vec::new();
+        for (index, matched) in reached {
+            all.push((index, matched));
+            // `**` also stands for no directory at all.
+            all.extend(
+                (self.targets[index].above.get(matched) == Some(&Part::AnyDepth)).then_some((index, matched + 1)),
+            );
         }
-        let matched = self.directories.matches_candidate(&Candidate::from_bytes(directory));
-        Place::Below(matched.into_iter().map(|glob| self.target_of_directory[glob]).collect())
+        all.sort_unstable();
+        all.dedup();
+        Progress { is_top, matched: all }
     }
 
-    /// A quick test that most names fail, to go before `hits`.
-    pub fn may_hit(&self, name: &[u8]) -> bool {
-        self.sieve.lets_through(name)
+    /// The patterns that could hit something in or below a directory that lies below their folder.
+    pub fn reaching(&self, progress: &Progress) -> BTreeSet<usize> {
+        let anywhere = self.targets.iter().filter(|target| *target.above == [Part::AnyDepth]);
+        let on_the_way = progress.matched.iter().map(|(index, _)| &self.targets[*index]);
+        anywhere.chain(on_the_way).map(|target| target.hit.pattern).collect()
     }
 
-    pub fn hits(&self, place: &Place, name: &[u8], kind: Kind) -> impl Iterator<Item = Hit> {
+    /// A pattern may hit more than once, and the hits come in no order.
+    #[inline]
+    pub fn for_each_hit<'p>(
+        &self,
+        progress: impl Fn() -> &'p Progress,
+        name: &[u8],
+        kind: Kind,
+        mut on_hit: impl FnMut(Hit),
+    ) {
         // Git takes a link for a file. In our dialect `dir/` also covers a link that stands in for the directory.
         let is_directory = kind == Kind::Directory || (kind == Kind::Link && self.dialect == Dialect::Ours);
-        self.names.matches_candidate(&Candidate::from_bytes(name)).into_iter().filter_map(move |index| {
+        self.prefilter.for_each_candidate(name, |index| {
             let target = &self.targets[index];
-            let is_here = match (target.reach, place) {
-                (Reach::Anywhere, _) | (Reach::Top, Place::Top) => true,
-                (Reach::Below, Place::Below(targets)) => targets.binary_search(&index).is_ok(),
-                _ => false,
+            let is_here = || match &*target.above {
+                [] => progress().is_top,
+                [Part::AnyDepth] => true,
+                above => progress().matched.binary_search(&(index, above.len())).is_ok(),
             };
-            (is_here && (is_directory || !target.directories_only)).then_some(target.hit)
-        })
+            if (is_directory || !target.directories_only) && glob_matches(&target.name, name) && is_here() {
+                on_hit(target.hit);
+            }
+        });
     }
+}
+
+fn glob_matches(glob: &str, name: &[u8]) -> bool {
+    gix_glob::wildmatch(glob.into(), name.into(), Mode::empty())
 }

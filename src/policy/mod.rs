@@ -1,27 +1,48 @@
-//! Compiles flags, AGENTS.md frontmatter, `.gitignore` and `.cedar` files to Cedar policies with origins.
+//! Turns flags, AGENTS.md frontmatter, `.gitignore` and `.cedar` files into a snapshot of Cedar policies, which knows
+//! the origin of each and every path that it was read from.
 //!
-//! Cedar cannot match globs, so patterns and their negations are settled here and reach Cedar as membership in
-//! `Pattern` entities. Nothing here allows or denies. A source that cannot be understood becomes a policy that forbids.
+//! Cedar cannot match globs, so matching and precedence are settled here, and reach Cedar as membership in `Pattern`
+//! entities. Nothing here allows or denies. A source that cannot be understood becomes a policy that forbids.
 
 mod cedar;
+mod clients;
+mod entry;
+mod facts;
 mod filter;
 mod flags;
 pub mod frontmatter;
 mod glob;
 mod handwritten;
+mod inventory;
+mod layer;
+mod loader;
 mod matcher;
+mod overlay;
+mod prefilter;
+mod reader;
 mod rule_file;
 mod scope;
-mod sieve;
+mod snapshot;
 mod statement;
 mod store;
+mod tracker;
 
 pub use cedar::{Action, SCHEMA, schema, uid};
+pub use clients::client_files;
+pub use entry::{DirRules, Entry, RootRules, RootScope};
+pub use facts::{Facts, PathFacts, PatternMatch};
 pub use filter::{Filter, name_glob};
 pub use flags::{Flags, Ignored, ToolSwitch};
 pub use glob::BadPattern;
 pub use handwritten::Handwritten;
-pub use rule_file::{Key, Rule, RuleFile, Source};
-pub use scope::{Cover, Mark, RuleFiles, Scope, Standing, TEMPORARY_PREFIX};
-pub use statement::{Cause, Statement};
-pub use store::{Present, RULE_FILE_LIMIT, Site, Store};
+pub use inventory::{Extent, Inventory, InventoryEntry, InventoryFile};
+pub use layer::{ActionPolicies, PolicyInputs, PolicyLayer};
+pub use loader::{FolderFiles, Present};
+pub use overlay::{Overlay, Planned};
+pub use reader::{RULE_FILE_LIMIT, Source};
+pub use rule_file::{FileKind, Rule, RuleFile, RuleKind};
+pub use scope::Scope;
+pub use snapshot::{Rules, Snapshot};
+pub use statement::{Cause, Mistake, Statement};
+pub use store::Store;
+pub use tracker::{DEPTH_LIMIT, Tracker};

@@ -1,21 +1,44 @@
 //! One Cedar policy, with where it came from.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
-use cedar_policy::{ActionConstraint, Effect, Policy, PolicyId, PolicySet, PrincipalConstraint, ValidationMode};
+use cedar_policy::{Policy, PolicyId, PolicySet, SlotId, Template};
 
-use super::cedar::{DEPTH_LIMIT, VALIDATOR, literal, uid};
-use super::{Action, Ignored, Key};
+use super::cedar::{literal, uid};
+use super::{Ignored, RuleKind};
+
+pub(super) const TEMPLATES: &str = include_str!("../../policies/patterns.cedar");
+
+/// Why a rule file cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}")]
+pub struct Mistake {
+    pub line: Option<usize>,
+    pub problem: String,
+    /// The place as it stands in the file, for people.
+    pub excerpt: Option<String>,
+}
+
+impl Mistake {
+    pub fn at(line: usize, problem: String) -> Self {
+        Self { line: Some(line), ..Self::whole(problem) }
+    }
+
+    pub fn whole(problem: String) -> Self {
+        Self { line: None, problem, excerpt: None }
+    }
+}
 
 #[derive(Debug)]
 pub enum Cause {
     /// A pattern of a rule file or of the defaults.
-    Pattern { key: Key, pattern: String, ignored: Ignored },
-    /// A rule file with a mistake. `excerpt` shows the place, for people.
-    Broken { problem: String, excerpt: Option<String> },
+    Pattern { kind: RuleKind, pattern: String, ignored: Ignored },
+    /// `file` is free of links.
+    Mistake { mistake: Box<Mistake>, file: PathBuf },
     /// Cedar text: fixed, made for a flag, or hand-written.
-    Written { text: String },
+    Written(Box<Policy>),
 }
 
 #[derive(Debug)]
@@ -26,34 +49,44 @@ pub struct Statement {
     pub id: String,
     pub origin: String,
     pub cause: Cause,
-    /// Most patterns never match, so each is parsed and validated when it first does.
-    parsed: OnceLock<Result<Policy, String>>,
+}
+
+pub(super) fn next_serial() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 impl Statement {
     pub(super) fn new(id: String, origin: String, cause: Cause) -> Arc<Self> {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Arc::new(Self { serial: NEXT.fetch_add(1, Ordering::Relaxed), id, origin, cause, parsed: OnceLock::new() })
+        Arc::new(Self { serial: next_serial(), id, origin, cause })
     }
 
-    /// Takes a policy that was parsed and validated with the rest of its file.
-    pub(super) fn parsed(id: String, origin: String, policy: &Policy) -> Arc<Self> {
-        let text = without_own_annotations(&policy.to_string());
-        let statement = Self::new(id, origin, Cause::Written { text });
-        let _ = statement.parsed.set(Ok(policy.new_id(statement.policy_id())));
-        statement
+    pub(super) fn written(id: String, origin: String, policy: &Policy) -> Arc<Self> {
+        Self::new(id, origin, Cause::Written(policy.clone().into()))
     }
 
-    pub(super) fn broken(label: &str, line: Option<usize>, problem: String, excerpt: Option<String>) -> Arc<Self> {
-        let origin = line.map_or_else(|| label.to_owned(), |line| format!("{label}:{line}"));
-        Self::new(format!("{label}:broken"), origin, Cause::Broken { problem, excerpt })
+    pub(super) fn mistake(label: &str, file: &Path, mistake: Mistake) -> Arc<Self> {
+        let origin = mistake.line.map_or_else(|| label.to_owned(), |line| format!("{label}:{line}"));
+        Self::new(format!("{label}:broken"), origin, Cause::Mistake { mistake: mistake.into(), file: file.into() })
     }
 
     pub fn pattern(&self) -> Option<&str> {
         if let Cause::Pattern { pattern, .. } = &self.cause { Some(pattern) } else { None }
     }
 
-    /// The id inside a policy set, where the policies of several roots may meet.
+    pub fn as_mistake(&self) -> Option<&Mistake> {
+        if let Cause::Mistake { mistake, .. } = &self.cause { Some(mistake) } else { None }
+    }
+
+    pub fn as_written(&self) -> Option<&Policy> {
+        if let Cause::Written(policy) = &self.cause { Some(policy) } else { None }
+    }
+
+    pub fn permits(&self) -> bool {
+        self.as_written().is_some_and(|policy| policy.effect() == cedar_policy::Effect::Permit)
+    }
+
+    /// The id inside a policy set, where the policies of several files meet.
     pub fn policy_id(&self) -> PolicyId {
         PolicyId::new(self.serial.to_string())
     }
@@ -61,54 +94,46 @@ impl Statement {
     /// The Cedar text.
     pub fn text(&self) -> String {
         let id = literal(&self.id);
-        let forbid = |action: &str| format!("forbid (principal, {action}, resource in Pattern::{id})");
-        let body = match &self.cause {
-            Cause::Written { text } => text.clone(),
-            Cause::Pattern { key: Key::ReadOnly, .. } => forbid(r#"action in Action::"write""#) + ";",
-            Cause::Pattern { key: Key::Ignore, ignored: Ignored::ReadableByName, .. } => format!(
-                "{}\nunless {{ action in [Action::\"read\", Action::\"list\"] && resource in Pattern::\"palisade:named\" }};",
-                forbid("action")
-            ),
-            Cause::Pattern { .. } | Cause::Broken { .. } => forbid("action") + ";",
+        let body = match self.form() {
+            Form::Policy(policy) => without_own_annotations(&policy.to_string()),
+            Form::Template(template) => {
+                without_own_annotations(&template.to_string()).replace("?resource", &format!("Pattern::{id}"))
+            }
         };
         format!("@id({id})\n@origin({})\n{body}", literal(&self.origin))
     }
 
-    pub fn policy(&self) -> Result<&Policy, &str> {
-        let compile = || {
-            let policy = Policy::parse_with_depth_limit(Some(self.policy_id()), self.text(), DEPTH_LIMIT);
-            let policy = policy.map_err(|error| error.to_string())?;
-            let set = PolicySet::from_policies([policy.clone()]).map_err(|error| error.to_string())?;
-            let checked = VALIDATOR.validate(&set, ValidationMode::Strict);
-            checked.validation_errors().next().map_or(Ok(policy), |error| Err(error.to_string()))
-        };
-        self.parsed.get_or_init(compile).as_ref().map_err(String::as_str)
+    /// A pattern's id goes into its template's slot as a value, so it is never parsed as Cedar.
+    pub fn add_to(&self, set: &mut PolicySet) -> Result<(), Box<dyn std::error::Error>> {
+        match self.form() {
+            Form::Policy(policy) => set.add(policy.new_id(self.policy_id()))?,
+            Form::Template(template) => {
+                if set.template(template.id()).is_none() {
+                    set.add_template(template.clone())?;
+                }
+                let slots = [(SlotId::resource(), uid::of(uid::Type::Pattern, &self.id))];
+                set.link(template.id().clone(), self.policy_id(), slots.into())?;
+            }
+        }
+        Ok(())
     }
 
-    pub fn permits(&self) -> bool {
-        self.policy().is_ok_and(|policy| policy.effect() == Effect::Permit)
-    }
-
-    /// The author's `@reason`.
-    pub fn reason(&self) -> Option<&str> {
-        self.policy().ok()?.annotation("reason")
-    }
-
-    /// False only when the policy's scope rules out this agent or action, so that Cedar would skip it too.
-    pub fn may_apply(&self, agent: &str, action: Action) -> bool {
-        let Ok(policy) = self.policy() else { return true };
-        let names = |named: &cedar_policy::EntityUid| {
-            let name = named.id().unescaped();
-            name == action.name() || (name == "write" && action.is_write())
+    #[expect(clippy::expect_used, reason = "the templates are embedded, and the tests use each")]
+    fn form(&self) -> Form<'_> {
+        static PARSED: LazyLock<PolicySet> = LazyLock::new(|| TEMPLATES.parse().expect("the templates are valid"));
+        let name = match &self.cause {
+            Cause::Written(policy) => return Form::Policy(policy),
+            Cause::Mistake { .. } => "mistake",
+            Cause::Pattern { kind: RuleKind::Ignore, ignored: Ignored::ReadableByName, .. } => "readable by name",
+            Cause::Pattern { kind, .. } => kind.name(),
         };
-        let action_fits = match policy.action_constraint() {
-            ActionConstraint::Any => true,
-            ActionConstraint::Eq(named) => names(&named),
-            ActionConstraint::In(named) => named.iter().any(names),
-        };
-        action_fits
-            && !matches!(policy.principal_constraint(), PrincipalConstraint::Eq(named) if named != uid::of(uid::Type::Agent, agent))
+        Form::Template(PARSED.templates().find(|it| it.annotation("id") == Some(name)).expect("each has a template"))
     }
+}
+
+enum Form<'a> {
+    Policy(&'a Policy),
+    Template(&'a Template),
 }
 
 /// Drops `@id` and `@origin` from the head of a policy that Cedar has accepted, since neither may stand twice.

@@ -1,281 +1,178 @@
-//! Reads rule files, and compiles one again only when its bytes have changed.
+//! What lasts from one snapshot of the rules to the next: compiled files, each with the bytes that it came from.
 //!
-//! Comparing bytes works on every filesystem, however it keeps times.
+//! A file is compiled again only when its bytes differ. One that is being saved is waited for, so that the moment in
+//! which an editor has emptied it never counts.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::handwritten::Trust;
-use super::{Flags, Handwritten, Ignored, RuleFile, RuleFiles, Source};
-use crate::printable;
-use crate::sandbox::{self, Entry, Folder, Kind, Stamp};
+use super::reader::{Content, Reading, Way};
+use super::{Flags, Handwritten, PolicyLayer, RuleFile, Statement};
+use crate::control::Control;
+use crate::sandbox::{Roots, Stamp};
 
-pub const RULE_FILE_LIMIT: usize = 1 << 20;
-const MOST_FOLDERS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+const MOST_REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
-/// Editors save by emptying or removing a file and then writing it. A changed file counts once it has been still for
-/// `QUIET`, or for `QUIET_WHEN_CUT` if it looks like the first part of what it was.
+/// A changed file counts once it has been still for `QUIET`, or for `QUIET_WHEN_CUT` if it is gone or looks like the
+/// first part of what it was.
 const QUIET: Duration = Duration::from_millis(40);
 const QUIET_WHEN_CUT: Duration = Duration::from_millis(500);
 const PAUSE: Duration = Duration::from_millis(2);
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// A directory as one root sees it.
-#[derive(Clone, Copy)]
-pub struct Site<'a> {
-    pub folder: Folder<'a>,
-    pub root: usize,
-    /// Gives the label of a file in the directory.
-    pub label: &'a dyn Fn(&str) -> String,
-}
-
-/// Which rule files a directory may hold. A listing saves looking for the others.
-#[derive(Clone, Copy, Debug)]
-pub struct Present {
-    pub agents: bool,
-    pub gitignore: bool,
-    pub git: bool,
-}
-
-impl Present {
-    pub const UNKNOWN: Self = Self { agents: true, gitignore: true, git: true };
-
-    pub fn among(entries: &[Entry]) -> Self {
-        let has = |name: &str| entries.iter().any(|entry| entry.name.eq_ignore_ascii_case(name));
-        Self { agents: has("AGENTS.md"), gitignore: has(".gitignore"), git: has(".git") }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Content {
-    Absent,
-    Bytes(Vec<u8>),
-    Unreadable(String),
-}
-
 #[derive(Debug)]
-struct Known<T> {
+pub(super) struct Compiled<T> {
     name: PathBuf,
+    real_path: PathBuf,
     content: Content,
-    compiled: Arc<T>,
+    file: Arc<T>,
 }
 
-/// What each folder held at the last look.
-type Cache<T> = Mutex<LruCache<(usize, std::ffi::OsString), Vec<Arc<Known<T>>>>>;
+/// What each folder held at the last look. The key is the folder, and the start of its files' labels.
+pub(super) type Folders<T> = Mutex<LruCache<(PathBuf, String), Vec<Arc<Compiled<T>>>>>;
 
 #[derive(Debug)]
 pub struct Store {
-    ignored: Ignored,
-    no_gitignore: bool,
+    pub roots: Arc<Roots>,
+    pub flags: Flags,
+    fixed: OnceLock<Vec<Arc<Statement>>>,
     built_in: OnceLock<Arc<RuleFile>>,
-    rule_files: Cache<RuleFile>,
-    handwritten: Cache<Handwritten>,
+    pub(super) rule_files: Folders<RuleFile>,
+    pub(super) handwritten: Folders<Handwritten>,
+    /// By base and root.
+    layers: Mutex<HashMap<(PathBuf, PathBuf), Arc<PolicyLayer>>>,
+    /// The files that this process wrote. They were whole before they got their names.
+    own_writes: Mutex<LruCache<Stamp, ()>>,
 }
 
 impl Store {
-    pub fn new(flags: &Flags) -> Self {
+    pub fn new(roots: Roots, flags: Flags) -> Self {
         Self {
-            ignored: flags.ignored,
-            no_gitignore: flags.no_gitignore,
+            roots: Arc::new(roots),
+            flags,
+            fixed: OnceLock::new(),
             built_in: OnceLock::new(),
-            rule_files: Mutex::new(LruCache::sparse(MOST_FOLDERS)),
-            handwritten: Mutex::new(LruCache::sparse(MOST_FOLDERS)),
+            rule_files: Mutex::new(LruCache::sparse(MOST_REMEMBERED)),
+            handwritten: Mutex::new(LruCache::sparse(MOST_REMEMBERED)),
+            layers: Mutex::default(),
+            own_writes: Mutex::new(LruCache::sparse(MOST_REMEMBERED)),
         }
+    }
+
+    /// The fixed policies and those of the flags. They are parsed at the first decision, which keeps start-up short.
+    pub fn fixed(&self) -> &[Arc<Statement>] {
+        self.fixed.get_or_init(|| self.flags.statements(&self.roots))
     }
 
     pub fn built_in(&self) -> &Arc<RuleFile> {
-        self.built_in.get_or_init(|| Arc::new(RuleFile::built_in(self.ignored)))
+        self.built_in.get_or_init(|| Arc::new(RuleFile::built_in(self.flags.ignored)))
     }
 
-    pub fn rule_files(&self, site: Site<'_>, present: Present) -> RuleFiles {
-        let git = (present.git && !self.no_gitignore).then(|| site.folder.kind_of(".git").ok().flatten()).flatten();
-        let exclude = git.map(|kind| git_directory(&site.folder, kind).join("info/exclude"));
-        let names = [
-            present.agents.then(|| "AGENTS.md".into()),
-            (present.gitignore && !self.no_gitignore).then(|| ".gitignore".into()),
-            exclude.clone(),
-        ];
-        let files = refresh(&self.rule_files, site, names.into_iter().flatten().collect(), |name, content| {
-            let (source, label) = match name.to_str() {
-                Some(name @ "AGENTS.md") => (Source::Agents, name),
-                Some(name @ ".gitignore") => (Source::Gitignore, name),
-                _ => (Source::GitExclude, ".git/info/exclude"),
-            };
-            match content {
-                Ok(bytes) => RuleFile::compile(source, &(site.label)(label), bytes, self.ignored),
-                Err(problem) => RuleFile::broken(source, &(site.label)(label), None, problem.into()),
+    /// The same layer as last time if it has the same files, so that decisions made under it still count.
+    pub fn layer(&self, base: &Path, root: &Path, files: Vec<Arc<Handwritten>>) -> Arc<PolicyLayer> {
+        let (mut layers, key) = (self.layers.lock(), (base.to_owned(), root.to_owned()));
+        match layers.get(&key) {
+            Some(known) if known.files.iter().map(Arc::as_ptr).eq(files.iter().map(Arc::as_ptr)) => known.clone(),
+            _ => {
+                let layer = Arc::new(PolicyLayer::new(base.into(), root.into(), files));
+                layers.insert(key, layer.clone());
+                layer
             }
-        });
-        let lacking = exclude.filter(|name| !files.iter().any(|known| known.name == *name)).map(|name| (name, false));
-        let sources = files.iter().map(|known| (known.name.clone(), true)).chain(lacking);
-        RuleFiles {
-            sources: sources
-                .map(|(name, exists)| sandbox::Source { path: site.folder.path.join(name), exists })
-                .collect(),
-            files: files.iter().map(|known| known.compiled.clone()).collect(),
-            is_repository: git.is_some(),
         }
     }
 
-    /// The policies in the folder's `.palisade/policies`.
-    pub fn repository_policies(&self, site: Site<'_>) -> Vec<Arc<Handwritten>> {
-        self.policies(site, cedar_files(site.folder.path, ".palisade/policies".as_ref()), Trust::ForbidOnly)
+    pub fn note_own_write(&self, stamp: Stamp) {
+        self.own_writes.lock().put(stamp.of_content(), ());
     }
 
-    /// The policies of one `--policy` argument, which is `name` in the site's folder.
-    pub fn given_policies(&self, site: Site<'_>, name: &Path) -> Vec<Arc<Handwritten>> {
-        let path = site.folder.path.join(name);
-        let is_folder = path.is_dir();
-        let names = if is_folder { cedar_files(site.folder.path, name) } else { BTreeSet::from([name.to_owned()]) };
-        let found = self.policies(site, names, Trust::MayPermit);
-        if found.is_empty() && !is_folder {
-            let label = (site.label)(&printable::name(name));
-            return vec![Arc::new(Handwritten::compile(path, label, Err("it does not exist"), Trust::MayPermit))];
+    /// The rule files at or below `path` are gone for good, so nobody need wait for them to come back.
+    pub fn note_own_removal(&self, path: &Path) {
+        fn forget<T>(folders: &Folders<T>, path: &Path) {
+            for ((folder, _), known) in folders.lock().iter_mut() {
+                known.retain(|it| !it.real_path.starts_with(path) && !folder.join(&it.name).starts_with(path));
+            }
         }
-        found
+        forget(&self.rule_files, path);
+        forget(&self.handwritten, path);
     }
 
-    fn policies(&self, site: Site<'_>, names: BTreeSet<PathBuf>, trust: Trust) -> Vec<Arc<Handwritten>> {
-        let files = refresh(&self.handwritten, site, names, |name, content| {
-            let label = (site.label)(&printable::name(name).replace(std::path::MAIN_SEPARATOR, "/"));
-            Handwritten::compile(site.folder.path.join(name), label, content, trust)
-        });
-        files.iter().map(|known| known.compiled.clone()).collect()
-    }
-}
-
-/// The `.cedar` files of `base/folder`, relative to `base`. A folder that cannot be listed stands for itself, and
-/// so counts as a file that cannot be read.
-#[expect(clippy::disallowed_methods, reason = "rules are read for the server, never for the agent")]
-fn cedar_files(base: &Path, folder: &Path) -> BTreeSet<PathBuf> {
-    let names = std::fs::read_dir(base.join(folder)).and_then(|entries| {
-        entries.map(|entry| Ok(folder.join(entry?.file_name()))).collect::<io::Result<BTreeSet<_>>>()
-    });
-    // Editors keep lock files such as `.#a.cedar` beside the real ones.
-    let is_policy = |name: &PathBuf| {
-        name.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cedar"))
-            && !name.file_name().is_some_and(|name| {
-                name.as_encoded_bytes().starts_with(b".#") || name.as_encoded_bytes().starts_with(b"._")
-            })
-    };
-    match names {
-        Ok(names) => names.into_iter().filter(is_policy).collect(),
-        Err(error) if is_missing(&error) => BTreeSet::new(),
-        Err(_) => BTreeSet::from([folder.to_owned()]),
-    }
-}
-
-fn is_missing(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
-}
-
-/// In a worktree or submodule, `.git` is a file that says where the directory is.
-fn git_directory(folder: &Folder<'_>, kind: Kind) -> PathBuf {
-    let line_of = |name: &Path| match read(folder, name).0 {
-        Content::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).trim().to_owned()),
-        _ => None,
-    };
-    let pointer = (kind == Kind::File).then(|| line_of(".git".as_ref())).flatten();
-    let Some(own) = pointer.as_deref().and_then(|line| line.strip_prefix("gitdir: ")).map(Path::new) else {
-        return ".git".into();
-    };
-    own.join(line_of(&own.join("commondir")).unwrap_or_default())
-}
-
-/// Brings a folder's files up to date. Those known from before are looked for too, in case one is being replaced.
-fn refresh<T>(
-    cache: &Cache<T>,
-    site: Site<'_>,
-    mut names: BTreeSet<PathBuf>,
-    compile: impl Fn(&Path, Result<&[u8], &str>) -> T,
-) -> Vec<Arc<Known<T>>> {
-    let key = (site.root, site.folder.path.into());
-    let before = cache.lock().get(&key).cloned().unwrap_or_default();
-    names.extend(before.iter().map(|known| known.name.clone()));
-    let mut changed = false;
-    let current = names.into_iter().filter_map(|name| {
-        let known = before.iter().find(|known| known.name == name);
-        let last = known.map_or(&Content::Absent, |known| &known.content);
-        let Some(content) = change(&site.folder, &name, last) else { return known.cloned() };
-        changed = true;
-        let compiled = match &content {
-            Content::Absent => return None,
-            Content::Bytes(bytes) => compile(&name, Ok(bytes)),
-            Content::Unreadable(problem) => compile(&name, Err(problem)),
-        };
-        Some(Arc::new(Known { name, content, compiled: Arc::new(compiled) }))
-    });
-    let current: Vec<Arc<Known<T>>> = current.collect();
-    if changed {
-        cache.lock().put(key, current.clone());
-    }
-    current
-}
-
-/// The file's content once it has settled, or `None` if that is `last`.
-fn change(folder: &Folder<'_>, name: &Path, last: &Content) -> Option<Content> {
-    let started = Instant::now();
-    let (mut seen, mut since) = (read(folder, name), started);
-    while seen.0 != *last {
-        let looks_cut = match (&seen.0, last) {
-            (Content::Bytes(now), Content::Bytes(before)) => before.starts_with(now),
-            (Content::Bytes(now), _) => now.is_empty(),
-            _ => true,
-        };
-        let changed = seen
-            .1
-            .map(|stamp| stamp.changed)
-            .or_else(|| folder.path.join(name).parent()?.metadata().ok()?.modified().ok());
-        let still_for = changed.and_then(|time| time.elapsed().ok()).unwrap_or_default().max(since.elapsed());
-        // A file that is being emptied loses its content a moment before its change time moves.
-        // On a first visit the look is brief, since a tree may hold many files that were always empty.
-        let second_look = if *last == Content::Absent { PAUSE } else { QUIET };
-        let needs_second_look = looks_cut && matches!(seen.0, Content::Bytes(_)) && since.elapsed() < second_look;
-        if !needs_second_look && still_for >= if looks_cut { QUIET_WHEN_CUT } else { QUIET } {
-            return Some(seen.0);
+    /// The files of one folder, and the way to each. Those known from before are looked for too, in case one is being
+    /// replaced. `compile` gets a file's name, its real path and its content.
+    pub(super) fn refresh<T>(
+        &self,
+        (folders, key): (&Folders<T>, (PathBuf, String)),
+        mut names: BTreeSet<PathBuf>,
+        control: &Control,
+        read: impl Fn(&Path) -> Reading,
+        compile: impl Fn(&Path, &Path, Result<&[u8], &str>) -> T,
+    ) -> (Vec<Arc<T>>, Vec<Way>) {
+        let before = folders.lock().get(&key).cloned().unwrap_or_default();
+        names.extend(before.iter().map(|known| known.name.clone()));
+        let (mut now, mut ways, mut is_lasting) = (Vec::new(), Vec::new(), true);
+        for name in names {
+            let known = before.iter().find(|known| known.name == name);
+            let last = known.map_or(&Content::Absent, |known| &known.content);
+            let (Reading { content, way, .. }, has_settled) = self.settle(|| read(&name), last, control);
+            is_lasting &= has_settled && !way.is_planned;
+            let file = match (known, &content) {
+                (Some(known), _) if known.content == content && known.real_path == way.end => {
+                    now.push(known.clone());
+                    None
+                }
+                (_, Content::Absent) => None,
+                (_, Content::Bytes(bytes)) => Some(compile(&name, &way.end, Ok(bytes))),
+                (_, Content::Unreadable(problem)) => Some(compile(&name, &way.end, Err(problem))),
+            };
+            now.extend(
+                file.map(|file| Arc::new(Compiled { name, real_path: way.end.clone(), content, file: file.into() })),
+            );
+            ways.push(way);
         }
-        if started.elapsed() > PATIENCE {
-            return Some(Content::Unreadable("it keeps changing; try again when it is saved".into()));
+        let files = now.iter().map(|known| known.file.clone()).collect();
+        if is_lasting && !now.iter().map(Arc::as_ptr).eq(before.iter().map(Arc::as_ptr)) {
+            folders.lock().put(key, now);
         }
-        std::thread::sleep(PAUSE);
-        let again = read(folder, name);
-        if again != seen {
-            (seen, since) = (again, Instant::now());
-        }
+        (files, ways)
     }
-    None
-}
 
-fn read(folder: &Folder<'_>, name: &Path) -> (Content, Option<Stamp>) {
-    let unreadable = |problem: &dyn std::fmt::Display| Content::Unreadable(format!("it cannot be read: {problem}"));
-    let is_link = || name.to_str().is_some_and(|name| matches!(folder.kind_of(name), Ok(Some(Kind::Link))));
-    // Git takes a `.gitignore` that is a link or a directory for none.
-    let is_gitignore = name == Path::new(".gitignore");
-    let opened = match folder.open_following(name) {
-        Err(error) if is_missing(&error) && (is_gitignore || !is_link()) => return (Content::Absent, None),
-        Err(error) if is_missing(&error) => return (unreadable(&"it is a link to nothing"), None),
-        _ if is_gitignore && is_link() => return (Content::Absent, None),
-        opened => opened,
-    };
-    let content = opened.and_then(|file| {
-        let Some(file) = file else {
-            return Ok((if is_gitignore { Content::Absent } else { unreadable(&"it is not a file") }, None));
-        };
-        let mut bytes = Vec::with_capacity(4096);
-        (&file).take(RULE_FILE_LIMIT as u64 + 1).read_to_end(&mut bytes)?;
-        let content = match bytes.len() {
-            ..=RULE_FILE_LIMIT => Content::Bytes(bytes),
-            _ => Content::Unreadable("it is larger than the limit of 1 MiB for a rule file".into()),
-        };
-        // Taken after the read, so that a write during it shows as recent.
-        Ok((content, Some(Stamp::of_file(&file)?)))
-    });
-    content.unwrap_or_else(|error| (unreadable(&error), None))
+    /// Reads a file until it is what it was, or has been still for long enough. False if that never happens.
+    fn settle(&self, read: impl Fn() -> Reading, last: &Content, control: &Control) -> (Reading, bool) {
+        let (mut seen, started) = (read(), Instant::now());
+        let mut seen_since = started;
+        let is_own = |stamp: Stamp| self.own_writes.lock().contains(&stamp.of_content());
+        while seen.content != *last && !seen.way.is_planned && !seen.stamp.is_some_and(is_own) {
+            let looks_cut = match (&seen.content, last) {
+                (Content::Bytes(now), Content::Bytes(before)) => before.starts_with(now),
+                (Content::Bytes(now), _) => now.is_empty(),
+                (Content::Unreadable(_), Content::Absent) => false,
+                _ => true,
+            };
+            let in_folder = || seen.way.end.parent()?.metadata().ok()?.modified().ok();
+            let changed = seen.stamp.map(|stamp| stamp.changed).or_else(in_folder);
+            let still_for = changed.and_then(|time| time.elapsed().ok()).unwrap_or_default().max(seen_since.elapsed());
+            // A file that is being emptied loses its content a moment before its change time moves.
+            // On a first visit the look is brief, since a tree may hold many files that were always empty.
+            let second_look = if *last == Content::Absent { PAUSE } else { QUIET };
+            let needs_second_look = looks_cut && seen.stamp.is_some() && seen_since.elapsed() < second_look;
+            if !needs_second_look && still_for >= if looks_cut { QUIET_WHEN_CUT } else { QUIET } {
+                break;
+            }
+            if started.elapsed() > PATIENCE || !control.pause(PAUSE) {
+                seen.content = Content::Unreadable("it keeps changing; try again when it is saved".into());
+                return (seen, false);
+            }
+            let again = read();
+            if again != seen {
+                (seen, seen_since) = (again, Instant::now());
+            }
+        }
+        (seen, true)
+    }
 }

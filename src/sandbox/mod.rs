@@ -1,15 +1,21 @@
-//! Where the server may go: roots, directory handles, and the one resolution of a path.
+//! Where the server may go: roots, the one resolution of a path, and news of what changed on the disk.
 //!
-//! Below a root, everything is reached from a handle by a single name, and no open follows a link.
+//! Below a root, everything is reached from a directory's handle by a single name, and no open follows a link.
 
-mod dir;
+mod changes;
+mod entry;
+mod folder;
+mod lock;
 pub mod names;
+mod place;
 pub mod platform;
 mod resolve;
 mod roots;
-mod witness;
 
-pub use dir::{Dir, Entry, Folder, Kind, Metadata, Stamp};
-pub use resolve::{Found, LastLink, Links, Obstacle, Resolution, Resolver, Trail};
-pub use roots::{Access, Root, RootError, Roots, expand_home, normalize, real_path};
-pub use witness::{Handles, MOST_KEPT, Source, Witnesses};
+pub use changes::{Changed, Dependencies, Watcher};
+pub use entry::{DirEntry, Kind, Metadata, Stamp};
+pub use folder::Folder;
+pub use lock::{ChangeLock, LockGuard};
+pub use place::{NewDirectory, Place, TEMPORARY_PREFIX};
+pub use resolve::{Found, LastLink, Links, Location, Obstacle, Resolution, Resolver};
+pub use roots::{Access, Root, RootError, RootId, Roots, expand_home, normalize, real_path};

@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Dir, Metadata, Stamp, platform};
+use super::{Folder, Metadata, Stamp, platform};
 
 /// A name without regard to letter case and Unicode form.
 pub fn fold(name: &[u8]) -> Cow<'_, [u8]> {
-    // A fold has no early exit, which makes it the quickest test for the usual name.
+    // Without an early exit the loop is vectorised, which makes it the quickest test for the usual name.
     if name.iter().fold(true, |plain, byte| plain & byte.is_ascii() & !byte.is_ascii_uppercase()) {
         Cow::Borrowed(name)
     } else if !name.is_ascii() {
@@ -25,6 +26,10 @@ pub fn fold(name: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
+pub fn fold_path(path: &Path) -> Vec<u8> {
+    fold(path.as_os_str().as_encoded_bytes()).into_owned()
+}
+
 /// Going through upper case joins the letters that have two lower-case forms (σ and ς, s and ſ).
 pub fn fold_text(text: &str) -> String {
     if text.is_ascii() {
@@ -34,18 +39,18 @@ pub fn fold_text(text: &str) -> String {
 }
 
 /// How a name that `dir` answers to is stored there. It differs on filesystems that disregard case or form.
-pub(super) fn stored(dir: &Dir, name: &OsStr, found: &Metadata) -> std::io::Result<OsString> {
-    if !may_answer_to_another(dir, name, found) && !platform::may_be_alias(name) {
-        return Ok(name.to_owned());
+pub(super) fn stored(dir: &Folder, name: OsString, found: &Metadata) -> std::io::Result<OsString> {
+    if !may_answer_to_another(dir, &name, found) && !platform::may_be_alias(&name) {
+        return Ok(name);
     }
-    let (_, entries) = dir.list(".".as_ref())?;
+    let (_, entries) = platform::list(&*dir.handle()?, ".".as_ref())?;
     let folded = fold(name.as_encoded_bytes());
     let exact = entries.iter().find(|entry| entry.name == name);
     let entry = exact.or_else(|| entries.iter().find(|entry| fold(entry.name.as_encoded_bytes()) == folded));
     entry.map(|entry| entry.name.clone()).ok_or_else(|| std::io::Error::other("this is not the name that is stored"))
 }
 
-fn may_answer_to_another(dir: &Dir, name: &OsStr, found: &Metadata) -> bool {
+fn may_answer_to_another(dir: &Folder, name: &OsStr, found: &Metadata) -> bool {
     let is_ascii = name.is_ascii();
     if is_ascii && dir.tells_case_apart.load(Relaxed) {
         return false;
@@ -70,12 +75,12 @@ fn other_spellings(name: &OsStr) -> impl Iterator<Item = String> {
 }
 
 /// The only entry of `dir` that looks the same as a missing name.
-pub(super) fn look_alike(dir: &Dir, name: &OsStr) -> Option<OsString> {
+pub(super) fn look_alike(dir: &Folder, name: &OsStr) -> Option<OsString> {
     let appearance = |text: &str| -> String {
         text.nfc().map(|c| if matches!(c, '\u{a0}' | '\u{202f}' | '\u{2007}') { ' ' } else { c }).collect()
     };
     let wanted = appearance(name.to_str().filter(|text| !text.is_ascii() || text.contains(' '))?);
-    let (_, entries) = dir.list(".".as_ref()).ok()?;
+    let (_, entries) = platform::list(&*dir.handle().ok()?, ".".as_ref()).ok()?;
     let mut alike = entries.into_iter().filter(|entry| entry.name.to_str().is_some_and(|n| appearance(n) == wanted));
     alike.next().filter(|_| alike.next().is_none()).map(|entry| entry.name)
 }

@@ -1,4 +1,4 @@
-//! Follows a path one name at a time, and keeps the handle of every directory on the way.
+//! Follows a path one name at a time.
 //!
 //! Resolving never fails outright. It returns each spelling that it met, so that the rules can refuse a path before
 //! anything says whether it exists.
@@ -9,10 +9,9 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
+use parking_lot::RwLock;
 
-use super::roots::normalize;
-use super::{Dir, Handles, Kind, Metadata, Roots, names, platform};
+use super::{Dependencies, Folder, Kind, Metadata, Roots, names, platform};
 
 const MOST_LINKS: usize = 40;
 
@@ -57,12 +56,11 @@ impl From<io::Error> for Obstacle {
     }
 }
 
-/// An absolute path, with the handles of the directories along it that exist inside a root.
-#[derive(Clone, Debug, Default)]
-pub struct Trail {
-    pub path: PathBuf,
-    /// Outermost first, each with its path.
-    pub dirs: Vec<(PathBuf, Arc<Dir>)>,
+/// A name in a folder. Neither has to exist.
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub folder: Arc<Folder>,
+    pub name: OsString,
 }
 
 /// The end of a path that stays inside the roots.
@@ -71,226 +69,205 @@ pub struct Found {
     /// `None` when nothing is there.
     pub metadata: Option<Metadata>,
     /// A missing name was taken for a sibling that looks the same.
-    pub respelled: bool,
+    pub is_respelled: bool,
 }
 
 #[derive(Debug)]
 pub struct Resolution {
     /// The path as it read at each link inside a root, before the link was followed.
-    pub spellings: Vec<Trail>,
+    pub spellings: Vec<Location>,
     /// As far as the path could be followed, with the rest appended.
-    pub end: Trail,
+    pub end: Location,
     pub found: Result<Found, Obstacle>,
 }
 
-/// Resolves the paths of one call. A directory is opened once, so the whole call sees the same one.
+/// Resolves paths, and remembers the folders on their way for as long as its [`Dependencies`] hold.
 #[derive(Debug)]
-pub struct Resolver<'a> {
-    roots: &'a Roots,
+pub struct Resolver {
+    roots: Arc<Roots>,
     links: Links,
-    kept: &'a Handles,
-    opened: Mutex<HashMap<OsString, Arc<Dir>>>,
+    dependencies: Arc<Dependencies>,
+    start: Arc<Folder>,
+    /// By the parent's address, which the child keeps alive, and then by name.
+    folders: RwLock<HashMap<usize, HashMap<OsString, Arc<Folder>>>>,
 }
 
-struct Journey {
-    at: Trail,
+/// A resolution in progress.
+struct Progress {
+    at: Arc<Folder>,
     /// The names still to go, the next one last.
     ahead: Vec<OsString>,
-    spellings: Vec<Trail>,
-    respelled: bool,
+    spellings: Vec<Location>,
+    is_respelled: bool,
     links_followed: usize,
 }
 
-impl Journey {
-    fn divert(&mut self, target: &Path) {
-        let top: PathBuf =
-            target.components().take_while(|c| matches!(c, Component::Prefix(_) | Component::RootDir)).collect();
-        let rest = target.components().rev().filter(|c| matches!(c, Component::Normal(_) | Component::ParentDir));
-        self.ahead.extend(rest.map(|component| component.as_os_str().to_owned()));
-        if !top.as_os_str().is_empty() {
-            self.at = Trail { path: self.at.path.join(top), dirs: Vec::new() };
+impl Progress {
+    /// Where the rest of the path leads by its spelling alone.
+    fn spelling(&self) -> Location {
+        let (last, above) = match self.ahead.split_first() {
+            Some((last, above)) if last != ".." => (Some(last), above),
+            _ => (None, &self.ahead[..]),
+        };
+        let step = |at: Arc<Folder>, name: &OsString| if name == ".." { up(&at) } else { at.assume(name) };
+        let at = above.iter().rev().fold(self.at.clone(), step);
+        match last {
+            Some(name) => Location { folder: at, name: name.clone() },
+            None => Location { folder: at.parent.clone().unwrap_or_default(), name: at.name.clone() },
         }
-    }
-
-    fn follow(&mut self, target: &Path) -> Result<(), Obstacle> {
-        self.links_followed += 1;
-        if self.links_followed > MOST_LINKS {
-            return Err(Obstacle::Loop);
-        }
-        self.at.path.pop();
-        self.divert(target);
-        Ok(())
-    }
-
-    fn spelling(&self) -> Trail {
-        let mut path = self.at.path.clone();
-        path.extend(self.ahead.iter().rev());
-        let path = if self.ahead.is_empty() { path } else { normalize(&path) };
-        let dirs = self.at.dirs.iter().filter(|(dir, _)| path.starts_with(dir)).cloned().collect();
-        Trail { path, dirs }
     }
 }
 
-impl<'a> Resolver<'a> {
-    pub fn new(roots: &'a Roots, links: Links, kept: &'a Handles) -> Self {
-        Self { roots, links, kept, opened: Mutex::default() }
+/// The top of the filesystem is its own parent.
+fn up(folder: &Arc<Folder>) -> Arc<Folder> {
+    folder.parent.as_ref().filter(|parent| parent.parent.is_some()).unwrap_or(folder).clone()
+}
+
+impl Resolver {
+    pub fn new(roots: Arc<Roots>, links: Links, dependencies: Arc<Dependencies>) -> Self {
+        Self { roots, links, dependencies, start: Arc::default(), folders: RwLock::default() }
     }
 
     pub fn resolve(&self, absolute: &Path, last: LastLink) -> Resolution {
-        let mut journey = Journey {
-            at: Trail::default(),
-            ahead: Vec::new(),
-            spellings: Vec::new(),
-            respelled: false,
-            links_followed: 0,
-        };
-        // A root's own path has no links, so there is no need to look at the directories above it.
-        let start = self.roots.holding(absolute).and_then(|root| root.path.parent());
-        match start.and_then(|start| Some((start, absolute.strip_prefix(start).ok()?))) {
-            Some((start, rest)) => {
-                journey.at.path = start.to_owned();
-                journey.divert(rest);
-            }
-            None => journey.divert(absolute),
-        }
-        let found = self.travel(&mut journey, last).map(|metadata| Found { metadata, respelled: journey.respelled });
-        let end = if journey.ahead.is_empty() { journey.at } else { journey.spelling() };
-        Resolution { spellings: journey.spellings, end, found }
+        let at = self.start.clone();
+        let mut progress =
+            Progress { at, ahead: Vec::new(), spellings: Vec::new(), is_respelled: false, links_followed: 0 };
+        self.turn_to(&mut progress, absolute);
+        let found =
+            self.run(&mut progress, last).map(|metadata| Found { metadata, is_respelled: progress.is_respelled });
+        Resolution { end: progress.spelling(), spellings: progress.spellings, found }
     }
 
-    fn travel(&self, journey: &mut Journey, last: LastLink) -> Result<Option<Metadata>, Obstacle> {
+    /// The directory `name` of `parent`.
+    pub fn enter(&self, parent: &Arc<Folder>, name: &OsStr) -> io::Result<Arc<Folder>> {
+        self.known(parent, name).map_or_else(|| self.remember(parent, name, || parent.enter(name)), Ok)
+    }
+
+    fn known(&self, parent: &Arc<Folder>, name: &OsStr) -> Option<Arc<Folder>> {
+        self.folders.read().get(&Arc::as_ptr(parent).addr())?.get(name).cloned()
+    }
+
+    fn remember(
+        &self,
+        parent: &Arc<Folder>,
+        name: &OsStr,
+        look: impl FnOnce() -> io::Result<Arc<Folder>>,
+    ) -> io::Result<Arc<Folder>> {
+        if parent.parent.is_some() {
+            self.dependencies.add_names(&parent.path(), &[name]);
+        }
+        let folder = look()?;
+        let mut folders = self.folders.write();
+        Ok(folders.entry(Arc::as_ptr(parent).addr()).or_default().entry(name.to_owned()).or_insert(folder).clone())
+    }
+
+    /// Puts the names of `path` before those that are still to go.
+    fn turn_to(&self, progress: &mut Progress, path: &Path) {
+        let is_name = |part: &Component<'_>| matches!(part, Component::Normal(_) | Component::ParentDir);
+        progress.ahead.extend(path.components().rev().filter(is_name).map(|part| part.as_os_str().to_owned()));
+        let top: PathBuf =
+            path.components().take_while(|part| matches!(part, Component::Prefix(_) | Component::RootDir)).collect();
+        if !top.as_os_str().is_empty() {
+            progress.ahead.push(top.into_os_string());
+            progress.at = self.start.clone();
+        }
+    }
+
+    /// Leaves the last name in `ahead`, and gives what is there.
+    fn run(&self, progress: &mut Progress, last: LastLink) -> Result<Option<Metadata>, Obstacle> {
         loop {
-            if journey.at.dirs.is_empty() {
-                self.enter_root(journey)?;
-            }
-            let Some(name) = journey.ahead.pop() else {
-                // The path ended on a directory that was entered: a root, or the end of a link's `..`.
-                return Ok(Some(journey.at.dirs.last().ok_or(Obstacle::Outside)?.1.metadata(".".as_ref())?));
-            };
-            if name == ".." {
-                if journey.at.path.pop() {
-                    journey.at.dirs.pop();
-                }
+            let Some(name) = progress.ahead.last().cloned() else {
+                // The path ended on `..`, so its last name is that of the folder it is in.
+                let Location { folder, name } = progress.spelling();
+                (progress.at, progress.ahead) = (folder, vec![name]);
                 continue;
-            }
-            journey.at.path.push(&name);
-            if journey.at.dirs.is_empty() {
-                match self.roots.holding(&journey.at.path) {
-                    Some(root) if root.kind == Kind::Directory => continue,
-                    Some(root) => journey.at.dirs.push((root.dir().into(), self.open_root(root.dir())?)),
-                    None => {
-                        if let Ok(target) = std::fs::read_link(&journey.at.path) {
-                            journey.follow(&target)?;
-                        }
+            };
+            let is_last = progress.ahead.len() == 1;
+            let next = if name == ".." {
+                up(&progress.at)
+            } else if !is_last && let Some(known) = self.known(&progress.at, &name) {
+                known
+            } else if progress.at.is_opened() || self.roots.holding(&progress.at.join(&name)).is_some() {
+                let Some((name, metadata)) = look_up(progress, name)? else { return Ok(None) };
+                match Kind::from(metadata.file_type()) {
+                    Kind::Link if !is_last || last == LastLink::Follow => {
+                        self.follow_inner_link(progress, &name)?;
                         continue;
                     }
+                    _ if is_last => return Ok(Some(metadata)),
+                    Kind::Directory if self.is_served_directory(&progress.at, &name) => {
+                        self.enter(&progress.at, &name)?
+                    }
+                    _ => return Err(Obstacle::NotADirectory),
                 }
-            }
-            if let Some(end) = self.step(journey, name, last)? {
-                return Ok(end);
-            }
-        }
-    }
-
-    fn enter_root(&self, journey: &mut Journey) -> io::Result<()> {
-        if self.roots.0.iter().any(|root| root.kind == Kind::Directory && root.path == journey.at.path) {
-            journey.at.dirs.push((journey.at.path.clone(), self.open_root(&journey.at.path)?));
-        }
-        Ok(())
-    }
-
-    fn open_root(&self, path: &Path) -> io::Result<Arc<Dir>> {
-        let known = self.opened.lock().get(path.as_os_str()).cloned();
-        if let Some(known) = known {
-            return Ok(known);
-        }
-        let dir = match self.kept.get(path, &Metadata::from_just_metadata(path.symlink_metadata()?)) {
-            Some(kept) => kept,
-            None => self.keep(path, platform::open_root(path)?),
-        };
-        Ok(self.remember(path, dir))
-    }
-
-    fn keep(&self, path: &Path, dir: Dir) -> Arc<Dir> {
-        let dir = Arc::new(dir);
-        self.kept.offer(path, &dir);
-        dir
-    }
-
-    fn remember(&self, path: &Path, dir: Arc<Dir>) -> Arc<Dir> {
-        self.opened.lock().entry(path.into()).or_insert(dir).clone()
-    }
-
-    /// Takes one name inside a root. Gives `Some` where the journey ends.
-    fn step(
-        &self,
-        journey: &mut Journey,
-        name: OsString,
-        last: LastLink,
-    ) -> Result<Option<Option<Metadata>>, Obstacle> {
-        let is_last = journey.ahead.is_empty();
-        if !is_last && let Some(known) = self.opened.lock().get(journey.at.path.as_os_str()) {
-            journey.at.dirs.push((journey.at.path.clone(), known.clone()));
-            return Ok(None);
-        }
-        let dir = journey.at.dirs.last().ok_or(Obstacle::Outside)?.1.clone();
-        platform::check_name(&name)?;
-        let metadata = dir.metadata(&name);
-        if !is_last && let Some(kept) = metadata.as_ref().ok().and_then(|now| self.kept.get(&journey.at.path, now)) {
-            journey.at.dirs.push((journey.at.path.clone(), self.remember(&journey.at.path, kept)));
-            return Ok(None);
-        }
-        let Some((name, metadata)) = look_up(&dir, &name, metadata, journey)? else {
-            return if journey.ahead.iter().any(|name| name == "..") {
-                Err(io::Error::from(io::ErrorKind::NotFound).into())
             } else {
-                journey.ahead.iter().try_for_each(|name| platform::check_name(name)).map(|()| Some(None))
+                let path = progress.at.join(&name);
+                match std::fs::read_link(&path) {
+                    Ok(target) => {
+                        self.follow(progress, &target)?;
+                        continue;
+                    }
+                    Err(_) if is_last => return Err(Obstacle::Outside),
+                    Err(_) if self.roots.iter().any(|root| root.path.starts_with(&path)) => {
+                        self.remember(&progress.at, &name, || Ok(progress.at.assume(&name)))?
+                    }
+                    Err(_) => progress.at.assume(&name),
+                }
             };
-        };
-        match Kind::from(metadata.file_type()) {
-            Kind::Link if !is_last || last == LastLink::Follow => {
-                if self.links == Links::Refuse {
-                    return Err(Obstacle::ThroughLink);
-                }
-                journey.spellings.push(journey.spelling());
-                journey.follow(&dir.read_link(&name)?)?;
-                if self.roots.holding(&journey.at.path).is_none() {
-                    journey.at.dirs.clear();
-                }
-            }
-            _ if is_last => return Ok(Some(Some(metadata))),
-            Kind::Directory
-                if self.roots.holding(&journey.at.path).is_some_and(|root| root.kind == Kind::Directory) =>
-            {
-                let entered = self.remember(&journey.at.path, self.keep(&journey.at.path, dir.open_dir(&name)?));
-                journey.at.dirs.push((journey.at.path.clone(), entered));
-            }
-            _ => return Err(Obstacle::NotADirectory),
+            progress.ahead.pop();
+            progress.at = next;
         }
-        Ok(None)
+    }
+
+    /// False where a directory has taken the place of a single served file.
+    fn is_served_directory(&self, parent: &Folder, name: &OsStr) -> bool {
+        parent.is_opened() || self.roots.holding(&parent.join(name)).is_some_and(|root| root.kind == Kind::Directory)
+    }
+
+    fn follow_inner_link(&self, progress: &mut Progress, name: &OsStr) -> Result<(), Obstacle> {
+        if self.links == Links::Refuse {
+            return Err(Obstacle::ThroughLink);
+        }
+        progress.spellings.push(progress.spelling());
+        self.follow(progress, &super::Place::new(&progress.at, name).read_link()?)
+    }
+
+    fn follow(&self, progress: &mut Progress, target: &Path) -> Result<(), Obstacle> {
+        progress.links_followed += 1;
+        if progress.links_followed > MOST_LINKS {
+            return Err(Obstacle::Loop);
+        }
+        progress.ahead.pop();
+        self.turn_to(progress, target);
+        Ok(())
     }
 }
 
-/// Finds a name in `dir`, and puts its stored spelling at the end of the journey's path.
-fn look_up(
-    dir: &Dir,
-    name: &OsStr,
-    metadata: io::Result<Metadata>,
-    journey: &mut Journey,
-) -> io::Result<Option<(OsString, Metadata)>> {
-    let (stored, metadata) = match metadata {
-        Ok(metadata) => (names::stored(dir, name, &metadata)?, metadata),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let Some(stored) = names::look_alike(dir, name) else { return Ok(None) };
-            journey.spellings.push(journey.spelling());
-            journey.respelled = true;
-            let metadata = dir.metadata(&stored)?;
-            (stored, metadata)
-        }
-        Err(error) => return Err(error),
-    };
-    if stored != name {
-        journey.at.path.set_file_name(&stored);
+/// Finds the next name, and puts its stored spelling in its place. `None` if it, and so all after it, could be created.
+fn look_up(progress: &mut Progress, name: OsString) -> Result<Option<(OsString, Metadata)>, Obstacle> {
+    let folder = progress.at.clone();
+    if !folder.is_opened() {
+        // A root. Its path was settled at start-up, and its directory is not ours to create.
+        return match folder.metadata(&name) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && progress.ahead.len() == 1 => Ok(None),
+            found => Ok(Some((name, found?))),
+        };
     }
+    platform::check_name(&name)?;
+    let (stored, metadata) = match folder.metadata(&name) {
+        Ok(metadata) => (names::stored(&folder, name, &metadata)?, metadata),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => match names::look_alike(&folder, &name) {
+            Some(stored) => {
+                progress.spellings.push(progress.spelling());
+                progress.is_respelled = true;
+                let metadata = folder.metadata(&stored)?;
+                (stored, metadata)
+            }
+            None if progress.ahead.iter().any(|name| name == "..") => return Err(error.into()),
+            None => return progress.ahead.iter().try_for_each(|name| platform::check_name(name)).map(|()| None),
+        },
+        Err(error) => return Err(error.into()),
+    };
+    progress.ahead.last_mut().into_iter().for_each(|next| next.clone_from(&stored));
     Ok(Some((stored, metadata)))
 }

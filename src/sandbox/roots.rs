@@ -36,6 +36,12 @@ impl Root {
         Ok(Self { path, kind, access })
     }
 
+    /// A read-only directory that does not exist yet.
+    pub fn missing(given: &Path) -> io::Result<Self> {
+        let path = real_path(&std::path::absolute(expand_home(given))?);
+        Ok(Self { path, kind: Kind::Directory, access: Access::ReadOnly })
+    }
+
     /// The directory that paths in this root are relative to.
     pub fn dir(&self) -> &Path {
         if self.kind == Kind::Directory { &self.path } else { self.path.parent().unwrap_or(&self.path) }
@@ -52,10 +58,40 @@ impl Root {
     }
 }
 
+/// A root's place among the arguments.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RootId(usize);
+
+impl RootId {
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
 #[derive(Debug)]
-pub struct Roots(pub Vec<Root>);
+pub struct Roots(Vec<Root>);
+
+impl std::ops::Deref for Roots {
+    type Target = [Root];
+
+    fn deref(&self) -> &[Root] {
+        &self.0
+    }
+}
 
 impl Roots {
+    pub fn new(roots: Vec<Root>) -> Self {
+        Self(roots)
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = RootId> + use<> {
+        (0..self.0.len()).map(RootId)
+    }
+
+    pub fn by_id(&self, id: RootId) -> &Root {
+        &self.0[id.0]
+    }
+
     /// The outermost root that holds `path`.
     pub fn holding(&self, path: &Path) -> Option<&Root> {
         self.0.iter().filter(|root| root.contains(path)).min_by_key(|root| root.path.as_os_str().len())

@@ -16,9 +16,8 @@ use tokio::sync::{Semaphore, watch};
 use super::order::{Order, Ticket};
 use crate::control::Control;
 use crate::printable::excerpt;
-use crate::tools::{self, Block, Effect, Reply, Tool, Toolbox};
+use crate::tools::{self, Block, Effect, Reply, SYSTEM_RESOURCE as SYSTEM, Tool, Toolbox};
 
-const SYSTEM: &str = "file://system";
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 const INSTRUCTIONS: &str = "Palisade gives you files under the project's rules. A relative path starts at the first \
     served directory. To change code, get tagged lines (`12:af|text`) and the file_hash from read_text_file or \
@@ -46,7 +45,10 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.toolbox.listed().into_iter().map(listing).collect()))
+        // A `--policy` file decides which tools are listed, and may have to be waited for while it is saved.
+        let may_wait = !self.toolbox.authorizer.flags().policies.is_empty();
+        let listed = if may_wait { self.on_worker(Toolbox::listed).await? } else { self.toolbox.listed() };
+        Ok(ListToolsResult::with_all_items(listed.into_iter().map(listing).collect()))
     }
 
     async fn call_tool(
@@ -95,12 +97,19 @@ impl ServerHandler for Handler {
             );
             return Err(ErrorData::resource_not_found(problem, None));
         }
-        let summary = ResourceContents::text(tools::system_summary(&self.toolbox), SYSTEM).with_mime_type("text/plain");
+        let summary =
+            ResourceContents::text(self.on_worker(tools::system_summary).await?, SYSTEM).with_mime_type("text/plain");
         Ok(ReadResourceResult::new(vec![summary]).into())
     }
 }
 
 impl Handler {
+    async fn on_worker<T: Send + 'static>(&self, work: fn(&Toolbox) -> T) -> Result<T, ErrorData> {
+        let toolbox = self.toolbox.clone();
+        let done = tokio::task::spawn_blocking(move || work(&toolbox)).await;
+        done.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+
     async fn call_on_worker(
         &self,
         tool: &'static Tool,

@@ -21,7 +21,7 @@ const MOST_WORKERS: usize = 32;
 /// Serves until the input ends or the process is asked to stop, and lets the calls in flight finish.
 pub fn serve(toolbox: Arc<Toolbox>) -> io::Result<()> {
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().thread_stack_size(crate::STACK_BYTES).build()?;
+    let runtime = builder.enable_all().thread_stack_size(crate::threads::STACK_BYTES).build()?;
     let served = runtime.block_on(async {
         let (stop, stopping) = watch::channel(false);
         let (terminated, on_signal) = (platform::termination()?, stop.clone());

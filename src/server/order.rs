@@ -1,4 +1,4 @@
-//! Makes calls that change one path take effect in the order they arrived. Calls on other paths do not wait.
+//! Makes a call wait for the changes to its paths that arrived before it. Calls on other paths do not wait.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,8 @@ use crate::tools::{Effect, Reach, Tool};
 
 struct Claim {
     paths: Vec<PathBuf>,
-    reach: Reach,
+    /// False for a replacement across a tree, which may search for a long time before it changes anything.
+    holds_up_reads: bool,
     /// Closes when the call is done.
     done: watch::Receiver<()>,
 }
@@ -34,9 +35,8 @@ impl Order {
             return Ticket::default();
         }
         let paths = paths();
-        // A read sees the single writes sent before it, but is never held up by a change to a whole tree.
         let is_ahead = |claim: &&Claim| {
-            (changes || claim.reach == Reach::Named)
+            (changes || claim.holds_up_reads)
                 && claim
                     .paths
                     .iter()
@@ -45,7 +45,11 @@ impl Order {
         let ahead = claims.iter().filter(is_ahead).map(|claim| claim.done.clone()).collect();
         let running = changes.then(|| {
             let (running, done) = watch::channel(());
-            claims.push(Claim { paths, reach: tool.reach, done });
+            claims.push(Claim {
+                paths,
+                holds_up_reads: !(tool.effect == Effect::Edits && tool.reach == Reach::Open),
+                done,
+            });
             running
         });
         Ticket { ahead, _running: running }

@@ -24,7 +24,6 @@ use crate::control::Control;
 use crate::fs::{self, Walked};
 use crate::hashline::{self, Hits, MAX_TEXT_BYTES, Text};
 use crate::printable::{self, count};
-use crate::sandbox::{Kind, LastLink};
 
 /// A file up to this size is read in one piece.
 const BUFFER_BYTES: usize = 256 << 10;
@@ -157,9 +156,9 @@ fn search(call: &Call<'_>, arguments: SearchArguments) -> Result<Reply, Failure>
     builder.fixed_strings(arguments.literal).case_insensitive(arguments.ignore_case);
     let matcher = builder.build(&arguments.regex).map_err(|error| invalid_regex(&error))?;
     let Walked::<(PathBuf, usize)> { found, mut omissions } =
-        call.walk_files(&arguments.path, &arguments.files, arguments.max_depth, |grant, file| {
+        call.walk_files(&arguments.path, &arguments.files, arguments.max_depth, |permitted, file| {
             let hits = count_hits(&matcher, &file, call.session.control)?;
-            Ok((hits > 0).then(|| (grant.path(), hits)))
+            Ok((hits > 0).then(|| (permitted.path(), hits)))
         })?;
     let total: usize = found.iter().map(|(_, hits)| hits).sum();
     let Paging { max_results, offset } = arguments.paging;
@@ -201,14 +200,14 @@ fn show(
     end: Budget,
     out: &mut String,
 ) -> Result<usize, Failure> {
-    let grant = call.session.read(call.session.locate_path(path, LastLink::Follow, Kind::File))?;
-    let failed = fs::failing("read", &grant);
-    let (file, size) = fs::open(&grant)?;
+    let permitted = call.session.read(call.session.target_at(path.into()))?;
+    let failed = fs::failing("read", &permitted.shown());
+    let (file, size) = fs::open(&permitted)?;
     let text = fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(&failed)?.map(Text::new);
     let hash =
         text.as_ref().map_or_else(|| "too large to edit".into(), |text| format!("file_hash: {}", text.file_hash()));
     let start = out.len();
-    let _ = writeln!(out, "\n{} ({hash})", shortened(grant.shown(), call.budget.bytes / 5));
+    let _ = writeln!(out, "\n{} ({hash})", shortened(permitted.shown(), call.budget.bytes / 5));
     // A hit takes a line of at least 5 bytes, so more hits than this cannot fit.
     let room = end.after(out);
     let most = wanted.len().min(end.bytes / 5).min(room.lines);
@@ -234,7 +233,8 @@ fn show(
     }
     .map_err(failed)?;
     let hits = Hits { lines: &lines, context };
-    let shown = text.map_or(lines.len(), |text| call.toolbox.memory.show_hits(&grant.path(), &text, hits, room, out));
+    let shown =
+        text.map_or(lines.len(), |text| call.toolbox.memory.show_hits(&permitted.path(), &text, hits, room, out));
     if shown == 0 {
         out.truncate(start);
     }

@@ -10,11 +10,11 @@ use super::declaration::handler;
 use super::reply::NOTICE_BYTES;
 use super::write::{ExpectedHash, editable, parse_file_hash};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
-use crate::authz::{Grant, Writing, may};
-use crate::fs::{Writer, aside};
+use crate::authz::{self, Expects};
+use crate::fs::Writer;
 use crate::hashline::{AnchoredEdit, Change, Committed, OnConflict, Operation, Text, TextEdit};
 use crate::policy::Action;
-use crate::sandbox::Kind;
+use crate::threads::in_background;
 
 pub static EDIT_TEXT_FILE: Tool = Tool {
     name: "edit_text_file",
@@ -69,7 +69,7 @@ struct TextEditArguments {
 }
 
 fn edit_by_anchor(call: &Call<'_>, arguments: AnchorEditArguments) -> Result<Reply, Failure> {
-    let plan = |_: &Grant<may::Write>, path: &Path, text: &Text| {
+    let plan = |_: &Writer, path: &Path, text: &Text| {
         let file_hash = parse_file_hash(&arguments.file_hash)?
             .ok_or_else(|| Failure::Failed("`file_hash` is empty. Get it from read_text_file.".into()))?;
         let on_conflict = if arguments.rebase { OnConflict::Rebase } else { OnConflict::Refuse };
@@ -80,9 +80,9 @@ fn edit_by_anchor(call: &Call<'_>, arguments: AnchorEditArguments) -> Result<Rep
 }
 
 fn edit_by_text(call: &Call<'_>, arguments: TextEditArguments) -> Result<Reply, Failure> {
-    let plan = |grant: &Grant<may::Write>, path: &Path, text: &Text| {
+    let plan = |writer: &Writer, path: &Path, text: &Text| {
         if arguments.expected.parse()?.is_some() {
-            arguments.expected.verify(grant, Some(text.file_hash()))?;
+            arguments.expected.verify(writer, Some(text.file_hash()))?;
         }
         Ok(call.toolbox.memory.edit_text(path, text, &arguments.edits, call.budget.reserve(NOTICE_BYTES))?)
     };
@@ -93,22 +93,25 @@ fn edit(
     call: &Call<'_>,
     path: &str,
     dry_run: bool,
-    plan: impl FnOnce(&Grant<may::Write>, &Path, &Text) -> Result<Change, Failure>,
+    plan: impl FnOnce(&Writer, &Path, &Text) -> Result<Change, Failure>,
     reply: impl FnOnce(Committed<'_>, &str) -> String,
 ) -> Result<Reply, Failure> {
-    let grant = call.session.write(call.locate(path, Kind::File)?, Writing::Edit)?;
-    let (mut writer, path) = (Writer::take(call.session, &grant)?, grant.path());
-    let text = editable(&mut writer, &grant)?;
-    let (change, label) = (plan(&grant, &path, &text)?, call.toolbox.authorizer.roots.shown(&path));
+    let target = call.session.target(path)?;
+    let mut writer = Writer::take(call.session, target.clone(), Expects::FileToEdit)?;
+    let (text, path) = (editable(&mut writer)?, writer.file.path());
+    let (change, label) = (plan(&writer, &path, &text)?, call.toolbox.authorizer.roots().shown(&path));
     if dry_run {
-        call.session.approve(&grant, change.after().bytes())?;
+        call.rehearse([(
+            target,
+            authz::Operation::Write { expects: Expects::FileToEdit, content: Some(change.after()) },
+        )])?;
         return Ok(Reply::text(change.preview(&label, call.budget)));
     }
     if !change.is_noop() {
         // The reply needs the hash, which can be had while the disk is busy.
         let after = change.after().clone();
-        aside(move || _ = after.file_hash());
-        call.stage(writer, &grant, Some(&text), &change)?.commit(&call.session.log_change()?)?;
+        in_background(move || _ = after.file_hash());
+        call.commit(Vec::new(), &[call.stage(writer, Some(&text), &change)?])?;
     }
     Ok(Reply::text(reply(call.toolbox.memory.commit(&path, &change), &label)))
 }

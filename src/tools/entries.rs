@@ -5,12 +5,11 @@ use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
-use super::{Call, Effect, Failure, Group, Reach, Reply, TOOLS, Tool};
-use crate::authz::{Located, Node, Recursion, Refusal, Transfer, Writing};
-use crate::fs;
+use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
+use crate::authz::{Deletion, Operation, Target};
+use crate::fs::Applied;
 use crate::policy::Action;
 use crate::printable::count;
-use crate::sandbox::{Kind, LastLink};
 
 pub static CREATE_DIRECTORY: Tool = Tool {
     name: "create_directory",
@@ -92,62 +91,56 @@ struct DeleteDirectoryArguments {
 }
 
 fn create_directory(call: &Call<'_>, arguments: CreateDirectoryArguments) -> Result<Reply, Failure> {
-    let grant = call.session.write(call.locate(&arguments.path, Kind::Directory)?, Writing::Directory)?;
-    if grant.exists() {
-        return Ok(Reply::text(format!("{} already exists.", grant.shown())));
-    }
-    fs::create_directory(call.session, &grant)?;
-    Ok(Reply::text(format!("Created {}.", grant.shown())))
+    let (shown, applied) = apply(call, &arguments.path, Operation::CreateDirectory)?;
+    Ok(Reply::text(if applied.existed { format!("{shown} already exists.") } else { format!("Created {shown}.") }))
 }
 
 fn move_file(call: &Call<'_>, arguments: TransferArguments) -> Result<Reply, Failure> {
-    let (source, destination) = ends(call, &arguments, LastLink::Keep)?;
-    let transfer = call.session.move_to(source, destination, &TOOLS.map(|tool| tool.name))?;
-    fs::rename(call.session, &transfer)?;
-    Ok(transferred("Moved", &transfer))
+    transfer(call, &arguments, "Moved", |to| Operation::Move(Some(to)))
 }
 
 fn copy_file(call: &Call<'_>, arguments: TransferArguments) -> Result<Reply, Failure> {
-    let (source, destination) = ends(call, &arguments, LastLink::Follow)?;
-    let transfer = call.session.copy_to(source, destination)?;
-    fs::copy(call.session, &transfer)?;
-    Ok(transferred("Copied", &transfer))
+    transfer(call, &arguments, "Copied", Operation::Copy)
 }
 
 fn delete_file(call: &Call<'_>, arguments: DeleteFileArguments) -> Result<Reply, Failure> {
-    delete(call, &arguments.path, Kind::File, Recursion::File)
+    delete(call, &arguments.path, Deletion::File)
 }
 
 fn delete_directory(call: &Call<'_>, arguments: DeleteDirectoryArguments) -> Result<Reply, Failure> {
-    let recursion = if arguments.recursive { Recursion::Tree } else { Recursion::EmptyDirectory };
-    delete(call, &arguments.path, Kind::Directory, recursion)
+    delete(call, &arguments.path, if arguments.recursive { Deletion::Tree } else { Deletion::EmptyDirectory })
 }
 
-fn ends(call: &Call<'_>, arguments: &TransferArguments, last: LastLink) -> Result<(Located, Located), Refusal> {
-    let source = call.session.locate(&arguments.source, last, Kind::File)?;
-    let destination = call.session.locate(&arguments.destination, LastLink::Keep, source.kind())?;
-    Ok((source, destination))
+/// Gives the path as a reply shows it, and what was done.
+fn apply(call: &Call<'_>, path: &str, operation: Operation<'_>) -> Result<(String, Applied), Failure> {
+    let target = call.session.target(path)?;
+    Ok((target.shown.clone(), call.commit(vec![(target, operation)], &[])?))
 }
 
-fn contents(tree: &Node) -> String {
-    if tree.children.is_empty() {
-        String::new()
-    } else {
-        format!(", with {}", count(tree.descendants(), "entry", "entries"))
+fn contents(applied: &Applied) -> String {
+    match applied.entries_below {
+        0 => String::new(),
+        entries => format!(", with {}", count(entries, "entry", "entries")),
     }
 }
 
-fn transferred<A>(verb: &str, transfer: &Transfer<A>) -> Reply {
-    let mut text =
-        format!("{verb} {} to {}{}.", transfer.source.shown(), transfer.destination.shown(), contents(&transfer.tree));
-    if transfer.left_out > 0 {
-        text += &format!(" Left out {} that cannot be read.", count(transfer.left_out, "entry", "entries"));
+fn transfer(
+    call: &Call<'_>,
+    arguments: &TransferArguments,
+    verb: &str,
+    operation: fn(Target) -> Operation<'static>,
+) -> Result<Reply, Failure> {
+    let destination = call.session.target(&arguments.destination)?;
+    let to = destination.shown.clone();
+    let (from, applied) = apply(call, &arguments.source, operation(destination))?;
+    let mut text = format!("{verb} {from} to {to}{}.", contents(&applied));
+    if applied.left_out > 0 {
+        text += &format!(" Left out {} that cannot be read.", count(applied.left_out, "entry", "entries"));
     }
-    Reply::text(text)
+    Ok(Reply::text(text))
 }
 
-fn delete(call: &Call<'_>, path: &str, expected: Kind, recursion: Recursion) -> Result<Reply, Failure> {
-    let removal = call.session.delete(call.session.locate(path, LastLink::Keep, expected)?, recursion)?;
-    fs::delete(call.session, &removal)?;
-    Ok(Reply::text(format!("Deleted {}{}.", removal.grant.shown(), contents(&removal.tree))))
+fn delete(call: &Call<'_>, path: &str, deletion: Deletion) -> Result<Reply, Failure> {
+    let (shown, applied) = apply(call, path, Operation::Delete(deletion))?;
+    Ok(Reply::text(format!("Deleted {shown}{}.", contents(&applied))))
 }

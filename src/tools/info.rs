@@ -9,13 +9,16 @@ use super::arguments::PathArgument;
 use super::declaration::handler;
 use super::reply::{finished, fitted};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool, Toolbox};
-use crate::authz::{Extent, Refusal, Ruling};
+use crate::authz::{Outcome, Refusal, Ruling};
 use crate::control::Control;
 use crate::fs;
-use crate::policy::{Action, Ignored, Source};
+use crate::policy::{Action, Extent, FileKind, Ignored};
 use crate::printable::{self, count};
 use crate::sandbox::platform::{self, Confinement};
-use crate::sandbox::{Access, Kind, LastLink, Links, Obstacle};
+use crate::sandbox::{Access, Kind, Links, Obstacle};
+
+/// The one resource. Its name is also `context.tool` when it is read.
+pub const SYSTEM_RESOURCE: &str = "file://system";
 
 pub static GET_FILE_INFO: Tool = Tool {
     name: "get_file_info",
@@ -63,34 +66,28 @@ fn allowed_directories(call: &Call<'_>, _: NoArguments) -> Result<Reply, Failure
 }
 
 fn served(toolbox: &Toolbox) -> Result<&[crate::sandbox::Root], Refusal> {
-    Some(&*toolbox.authorizer.roots.0)
+    Some(&**toolbox.authorizer.roots())
         .filter(|roots| !roots.is_empty())
         .ok_or_else(|| Refusal::failed("use", "any path", &Obstacle::NothingServed))
 }
 
 fn file_info(call: &Call<'_>, arguments: FileInfoArguments) -> Result<Reply, Failure> {
-    let locate = |last| call.session.locate(&arguments.path, last, Kind::File);
-    let mut located = locate(LastLink::Keep)?;
-    let mut link = None;
-    if located.kind() == Kind::Link {
-        link = call.link_target(&call.session.list(locate(LastLink::Keep)?)?);
-        let followed = locate(LastLink::Follow)?;
+    let target = call.session.target(&arguments.path)?;
+    let mut permitted = call.session.describe(target.clone())?;
+    let link = call.link_target(&permitted);
+    if permitted.kind() == Kind::Link && call.toolbox.authorizer.flags().links == Links::Follow {
         // A link that leads nowhere is described itself. One that leads to a denied path is denied.
-        if call.toolbox.authorizer.flags.links == Links::Follow
-            && (followed.exists() || !call.session.rule(&followed, Action::List).decision.allowed)
-        {
-            located = followed;
+        match call.session.list(target.clone()) {
+            Ok(followed) if followed.exists() => permitted = followed,
+            Err(denied @ Refusal::Denied(_)) => return Err(denied.into()),
+            _ => {}
         }
     }
-    let is_allowed = |action: &Action| {
-        let located = call.session.locate_for(*action, &arguments.path);
-        *action != Action::ChangeRules
-            && located.is_ok_and(|located| call.session.foresee(&located, *action).decision.allowed)
-    };
+    let is_allowed =
+        |action: &Action| *action != Action::ChangeRules && call.session.explain(&target, *action).decision.allowed;
     let allowed: Vec<&str> = Action::ALL.into_iter().filter(is_allowed).map(Action::name).collect();
-    let grant = call.session.list(located)?;
-    let metadata = grant.metadata().map_err(fs::failing("describe", &grant))?;
-    let mut out = format!("type: {}\n", grant.kind().name());
+    let metadata = permitted.metadata().map_err(fs::failing("describe", &permitted.shown()))?;
+    let mut out = format!("type: {}\n", permitted.kind().name());
     out.extend(link.map(|target| format!("link to: {target}\n")));
     let _ = writeln!(out, "size: {}", metadata.len());
     for (name, time) in
@@ -104,7 +101,7 @@ fn file_info(call: &Call<'_>, arguments: FileInfoArguments) -> Result<Reply, Fai
 }
 
 fn flags(toolbox: &Toolbox) -> String {
-    let flags = &toolbox.authorizer.flags;
+    let flags = toolbox.authorizer.flags();
     let mut out = format!("agent: {}\nreadonly: {}\n", printable::name(&flags.agent), flags.readonly);
     for action in Action::ALL.into_iter().filter(|action| action.flag().is_some()) {
         let flag = flags.permitted.iter().find(|(permitted, _)| *permitted == action).filter(|_| !flags.readonly);
@@ -124,7 +121,7 @@ fn flags(toolbox: &Toolbox) -> String {
     };
     let _ = writeln!(out, "symlinks: {links}\nignored paths: {ignored}\ngitignore: {}", !flags.no_gitignore);
     let _ = writeln!(out, "policy arguments: {}\nlandlock: {landlock}", flags.policies.len());
-    out + &format!("directories: {}\n", toolbox.authorizer.roots.0.len())
+    out + &format!("directories: {}\n", toolbox.authorizer.roots().len())
 }
 
 fn permissions(call: &Call<'_>, arguments: PermissionsArguments) -> Result<Reply, Failure> {
@@ -133,8 +130,7 @@ fn permissions(call: &Call<'_>, arguments: PermissionsArguments) -> Result<Reply
     if let Some(path) = arguments.path.as_deref() {
         let _ = writeln!(out, "\n{}:", printable::excerpt(path));
         for action in Action::ALL {
-            let located = call.session.locate_for(action, path)?;
-            let Ruling { action: deciding, decision, .. } = call.session.foresee(&located, action);
+            let Ruling { action: deciding, decision, .. } = call.session.explain(&call.session.target(path)?, action);
             let _ = writeln!(
                 out,
                 "  {}: {}, {}",
@@ -150,26 +146,31 @@ fn permissions(call: &Call<'_>, arguments: PermissionsArguments) -> Result<Reply
 /// The directories, the permissions, and the rules that hold from the top of each directory.
 pub fn system_summary(toolbox: &Toolbox) -> String {
     let control = Control::default();
-    let inventory = toolbox.authorizer.session("", &control).inventory(Extent::Roots);
+    let (session, roots) = (toolbox.authorizer.session(SYSTEM_RESOURCE, &control), toolbox.authorizer.roots());
     let mut out = String::from("Directories\n");
     out.extend(served(toolbox).err().map(|refusal| format!("{refusal}\n")));
-    for root in &toolbox.authorizer.roots.0 {
-        let _ = writeln!(
-            out,
-            "{}{}",
-            printable::name(&root.path),
-            if root.access == Access::ReadOnly { " (read-only)" } else { "" }
-        );
+    let mut listable = Vec::new();
+    for (id, root) in roots.ids().zip(roots.iter()) {
+        let remark = match session.list(session.target_at(root.path.clone())) {
+            Err(Refusal::Denied(denial)) => format!(" ({denial})"),
+            _ => {
+                listable.push(id);
+                if root.access == Access::ReadOnly { " (read-only)" } else { "" }.into()
+            }
+        };
+        let _ = writeln!(out, "{}{remark}", printable::name(&root.path));
     }
+    session.finish(if listable.len() == roots.len() { Outcome::Ok } else { Outcome::Denied });
+    let inventory = session.rules().inventory(listable, Extent::Roots);
     let _ = write!(out, "\nPermissions\n{}\nRules (subfolders may add their own)\n", flags(toolbox));
-    for file in inventory.rule_files.iter().map(|sourced| &sourced.file) {
-        if file.source < Source::BuiltIn {
+    for file in inventory.rule_files.iter().map(|found| &found.file) {
+        if file.kind < FileKind::BuiltIn {
             let _ = writeln!(out, "{}: {}", file.label, count(file.rules.len(), "ignore pattern", "ignore patterns"));
         } else {
             out.extend(file.rules.iter().map(|rule| rule.statement.summary() + "\n"));
         }
     }
-    let written = inventory.handwritten.iter().flat_map(|sourced| &sourced.file.statements);
+    let written = inventory.handwritten.iter().flat_map(|found| &found.file.statements);
     out.extend(written.chain(inventory.mistakes()).map(|statement| statement.summary() + "\n"));
     fitted(out, toolbox.budget)
 }

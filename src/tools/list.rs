@@ -7,7 +7,7 @@ use super::arguments::PathArgument;
 use super::declaration::handler;
 use super::reply::{Paging, notes};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
-use crate::authz::{Grant, Listing, may};
+use crate::authz::{Listing, Permitted, may};
 use crate::fs::{self, Omissions};
 use crate::printable::{self, count};
 use crate::sandbox::Kind;
@@ -73,15 +73,15 @@ fn list(call: &Call<'_>, arguments: ListArguments) -> Result<Reply, Failure> {
 }
 
 fn listing(call: &Call<'_>, path: &str) -> Result<(Listing, String), Failure> {
-    let grant = call.session.list(call.locate(path, Kind::Directory)?)?;
+    let permitted = call.session.list(call.session.target(path)?)?;
     // A directory's size grows with its entries, each of which is judged.
-    call.afford(grant.metadata().map_or(0, |metadata| metadata.len().saturating_mul(12)))?;
-    let listing = call.session.listing(&grant).map_err(fs::failing("list", &grant))?;
+    call.afford(permitted.metadata().map_or(0, |metadata| metadata.len().saturating_mul(12)))?;
+    let listing = call.session.listing(&permitted).map_err(fs::failing("list", &permitted.shown()))?;
     let footer = notes(&Omissions::of(&listing), call.budget);
     Ok((listing, footer))
 }
 
-fn describe(call: &Call<'_>, entry: &Grant<may::List>, out: &mut String) {
+fn describe(call: &Call<'_>, entry: &Permitted<may::List>, out: &mut String) {
     out.push_str(match entry.kind() {
         Kind::Directory => "[DIR] ",
         Kind::File => "[FILE] ",
@@ -96,7 +96,7 @@ fn describe(call: &Call<'_>, entry: &Grant<may::List>, out: &mut String) {
 
 impl Call<'_> {
     /// Where a link points, ready to show. `None` for any other entry.
-    pub(super) fn link_target(&self, entry: &Grant<may::List>) -> Option<String> {
+    pub(super) fn link_target(&self, entry: &Permitted<may::List>) -> Option<String> {
         let shown = || {
             self.session
                 .link_target(entry)
@@ -108,7 +108,7 @@ impl Call<'_> {
 
 fn with_sizes(call: &Call<'_>, arguments: ListWithSizesArguments) -> Result<Reply, Failure> {
     let (listing, notes) = listing(call, &arguments.path)?;
-    let size = |entry: &Grant<may::List>| {
+    let size = |entry: &Permitted<may::List>| {
         (entry.kind() == Kind::File).then(|| entry.metadata().ok()).flatten().map(|found| found.len())
     };
     let mut entries: Vec<_> = listing.entries.iter().map(|entry| (entry, size(entry))).collect();

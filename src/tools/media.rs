@@ -14,11 +14,10 @@ use super::arguments::PathArgument;
 use super::declaration::handler;
 use super::reply::NOTICE_BYTES;
 use super::{Block, Call, Effect, Failure, Group, Reach, Reply, Tool, WIRE_LIMIT, read};
-use crate::authz::{Grant, Refusal, may};
+use crate::authz::{Permitted, Refusal, may};
 use crate::fs;
 use crate::hashline::Selection;
 use crate::images::{self, EncodedImage, FittedImage, MAX_IMAGE_FILE_BYTES, Scaling, SendableFormat};
-use crate::sandbox::Kind;
 
 /// How much of a file is looked at to tell what it is.
 const START_BYTES: u64 = 1 << 10;
@@ -55,31 +54,31 @@ enum MediaKind {
 }
 
 fn read_media(call: &Call<'_>, arguments: ReadMediaArguments) -> Result<Reply, Failure> {
-    let grant = call.session.read(call.locate(&arguments.path, Kind::File)?)?;
-    let (file, size) = fs::open(&grant)?;
-    let refused = |why: &dyn std::fmt::Display| Refusal::failed("read", &grant.shown(), &why);
+    let permitted = call.session.read(call.session.target(&arguments.path)?)?;
+    let (file, size) = fs::open(&permitted)?;
+    let refused = |why: &dyn std::fmt::Display| Refusal::failed("read", &permitted.shown(), &why);
     let read_up_to = |limit, why: &str| {
-        fs::read_all(&file, size, limit).map_err(fs::failing("read", &grant))?.ok_or_else(|| refused(&why))
+        fs::read_all(&file, size, limit).map_err(fs::failing("read", &permitted.shown()))?.ok_or_else(|| refused(&why))
     };
     let read_blob = || read_up_to(MAX_BLOB_BYTES, "encoded, it would pass the limit of 8 MiB for a reply");
-    let start = start_of(&file).map_err(fs::failing("read", &grant))?;
-    let (block, note) = match media_kind(&grant.path(), &start).map_err(|why| refused(&why))? {
+    let start = start_of(&file).map_err(fs::failing("read", &permitted.shown()))?;
+    let (block, note) = match media_kind(&permitted.path(), &start).map_err(|why| refused(&why))? {
         MediaKind::Image(format) => {
             let bytes = read_up_to(MAX_IMAGE_FILE_BYTES, "it is larger than the limit of 128 MiB for an image")?;
             let FittedImage { image, scaling } =
                 images::fit(EncodedImage { format, bytes }, call.session.control).map_err(|why| refused(&why))?;
-            (media_block(&grant, image.format.mime_type(), &image.bytes), scaling.map(scaling_note))
+            (media_block(&permitted, image.format.mime_type(), &image.bytes), scaling.map(scaling_note))
         }
         MediaKind::Svg => {
-            let text = read::plain(call, &grant, Selection::ALL, call.budget.reserve(NOTICE_BYTES), None)?;
+            let text = read::plain(call, &permitted, Selection::ALL, call.budget.reserve(NOTICE_BYTES), None)?;
             (Block::Text(text), Some("[SVG is sent as text. read_text_file reads any part of it.]".to_owned()))
         }
         MediaKind::OtherImage => {
             // Clients pass anything with an image's MIME type to the model as an image.
             let note = "[Only PNG, JPEG, GIF and WebP are sent as images. Convert this file to look at it.]";
-            (media_block(&grant, "application/octet-stream", &read_blob()?), Some(note.to_owned()))
+            (media_block(&permitted, "application/octet-stream", &read_blob()?), Some(note.to_owned()))
         }
-        MediaKind::Blob(mime_type) => (media_block(&grant, &mime_type, &read_blob()?), None),
+        MediaKind::Blob(mime_type) => (media_block(&permitted, &mime_type, &read_blob()?), None),
     };
     Ok(Reply { blocks: std::iter::once(block).chain(note.map(Block::Text)).collect(), is_error: false })
 }
@@ -122,11 +121,11 @@ fn scaling_note(Scaling { from, to }: Scaling) -> String {
     }
 }
 
-fn media_block(grant: &Grant<may::Read>, mime_type: &str, bytes: &[u8]) -> Block {
+fn media_block(permitted: &Permitted<may::Read>, mime_type: &str, bytes: &[u8]) -> Block {
     const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     Block::Media {
         mime_type: mime_type.to_owned(),
         base64: base64::engine::general_purpose::STANDARD.encode(bytes),
-        uri: format!("file://{}", percent_encode(grant.path().as_os_str().as_encoded_bytes(), ESCAPED_IN_URI)),
+        uri: format!("file://{}", percent_encode(permitted.path().as_os_str().as_encoded_bytes(), ESCAPED_IN_URI)),
     }
 }

@@ -25,22 +25,24 @@ mod xml;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use self::arguments::Checked;
 pub use self::arguments::has_too_many_values;
 pub use self::declaration::{Effect, Group, Reach, Tool};
-pub use self::info::system_summary;
+pub use self::info::{SYSTEM_RESOURCE, system_summary};
 pub use self::reference::reference;
 use self::reply::Failure;
 pub use self::reply::{Block, MIN_BUDGET, Reply, WIRE_LIMIT};
 pub use self::switches::{SwitchError, UnknownTool, switches};
-use crate::authz::{Authorizer, Located, Outcome, Refusal, Session};
+use crate::authz::{Authorizer, Operation, Outcome, Plan, Session, Target};
 use crate::budget::Budget;
 use crate::control::Control;
+use crate::fs::{self, Applied, Staged};
 use crate::hashline::Memory;
+use crate::printable::count;
 use crate::sandbox::platform::Confinement;
-use crate::sandbox::{Kind, LastLink};
 
 pub static TOOLS: [&Tool; 29] = [
     &read::READ_TEXT_FILE,
@@ -92,6 +94,8 @@ struct Call<'a> {
     session: &'a Session<'a>,
     budget: Budget,
     allowance: u64,
+    /// What there is to say about a change, whichever tool made it. It follows the tool's own reply.
+    remarks: Mutex<Vec<String>>,
 }
 
 impl Call<'_> {
@@ -100,9 +104,22 @@ impl Call<'_> {
         if work <= self.allowance { Ok(()) } else { Err(Failure::NotQuick) }
     }
 
-    /// Resolves a path argument, through its links.
-    fn locate(&self, path: &str, expected: Kind) -> Result<Located, Refusal> {
-        self.session.locate(path, LastLink::Follow, expected)
+    fn commit(&self, operations: Vec<(Target, Operation<'_>)>, files: &[Staged]) -> Result<Applied, Failure> {
+        let applied = fs::commit(self.session, operations, files)?;
+        self.remark_on_hidden(applied.newly_hidden, "entry is now", "entries are now");
+        Ok(applied)
+    }
+
+    /// Judges the plan of a dry run as the real one would be.
+    fn rehearse<'p>(&self, operations: impl IntoIterator<Item = (Target, Operation<'p>)>) -> Result<(), Failure> {
+        let permit = self.session.authorize(&Plan::to_judge(operations))?;
+        self.remark_on_hidden(permit.newly_hidden, "entry would be", "entries would be");
+        Ok(())
+    }
+
+    fn remark_on_hidden(&self, hidden: usize, one: &str, many: &str) {
+        let entries = count(hidden, &format!("existing {one}"), &format!("existing {many}"));
+        self.remarks.lock().extend((hidden > 0).then(|| format!("{entries} hidden.")));
     }
 }
 
@@ -116,7 +133,7 @@ impl Toolbox {
         let control = Control::default();
         let session = self.authorizer.session("", &control);
         let is_off =
-            |tool: &Tool| self.authorizer.flags.switched_off.iter().any(|switch| switch.tools.contains(&tool.name));
+            |tool: &Tool| self.authorizer.flags().switched_off.iter().any(|switch| switch.tools.contains(&tool.name));
         let is_covered =
             |tool: &Tool| tool.needs.is_empty() || tool.needs.iter().any(|action| session.may_ever(*action));
         TOOLS.iter().copied().filter(|tool| !is_off(tool) && is_covered(tool)).collect()
@@ -131,7 +148,7 @@ impl Toolbox {
     pub fn call_if_quick(&self, tool: &'static Tool, arguments: &Map<String, Value>) -> Option<Reply> {
         const LITTLE: u64 = 1 << 20;
         let may_be = tool.reach == Reach::Named && tool.effect == Effect::Reads;
-        may_be.then(|| self.run(tool, arguments.clone(), &Control::default(), LITTLE)).flatten()
+        may_be.then(|| self.run(tool, arguments.clone(), &Control::quick(), LITTLE)).flatten()
     }
 
     fn run(
@@ -147,12 +164,17 @@ impl Toolbox {
             let arguments = Checked::new(tool, arguments)?;
             let budget =
                 arguments.max_response_bytes().map_or(self.budget, |asked| self.budget.at_most(asked.max(MIN_BUDGET)));
-            (tool.handler.run)(&Call { toolbox: self, session: &session, budget, allowance }, arguments)
+            let call = Call { toolbox: self, session: &session, budget, allowance, remarks: Mutex::default() };
+            let mut reply = (tool.handler.run)(&call, arguments)?;
+            reply.blocks.extend(call.remarks.into_inner().into_iter().map(Block::Text));
+            Ok(reply)
         };
         let result = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
             Err(Failure::Partial("Palisade hit an internal error, and this call may not have finished. Check the result, and report the error.".into()))
         });
         session.finish(match &result {
+            // It met a rule file that is being saved, and could not wait.
+            _ if allowance < u64::MAX && control.is_cancelled() => return None,
             Ok(_) => Outcome::Ok,
             Err(Failure::Denied(_)) => Outcome::Denied,
             Err(Failure::NotQuick) => return None,
@@ -164,6 +186,6 @@ impl Toolbox {
     /// Where a call's path arguments lead for now, for putting calls in order.
     pub fn guess_paths(&self, tool: &Tool, arguments: &Map<String, Value>) -> Vec<PathBuf> {
         let paths = arguments::paths_in(tool.fields(), arguments, read::MOST_PATHS);
-        paths.iter().flat_map(|path| self.authorizer.roots.guess(path)).collect()
+        paths.iter().flat_map(|path| self.authorizer.roots().guess(path)).collect()
     }
 }

@@ -72,7 +72,7 @@ fn by_pattern(call: &Call<'_>, arguments: SearchFilesArguments) -> Result<Reply,
     let glob = pattern.contains(['*', '?', '[', '{', '/']).then(|| name_glob(&anywhere).ok()).flatten();
     find(call, &arguments.path, &arguments.walk, arguments.paging, |visit, folded| {
         part.find(folded).is_some()
-            || glob.as_ref().is_some_and(|glob| glob.matches(visit.directory, folded, visit.grant.kind()))
+            || glob.as_ref().is_some_and(|glob| glob.matches(visit.directory, folded, visit.entry.kind()))
     })
 }
 
@@ -82,7 +82,7 @@ fn by_extension(call: &Call<'_>, arguments: ExtensionArguments) -> Result<Reply,
         extension => names::fold_text(&format!(".{extension}")),
     };
     find(call, &arguments.path, &arguments.walk, arguments.paging, |visit, folded| {
-        visit.grant.kind() != Kind::Directory && folded.ends_with(ending.as_bytes())
+        visit.entry.kind() != Kind::Directory && folded.ends_with(ending.as_bytes())
     })
 }
 
@@ -93,11 +93,11 @@ fn find(
     paging: Paging,
     is_wanted: impl Fn(&Visit<'_>, &[u8]) -> bool + Sync,
 ) -> Result<Reply, Failure> {
-    let start = call.session.list(call.locate(path, Kind::Directory)?)?;
+    let start = call.session.list(call.session.target(path)?)?;
     let walk = call.walk(path, &options.exclude_patterns, options.max_depth)?;
     let walked = walk.run(&start, &|visit, walked: &mut Walked<PathBuf>| {
-        if is_wanted(visit, &names::fold(visit.grant.name().as_encoded_bytes())) {
-            walked.found.push(visit.grant.path());
+        if is_wanted(visit, &names::fold(visit.entry.name().as_encoded_bytes())) {
+            walked.found.push(visit.entry.path());
         }
     })?;
     let footer = notes(&walked.omissions, call.budget);

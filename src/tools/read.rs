@@ -11,13 +11,12 @@ use super::declaration::handler;
 use super::line_selection::{HeadOrTail, LineRange, selection};
 use super::reply::{NOTICE_BYTES, shortened};
 use super::{Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool};
-use crate::authz::{Grant, Refusal, may};
+use crate::authz::{Permitted, Refusal, may};
 use crate::budget::Budget;
 use crate::fs::{self, Span};
 use crate::hashline::{self, MAX_TEXT_BYTES, Reason, Selection, Text};
 use crate::policy::Action;
 use crate::printable::{count, excerpt};
-use crate::sandbox::{Kind, LastLink};
 
 pub(super) const MOST_PATHS: usize = 1000;
 
@@ -93,45 +92,52 @@ struct ReadMultipleArguments {
 }
 
 fn read_tagged(call: &Call<'_>, arguments: ReadTaggedArguments) -> Result<Reply, Failure> {
-    let (selection, grant) = (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
+    let (selection, permitted) =
+        (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
     let budget = arguments.max_bytes.map_or(call.budget, |most| call.budget.at_most(most.max(MIN_BUDGET)));
-    tagged(call, &grant, selection, budget).map(Reply::text)
+    tagged(call, &permitted, selection, budget).map(Reply::text)
 }
 
 fn read_plain(call: &Call<'_>, arguments: ReadPlainArguments) -> Result<Reply, Failure> {
-    let (selection, grant) = (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
-    plain(call, &grant, selection, call.budget, arguments.max_bytes).map(Reply::text)
+    let (selection, permitted) =
+        (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
+    plain(call, &permitted, selection, call.budget, arguments.max_bytes).map(Reply::text)
 }
 
-fn size(grant: &Grant<may::Read>) -> u64 {
-    grant.metadata().map_or(0, |metadata| metadata.len())
+fn size(permitted: &Permitted<may::Read>) -> u64 {
+    permitted.metadata().map_or(0, |metadata| metadata.len())
 }
 
-fn readable(call: &Call<'_>, path: &str) -> Result<Grant<may::Read>, Failure> {
-    let grant = call.session.read(call.locate(path, Kind::File)?)?;
-    call.afford(size(&grant)).map(|()| grant)
+fn readable(call: &Call<'_>, path: &str) -> Result<Permitted<may::Read>, Failure> {
+    let permitted = call.session.read(call.session.target(path)?)?;
+    call.afford(size(&permitted)).map(|()| permitted)
 }
 
-fn tagged(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budget: Budget) -> Result<String, Failure> {
-    let (file, size) = fs::open(grant)?;
-    match fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(fs::failing("read", grant))? {
+fn tagged(
+    call: &Call<'_>,
+    permitted: &Permitted<may::Read>,
+    selection: Selection,
+    budget: Budget,
+) -> Result<String, Failure> {
+    let (file, size) = fs::open(permitted)?;
+    match fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(fs::failing("read", &permitted.shown()))? {
         Some(bytes) => {
-            fs::expect_text(&bytes).map_err(fs::failing("read", grant))?;
-            Ok(call.toolbox.memory.read(&grant.path(), &Text::new(bytes), selection, budget)?)
+            fs::expect_text(&bytes).map_err(fs::failing("read", &permitted.shown()))?;
+            Ok(call.toolbox.memory.read(&permitted.path(), &Text::new(bytes), selection, budget)?)
         }
-        None => tagged_from_stream(call, grant, (&file, size), selection, budget),
+        None => tagged_from_stream(call, permitted, (&file, size), selection, budget),
     }
 }
 
 /// A file too large to edit is read without holding it, and gets no hash.
 fn tagged_from_stream(
     call: &Call<'_>,
-    grant: &Grant<may::Read>,
+    permitted: &Permitted<may::Read>,
     (file, size): (&File, u64),
     selection: Selection,
     budget: Budget,
 ) -> Result<String, Failure> {
-    let failed = fs::failing("read", grant);
+    let failed = fs::failing("read", &permitted.shown());
     let total = fs::count_lines(file, call.session.control).map_err(&failed)?;
     let lines = selection.resolve(total)?;
     let Budget { bytes: room, lines: most_lines } = budget.reserve(3 * NOTICE_BYTES);
@@ -162,7 +168,7 @@ fn tagged_from_stream(
 /// `most` bounds the text alone, and `budget` the text with any notice.
 pub(super) fn plain(
     call: &Call<'_>,
-    grant: &Grant<may::Read>,
+    permitted: &Permitted<may::Read>,
     selection: Selection,
     budget: Budget,
     most: Option<usize>,
@@ -175,10 +181,10 @@ pub(super) fn plain(
             Span::Lines { skip: lines.start, take: lines.len() }
         }
     };
-    let (file, size) = fs::open(grant)?;
+    let (file, size) = fs::open(permitted)?;
     let limit = budget.at_most(most.unwrap_or(usize::MAX));
-    let window =
-        fs::window(&file, size, span, limit.bytes, call.session.control).map_err(fs::failing("read", grant))?;
+    let window = fs::window(&file, size, span, limit.bytes, call.session.control)
+        .map_err(fs::failing("read", &permitted.shown()))?;
     if let Span::Lines { skip: skip @ 1.., .. } = span
         && window.bytes.is_empty()
     {
@@ -217,9 +223,9 @@ pub(super) fn plain(
 fn file_and_lines<'a>(call: &Call<'_>, entry: &'a PathWithLines) -> (&'a str, Selection) {
     // A file that the rules hide counts as absent, or else the reply would tell that it exists.
     let names_a_visible_file = || {
-        call.session.locate(entry.whole(), LastLink::Keep, Kind::File).is_ok_and(|located| {
-            let is_allowed = |action| call.session.rule(&located, action).decision.allowed;
-            located.exists() && (is_allowed(Action::List) || is_allowed(Action::Read))
+        call.session.target(entry.whole()).is_ok_and(|target| {
+            let is_allowed = |action| call.session.explain(&target, action).decision.allowed;
+            target.path.symlink_metadata().is_ok() && (is_allowed(Action::List) || is_allowed(Action::Read))
         })
     };
     entry.split().filter(|_| !names_a_visible_file()).unwrap_or((entry.whole(), Selection::ALL))
@@ -233,19 +239,19 @@ fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Re
     call.afford(paths.len() as u64 * (16 << 10))?;
     let (files, selections): (Vec<&str>, Vec<Selection>) =
         paths.iter().map(|entry| file_and_lines(call, entry)).unzip();
-    let grant = |path: &&str| call.session.read(call.session.locate(path, LastLink::Follow, Kind::File)?);
-    let grants: Vec<Result<Grant<may::Read>, Refusal>> = files.iter().map(grant).collect();
-    call.afford(grants.iter().flatten().map(size).fold(0, u64::saturating_add))?;
-    let wanted = |grant: &Result<Grant<may::Read>, Refusal>| {
-        let size = grant.as_ref().map_or(0, size) as usize;
+    let permitted = |path: &&str| call.session.read(call.session.target(path)?);
+    let permits: Vec<Result<Permitted<may::Read>, Refusal>> = files.iter().map(permitted).collect();
+    call.afford(permits.iter().flatten().map(size).fold(0, u64::saturating_add))?;
+    let wanted = |permitted: &Result<Permitted<may::Read>, Refusal>| {
+        let size = permitted.as_ref().map_or(0, size) as usize;
         let bytes = size.saturating_mul(if for_edit { 2 } else { 1 }).saturating_add(2 * NOTICE_BYTES);
         // The lines are not counted yet. Few files average under 10 bytes a line.
         Budget { bytes, lines: bytes / 10 }
     };
-    let wants: Vec<Budget> = grants.iter().map(wanted).collect();
+    let wants: Vec<Budget> = permits.iter().map(wanted).collect();
     let mut out =
         String::with_capacity(wants.iter().fold(0, |sum, want| call.budget.bytes.min(want.bytes.saturating_add(sum))));
-    for (index, ((path, grant), selection)) in paths.iter().zip(grants).zip(selections).enumerate() {
+    for (index, ((path, permitted), selection)) in paths.iter().zip(permits).zip(selections).enumerate() {
         let heading =
             format!("{}{}:\n", if index == 0 { "" } else { "\n---\n" }, shortened(excerpt(path.whole()), 200));
         let room = call.budget.after(&out).after(&heading).reserve(NOTICE_BYTES);
@@ -266,9 +272,9 @@ fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Re
             lines: share(room.lines, 200, |want| want.lines),
         };
         let most = max_bytes_per_file.or(max_bytes);
-        let text = grant.map_err(Failure::from).and_then(|grant| match for_edit {
-            true => tagged(call, &grant, selection, most.map_or(share, |most| share.at_most(most.max(MIN_BUDGET)))),
-            false => plain(call, &grant, selection, share, most),
+        let text = permitted.map_err(Failure::from).and_then(|permitted| match for_edit {
+            true => tagged(call, &permitted, selection, most.map_or(share, |most| share.at_most(most.max(MIN_BUDGET)))),
+            false => plain(call, &permitted, selection, share, most),
         });
         out += &heading;
         out += &text.unwrap_or_else(|failure| shortened(format!("Error: {failure}\n"), share.bytes));

@@ -16,13 +16,13 @@ use super::reply::{NOTICE_BYTES, finished, notes};
 use super::walking::FileFilter;
 use super::write::editable;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
-use crate::authz::{Grant, Refusal, Writing, may};
+use crate::authz::{Content, Expects, Operation, Refusal, Target};
 use crate::budget::Budget;
 use crate::fs::{self, Staged, Walked, Writer};
 use crate::hashline::{Change, Expansion, MAX_TEXT_BYTES, Replaced, Replacement, Text};
 use crate::policy::Action;
 use crate::printable::count;
-use crate::sandbox::{Kind, LastLink, normalize};
+use crate::sandbox::normalize;
 
 /// How much content is kept to show changed lines and to follow anchors. Past it, files are only counted.
 const KEPT_BYTES: usize = 64 << 20;
@@ -61,11 +61,13 @@ struct ReplaceArguments {
     dry_run: bool,
 }
 
-struct Planned<'a> {
-    grant: &'a Grant<may::Write>,
+struct Planned {
+    target: Target,
+    /// Free of links.
+    path: PathBuf,
     matches: usize,
     change: Option<Change>,
-    staged: Option<Staged<'a>>,
+    staged: Option<Staged>,
 }
 
 fn replace(call: &Call<'_>, arguments: ReplaceArguments) -> Result<Reply, Failure> {
@@ -74,30 +76,38 @@ fn replace(call: &Call<'_>, arguments: ReplaceArguments) -> Result<Reply, Failur
     let replacement = Replacement::new(regex.clone(), &arguments.replacement, expansion)?;
     if !call.session.may_ever(Action::Edit) {
         // Says which flag is missing, rather than that nothing matched.
-        call.session.write(call.locate(&arguments.path, Kind::File)?, Writing::Existing)?;
+        call.session.prepare(call.session.target(&arguments.path)?, Expects::File)?;
     }
     let Walked { found, omissions } = files_with_a_match(call, &arguments, &regex)?;
     if let Some(stopped) = omissions.stopped {
         return Err(Failure::Failed(format!("Cannot finish: {stopped}. Narrow the path, or use filePattern.")));
     }
     // Each file is judged as the call spelled its start, which may be through a link.
-    let real = call.locate(&arguments.path, Kind::Directory)?.path();
-    let spelled = call.toolbox.authorizer.roots.absolute(&arguments.path).unwrap_or_else(|_| real.clone());
-    let grant = |path: &PathBuf| {
-        let path = path.strip_prefix(&real).map_or_else(|_| path.clone(), |below| normalize(&spelled.join(below)));
-        call.session.write(call.session.locate_path(&path, LastLink::Follow, Kind::File), Writing::Edit)
+    let start = call.session.target(&arguments.path)?;
+    let real = call.session.list(start.clone())?.path();
+    let spelled = |path: PathBuf| {
+        path.strip_prefix(&real).map_or_else(|_| path.clone(), |below| normalize(&start.path.join(below)))
     };
-    let grants =
-        found.iter().map(grant).collect::<Result<Vec<_>, _>>().map_err(|refusal| in_the_way(refusal.into()))?;
+    let targets: Vec<Target> = found.into_iter().map(|path| call.session.target_at(spelled(path))).collect();
+    // All are judged before any is staged, so that a denial costs no writing.
+    let unwritten =
+        |target: &Target| (target.clone(), Operation::Write { expects: Expects::FileToEdit, content: None });
+    call.rehearse(targets.iter().map(unwritten)).map_err(in_the_way)?;
     let kept = AtomicUsize::new(0);
-    let planned: Vec<_> = fs::in_parallel(|| {
-        grants.par_iter().map(|grant| plan(call, grant, &replacement, arguments.dry_run, &kept)).collect()
+    let planned: Vec<_> = crate::threads::in_parallel(|| {
+        targets.into_par_iter().map(|target| plan(call, target, &replacement, arguments.dry_run, &kept)).collect()
     });
     let planned = planned.into_iter().filter_map(Result::transpose);
-    let mut planned = planned.collect::<Result<Vec<Planned<'_>>, _>>().map_err(in_the_way)?;
-    if !arguments.dry_run {
-        commit(call, &mut planned)?;
-    }
+    let mut planned = planned.collect::<Result<Vec<Planned>, _>>().map_err(in_the_way)?;
+    let judged = if arguments.dry_run {
+        call.rehearse(planned.iter().map(|file| {
+            let content = file.change.as_ref().map(|change| change.after() as &dyn Content);
+            (file.target.clone(), Operation::Write { expects: Expects::FileToEdit, content })
+        }))
+    } else {
+        call.commit(Vec::new(), &planned.iter_mut().filter_map(|file| file.staged.take()).collect::<Vec<_>>()).map(drop)
+    };
+    judged.map_err(|failure| if matches!(failure, Failure::Denied(_)) { in_the_way(failure) } else { failure })?;
     Ok(Reply::text(report(call, &planned, arguments.dry_run, &notes(&omissions, call.budget))))
 }
 
@@ -128,7 +138,7 @@ fn files_with_a_match(
     arguments: &ReplaceArguments,
     regex: &Regex,
 ) -> Result<Walked<PathBuf>, Failure> {
-    call.walk_files(&arguments.path, &arguments.files, None, |grant, mut file| {
+    call.walk_files(&arguments.path, &arguments.files, None, |permitted, mut file| {
         let size = file.metadata()?.len();
         let is_match = match fs::read_all(&file, size, MAX_TEXT_BYTES)?.map(Text::new) {
             Some(text) => memchr::memchr(0, text.view()).is_none() && regex.is_match(text.view()),
@@ -140,71 +150,44 @@ fn files_with_a_match(
                 !fs::is_binary(&start) && super::content_search::has_match(call, regex.as_str(), &file)?
             }
         };
-        Ok(is_match.then(|| grant.path()))
+        Ok(is_match.then(|| permitted.path()))
     })
 }
 
-fn plan<'a>(
-    call: &'a Call<'_>,
-    grant: &'a Grant<may::Write>,
+fn plan(
+    call: &Call<'_>,
+    target: Target,
     replacement: &Replacement,
     dry_run: bool,
     kept: &AtomicUsize,
-) -> Result<Option<Planned<'a>>, Failure> {
-    call.session.control.advance(1).map_err(|stopped| Refusal::failed("edit", &grant.shown(), &stopped))?;
-    let mut writer = Writer::take(call.session, grant)?;
-    let text = editable(&mut writer, grant)?;
+) -> Result<Option<Planned>, Failure> {
+    call.session.control.advance(1).map_err(|stopped| Refusal::failed("edit", &target.shown, &stopped))?;
+    let mut writer = Writer::take(call.session, target.clone(), Expects::FileToEdit)?;
+    let (text, path) = (editable(&mut writer)?, writer.file.path());
     let replaced =
-        replacement.apply(&text).map_err(|refusal| Failure::Failed(format!("{}: {refusal}", grant.shown())))?;
+        replacement.apply(&text).map_err(|refusal| Failure::Failed(format!("{}: {refusal}", target.shown)))?;
     let Some(Replaced { change, count }) = replaced else { return Ok(None) };
-    let staged = if dry_run || change.is_noop() {
-        call.session.approve(grant, change.after().bytes())?;
-        None
-    } else {
-        let mut staged = call.stage(writer, grant, Some(&text), &change)?;
-        staged.release();
-        Some(staged)
-    };
+    let mut staged = (!dry_run && !change.is_noop()).then(|| call.stage(writer, Some(&text), &change)).transpose()?;
+    staged.iter_mut().for_each(Staged::release);
     let is_kept = kept.fetch_add(text.bytes().len() + change.after().bytes().len(), Relaxed) < KEPT_BYTES;
-    Ok(Some(Planned { grant, matches: count, change: is_kept.then_some(change), staged }))
+    Ok(Some(Planned { target, path, matches: count, change: is_kept.then_some(change), staged }))
 }
 
-fn commit(call: &Call<'_>, planned: &mut [Planned<'_>]) -> Result<(), Failure> {
-    planned.iter().filter_map(|file| file.staged.as_ref()).try_for_each(Staged::verify)?;
-    let logged = call.session.log_change()?;
-    let mut done: Vec<String> = Vec::new();
-    for file in planned {
-        match file.staged.take().map(|staged| staged.commit(&logged)) {
-            None => {}
-            Some(Ok(())) => done.push(file.grant.shown()),
-            Some(Err(error)) if done.is_empty() => return Err(error.into()),
-            Some(Err(error)) => {
-                let changed = count(done.len(), "file was", "files were");
-                return Err(Failure::Partial(format!(
-                    "{error} Before it, {changed} changed, and none after it:\n{}",
-                    done.join("\n")
-                )));
-            }
-        }
-    }
-    Ok(())
-}
-
-fn report(call: &Call<'_>, planned: &[Planned<'_>], dry_run: bool, notes: &str) -> String {
+fn report(call: &Call<'_>, planned: &[Planned], dry_run: bool, notes: &str) -> String {
     let matches = count(planned.iter().map(|file| file.matches).sum(), "match", "matches");
     let verb = if dry_run { "Dry run, nothing was written. Would replace" } else { "Replaced" };
     let mut out = format!("{verb} {matches} in {}.\n", count(planned.len(), "file", "files"));
     let end = call.budget.after(notes).reserve(NOTICE_BYTES);
     let mut unlisted = 0;
     for (index, file) in planned.iter().enumerate() {
-        let path = file.grant.path();
+        let path = &file.path;
         let committed =
-            file.change.as_ref().filter(|_| !dry_run).map(|change| (change, call.toolbox.memory.commit(&path, change)));
+            file.change.as_ref().filter(|_| !dry_run).map(|change| (change, call.toolbox.memory.commit(path, change)));
         let hash = committed
             .as_ref()
             .map(|(change, _)| format!(", file_hash: {}", change.after().file_hash()))
             .unwrap_or_default();
-        let heading = format!("\n{} ({}{hash})\n", file.grant.shown(), count(file.matches, "match", "matches"));
+        let heading = format!("\n{} ({}{hash})\n", file.target.shown, count(file.matches, "match", "matches"));
         // The heading with the blank line above it, and a line that says how many changed lines are left out.
         let frame = Budget { bytes: heading.len() + 40, lines: 3 };
         if unlisted > 0 || !end.after(&out).holds(frame) {
@@ -223,7 +206,7 @@ fn report(call: &Call<'_>, planned: &[Planned<'_>], dry_run: bool, notes: &str) 
                 }
             }
             (None, Some(change)) if room.holds(Budget { bytes: 2 * NOTICE_BYTES + 2 * heading.len(), lines: 8 }) => {
-                out += &change.diff(&file.grant.shown(), room)
+                out += &change.diff(&file.target.shown, room)
             }
             _ => {}
         }

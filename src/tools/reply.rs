@@ -74,7 +74,7 @@ impl Failure {
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         match refusal {
-            Refusal::Denied(message) => Self::Denied(message),
+            Refusal::Denied(denial) => Self::Denied(denial.to_string()),
             Refusal::Failed(message) => Self::Failed(message),
         }
     }

@@ -5,7 +5,6 @@
 use serde_json::json;
 
 use super::*;
-use crate::authz::Tracing;
 use crate::policy::{Action, Flags};
 use crate::sandbox::{Access, Root, Roots};
 
@@ -13,9 +12,9 @@ fn project() -> (tempfile::TempDir, Toolbox) {
     let dir = tempfile::tempdir().unwrap();
     std::fs::create_dir(dir.path().join("src")).unwrap();
     std::fs::write(dir.path().join("src/a.txt"), "old\n").unwrap();
-    let roots = Roots(vec![Root::new(dir.path(), Access::ByFlags).unwrap()]);
+    let roots = Roots::new(vec![Root::new(dir.path(), Access::ByFlags).unwrap()]);
     let flags = Flags { permitted: Action::WRITES.map(|action| (action, "--full-access")).into(), ..Flags::default() };
-    (dir, Toolbox::new(Authorizer::new(roots, flags, Tracing::Off, None), Budget::DEFAULT, Confinement::Unavailable))
+    (dir, Toolbox::new(Authorizer::new(roots, flags, None), Budget::DEFAULT, Confinement::Unavailable))
 }
 
 fn call(toolbox: &Toolbox, tool: &'static Tool, arguments: Value, control: &Control) -> (bool, String) {
@@ -55,7 +54,7 @@ fn a_change_past_the_time_limit_changes_nothing() {
 #[test]
 fn a_panic_fails_one_call() {
     fn panics(_: &Call<'_>, _: name_search::SearchFilesArguments) -> Result<Reply, Failure> {
-        crate::fs::in_parallel(|| panic!("on purpose"))
+        crate::threads::in_parallel(|| panic!("on purpose"))
     }
     static PANICS: Tool = Tool { handler: declaration::handler!(panics), ..name_search::SEARCH_FILES };
     let ((_dir, toolbox), arguments) = (project(), json!({"path": ".", "pattern": "a.txt"}));

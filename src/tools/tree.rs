@@ -66,7 +66,7 @@ enum Format {
 }
 
 fn tree(call: &Call<'_>, arguments: TreeArguments) -> Result<Reply, Failure> {
-    let start = call.session.list(call.locate(&arguments.path, Kind::Directory)?)?;
+    let start = call.session.list(call.session.target(&arguments.path)?)?;
     if start.exists() && start.kind() != Kind::Directory {
         return Err(Refusal::failed("list", &start.shown(), &"it is not a directory").into());
     }
@@ -75,10 +75,10 @@ fn tree(call: &Call<'_>, arguments: TreeArguments) -> Result<Reply, Failure> {
     // One level more than is drawn, for the counts.
     let Walked { found, omissions } =
         Walk { max_depth: max_depth.saturating_add(1), ..walk }.run(&start, &|visit, walked: &mut Walked<Item>| {
-            let (name, target) = (printable::name(visit.grant.name()).into_owned(), call.link_target(visit.grant));
+            let (name, target) = (printable::name(visit.entry.name()).into_owned(), call.link_target(visit.entry));
             walked.found.push(Item {
                 name,
-                kind: visit.grant.kind(),
+                kind: visit.entry.kind(),
                 target,
                 depth: visit.depth,
                 children: Vec::new(),

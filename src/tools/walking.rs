@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Failure};
-use crate::authz::{Grant, may};
+use crate::authz::{Permitted, may};
 use crate::fs::{self, Visit, Walk, Walked};
 use crate::policy::Filter;
 use crate::printable::excerpt;
@@ -48,7 +48,7 @@ impl Call<'_> {
 
     /// Compiles patterns that are relative to `path`. One may also spell out `path` first, as replies do.
     fn filter(&self, path: &str, given_patterns: &[String]) -> Result<Option<Filter>, Failure> {
-        let roots = &self.toolbox.authorizer.roots;
+        let roots = self.toolbox.authorizer.roots();
         let start = roots.absolute(path).unwrap_or_default();
         let spellings =
             [&*start, roots.shorten(&start)].map(|path| path.to_string_lossy().replace(MAIN_SEPARATOR, "/"));
@@ -72,37 +72,36 @@ impl Call<'_> {
         path: &str,
         files: &FileFilter,
         max_depth: Option<usize>,
-        look: impl Fn(&Grant<may::Read>, File) -> io::Result<Option<T>> + Sync,
+        look: impl Fn(&Permitted<may::Read>, File) -> io::Result<Option<T>> + Sync,
     ) -> Result<Walked<T>, Failure> {
-        let start = self.session.list(self.locate(path, Kind::Directory)?)?;
+        let start = self.session.list(self.session.target(path)?)?;
         if start.exists() && start.kind() != Kind::Directory {
-            let grant = self.session.read(self.locate(path, Kind::File)?)?;
-            let found = look(&grant, fs::open(&grant)?.0).map_err(fs::failing("search", &grant))?;
+            let permitted = self.session.read(self.session.target(path)?)?;
+            let found = look(&permitted, fs::open(&permitted)?.0).map_err(fs::failing("search", &permitted.shown()))?;
             return Ok(Walked { found: found.into_iter().collect(), ..Walked::default() });
         }
         let only = self.filter(path, files.file_pattern.as_slice())?;
         let visit = |visit: &Visit<'_>, walked: &mut Walked<T>| {
-            let name = visit.grant.name().as_encoded_bytes();
-            if visit.grant.kind() != Kind::File
+            let name = visit.entry.name().as_encoded_bytes();
+            if visit.entry.kind() != Kind::File
                 || only.as_ref().is_some_and(|only| !only.covers(visit.directory, name, Kind::File))
             {
                 return;
             }
-            let Some(grant) = self.session.read_entry(visit.grant) else {
+            let Some(permitted) = self.session.read_entry(visit.entry) else {
                 walked.omissions.hidden += 1;
                 return;
             };
-            let opened =
-                self.session.control.advance(1).map_err(io::Error::other).and_then(|()| fs::open_entry(&grant));
+            let opened = self.session.control.advance(1).map_err(io::Error::other).and_then(|()| permitted.open());
             let found = opened.and_then(|file| match files.max_file_size {
                 Some(largest) if file.metadata()?.len() > largest as u64 => {
                     Err(io::Error::other("larger than maxFileSize"))
                 }
-                _ => look(&grant, file),
+                _ => look(&permitted, file),
             });
             match found {
                 Ok(found) => walked.found.extend(found),
-                Err(error) => walked.omissions.skip(&self.toolbox.authorizer.roots.shown(&grant.path()), &error),
+                Err(error) => walked.omissions.skip(&self.toolbox.authorizer.roots().shown(&permitted.path()), &error),
             }
         };
         Ok(self.walk(path, &files.exclude_patterns, max_depth)?.run(&start, &visit)?)

@@ -6,12 +6,11 @@ use serde::Deserialize;
 use super::arguments::PathArgument;
 use super::declaration::handler;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
-use crate::authz::{Grant, Refusal, Writing, may};
+use crate::authz::{Expects, Hashes, Refusal};
 use crate::fs::{Staged, Writer};
 use crate::hashline::{Change, Committed, FileHash, MAX_TEXT_BYTES, Text};
 use crate::policy::Action;
 use crate::printable::count;
-use crate::sandbox::Kind;
 
 pub static WRITE_TEXT_FILE: Tool = Tool {
     name: "write_text_file",
@@ -81,17 +80,17 @@ impl ExpectedHash {
     }
 
     /// Refuses the write if a hash is given, and is not the `current` one.
-    pub fn verify(&self, grant: &Grant<may::Write>, current: Option<FileHash>) -> Result<(), Failure> {
+    pub fn verify(&self, writer: &Writer, current: Option<FileHash>) -> Result<(), Failure> {
         let problem = match (self.parse()?, current) {
             (None, _) => return Ok(()),
             (expected, current) if expected == current => return Ok(()),
             (_, Some(current)) => {
                 format!("it has changed since that hash. Read it again, or overwrite it by giving file_hash: {current}")
             }
-            (_, None) if grant.exists() => "it is past the limit of 256 MiB, and has no hash".into(),
+            (_, None) if writer.file.exists() => "it is past the limit of 256 MiB, and has no hash".into(),
             (_, None) => "it no longer exists. Leave out file_hash to create it".into(),
         };
-        Err(Refusal::failed("write", &grant.shown(), &problem).into())
+        Err(Refusal::failed("write", writer.shown(), &problem).into())
     }
 }
 
@@ -102,79 +101,72 @@ pub(super) fn parse_file_hash(given: &str) -> Result<Option<FileHash>, Failure> 
 }
 
 fn write_text_file(call: &Call<'_>, arguments: WriteArguments) -> Result<Reply, Failure> {
-    write(call, arguments, Writing::Either, |committed, _, _| committed.tagged_file(call.budget))
+    write(call, arguments, Expects::Either, |committed, _| committed.tagged_file(call.budget))
 }
 
 fn write_file(call: &Call<'_>, arguments: WriteArguments) -> Result<Reply, Failure> {
-    write(call, arguments, Writing::Either, summary)
+    write(call, arguments, Expects::Either, summary)
 }
 
 fn create_file(call: &Call<'_>, arguments: CreateArguments) -> Result<Reply, Failure> {
     let CreateArguments { path, content } = arguments;
-    write(call, WriteArguments { path, content, expected: ExpectedHash::default() }, Writing::New, summary)
+    write(call, WriteArguments { path, content, expected: ExpectedHash::default() }, Expects::Nothing, summary)
 }
 
 fn modify_file(call: &Call<'_>, arguments: WriteArguments) -> Result<Reply, Failure> {
-    write(call, arguments, Writing::Existing, summary)
+    write(call, arguments, Expects::File, summary)
 }
 
-fn summary(_: Committed<'_>, grant: &Grant<may::Write>, text: &Text) -> String {
-    let verb = if grant.exists() { "Replaced" } else { "Created" };
-    format!(
-        "{verb} {} ({}).\nfile_hash: {}",
-        grant.shown(),
-        count(text.bytes().len(), "byte", "bytes"),
-        text.file_hash()
-    )
+fn summary(_: Committed<'_>, summary: String) -> String {
+    summary
 }
 
+/// `reply` gets the change, and a sentence that sums it up.
 fn write(
     call: &Call<'_>,
     arguments: WriteArguments,
-    writing: Writing,
-    reply: impl FnOnce(Committed<'_>, &Grant<may::Write>, &Text) -> String,
+    expects: Expects,
+    reply: impl FnOnce(Committed<'_>, String) -> String,
 ) -> Result<Reply, Failure> {
-    let grant = call.grant_to_replace(&arguments.path, &arguments.expected, writing)?;
-    let mut writer = Writer::take(call.session, &grant)?;
+    let mut writer = call.take_to_replace(&arguments.path, &arguments.expected, expects)?;
     let before = writer.content(MAX_TEXT_BYTES)?.map(Text::new);
-    arguments.expected.verify(&grant, before.as_ref().map(Text::file_hash))?;
+    arguments.expected.verify(&writer, before.as_ref().map(Text::file_hash))?;
     let change = Change::overwrite(before.as_ref(), arguments.content)?;
-    call.stage(writer, &grant, before.as_ref(), &change)?.commit(&call.session.log_change()?)?;
-    Ok(Reply::text(reply(call.toolbox.memory.commit(&grant.path(), &change), &grant, change.after())))
+    let (path, verb) = (writer.file.path(), if writer.file.exists() { "Replaced" } else { "Created" });
+    let (size, hash) = (count(change.after().bytes().len(), "byte", "bytes"), change.after().file_hash());
+    let summary = format!("{verb} {} ({size}).\nfile_hash: {hash}", writer.shown());
+    call.commit(Vec::new(), &[call.stage(writer, before.as_ref(), &change)?])?;
+    Ok(Reply::text(reply(call.toolbox.memory.commit(&path, &change), summary)))
 }
 
 impl Call<'_> {
     /// Comparing a hash tells about the content, so a call that gives one needs to be allowed to read.
-    pub(super) fn grant_to_replace(
+    pub(super) fn take_to_replace(
         &self,
         path: &str,
         expected: &ExpectedHash,
-        writing: Writing,
-    ) -> Result<Grant<may::Write>, Failure> {
-        let grant = self.session.write(self.locate(path, Kind::File)?, writing)?;
+        expects: Expects,
+    ) -> Result<Writer, Failure> {
+        let writer = Writer::take(self.session, self.session.target(path)?, expects)?;
         if expected.parse()?.is_some() {
-            self.session.read(self.locate(path, Kind::File)?)?;
+            self.session.read(self.session.target(path)?)?;
         }
-        Ok(grant)
+        Ok(writer)
     }
 
-    pub(super) fn stage<'w>(
-        &self,
-        writer: Writer<'w>,
-        grant: &Grant<may::Write>,
-        before: Option<&Text>,
-        change: &Change,
-    ) -> Result<Staged<'w>, Refusal> {
-        let staged = writer.stage(change.after().bytes())?;
-        self.session.note_change(grant, || {
-            (before.map(|text| text.file_hash().to_string()), change.after().file_hash().to_string())
+    pub(super) fn stage(&self, writer: Writer, before: Option<&Text>, change: &Change) -> Result<Staged, Refusal> {
+        let mut staged = writer.stage(change.after().bytes())?;
+        staged.hashes = self.session.is_audited().then(|| Hashes {
+            hash_before: before.map(|text| text.file_hash().to_string()),
+            hash_after: change.after().file_hash().to_string(),
         });
         Ok(staged)
     }
 }
 
 /// The content of a file that is to be edited.
-pub(super) fn editable(writer: &mut Writer<'_>, grant: &Grant<may::Write>) -> Result<Text, Refusal> {
-    let too_large = || Refusal::failed("edit", &grant.shown(), &"it is larger than the limit of 256 MiB for an edit");
-    writer.content(MAX_TEXT_BYTES)?.map(Text::new).ok_or_else(too_large)
+pub(super) fn editable(writer: &mut Writer) -> Result<Text, Refusal> {
+    let content = writer.content(MAX_TEXT_BYTES)?.map(Text::new);
+    content
+        .ok_or_else(|| Refusal::failed("edit", writer.shown(), &"it is larger than the limit of 256 MiB for an edit"))
 }

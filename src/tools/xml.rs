@@ -11,12 +11,11 @@ use super::arguments::PathArgument;
 use super::declaration::handler;
 use super::write::ExpectedHash;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
-use crate::authz::Writing;
-use crate::fs::{self, Writer};
+use crate::authz::{Expects, Hashes};
+use crate::fs;
 use crate::hashline::{FileHash, MAX_TEXT_BYTES, file_hash};
 use crate::policy::Action;
 use crate::printable::count;
-use crate::sandbox::Kind;
 use crate::xml::{
     self, Answer, Attributes, ConvertOptions, Job, Layout, Order, QueryMode, QueryOptions, StructureOptions, XmlError,
 };
@@ -186,7 +185,7 @@ fn with_source<T>(
     max_bytes: Option<usize>,
     work: impl FnOnce(File, &Job<'_>) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
-    let (file, size) = fs::open(&call.session.read(call.locate(path, Kind::File)?)?)?;
+    let (file, size) = fs::open(&call.session.read(call.session.target(path)?)?)?;
     let max_bytes = max_bytes.map(|most| most as u64);
     work(
         file,
@@ -228,28 +227,29 @@ impl Write for Tally<'_> {
 fn to_file(call: &Call<'_>, arguments: ToFileArguments) -> Result<Reply, Failure> {
     // No `maxBytes`: a file is never made from part of the XML.
     with_source(call, &arguments.xml_path, None, |file, job| {
-        let grant = call.grant_to_replace(&arguments.json_path, &arguments.expected, Writing::Either)?;
-        if call.locate(&arguments.xml_path, Kind::File)?.path() == grant.path() {
+        let mut writer = call.take_to_replace(&arguments.json_path, &arguments.expected, Expects::Either)?;
+        let shown = writer.shown().to_owned();
+        if call.session.read(call.session.target(&arguments.xml_path)?)?.path() == writer.file.path() {
             return Err(Failure::Failed("`jsonPath` is the XML file itself. Give another path.".into()));
         }
-        let mut writer = Writer::take(call.session, &grant)?;
         let wants_hash = arguments.expected.parse()?.is_some() || call.session.is_audited();
         let before =
             wants_hash.then(|| writer.content(MAX_TEXT_BYTES)).transpose()?.flatten().as_deref().map(file_hash);
-        arguments.expected.verify(&grant, before)?;
+        arguments.expected.verify(&writer, before)?;
         let (mut hasher, mut bytes, mut notice) = (fnv::FnvHasher::default(), 0, None);
-        let staged = writer.stage_stream(|out| {
+        let mut staged = writer.stage_stream(|out| {
             let out = &mut Tally { out, hasher: &mut hasher, bytes: &mut bytes };
             let converted = xml::to_json(file, out, &arguments.options.convert_options(), job);
             converted.map(|given| notice = given).map_err(|error| match error {
-                XmlError::Write(error) => fs::failing("write", &grant)(error).into(),
+                XmlError::Write(error) => fs::failing("write", &shown)(error).into(),
                 error => Failure::from(error),
             })
         })?;
         let after = FileHash::from_hasher(&hasher);
-        call.session.note_change(&grant, || (before.map(|hash| hash.to_string()), after.to_string()));
-        staged.commit(&call.session.log_change()?)?;
+        staged.hashes =
+            Some(Hashes { hash_before: before.map(|hash| hash.to_string()), hash_after: after.to_string() });
+        call.commit(Vec::new(), &[staged])?;
         let (size, notice) = (count(bytes, "byte", "bytes"), notice.map(|notice| notice + "\n").unwrap_or_default());
-        Ok(Reply::text(format!("Wrote {} ({size}).\n{notice}file_hash: {after}", grant.shown())))
+        Ok(Reply::text(format!("Wrote {} ({size}).\n{notice}file_hash: {after}", shown)))
     })
 }

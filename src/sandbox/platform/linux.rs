@@ -1,26 +1,29 @@
-//! Linux: directory listing without an allocation for each call, and Landlock.
+//! Linux: quick directory listing, change events and Landlock.
 
 use std::ffi::OsStr;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use cap_std::fs::Dir;
 use landlock::{
     ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
     path_beneath_rules,
 };
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, StatxFlags};
 
-use super::Confinement;
-use crate::sandbox::{Dir, Entry, Kind};
+use super::{Confinement, Event};
+use crate::sandbox::{DirEntry, Kind};
 
-pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<Entry>)> {
+pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<DirEntry>)> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let dir = Dir::new(rustix::fs::openat(&parent.handle, name, flags, Mode::empty())?);
+    let dir = Dir::from(rustix::fs::openat(parent, name, flags, Mode::empty())?);
     let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
-    let mut reader = RawDir::new(&dir.handle, &mut buffer);
+    let mut reader = RawDir::new(&dir, &mut buffer);
     let mut entries = Vec::new();
     while let Some(entry) = reader.next() {
         let entry = entry?;
@@ -30,25 +33,80 @@ pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<Entry>)> {
             FileType::RegularFile => Kind::File,
             FileType::Directory => Kind::Directory,
             FileType::Symlink => Kind::Link,
-            FileType::Unknown => dir.metadata(name).map_or(Kind::Special, |metadata| metadata.file_type().into()),
+            FileType::Unknown => dir.symlink_metadata(name).map_or(Kind::Special, |found| found.file_type().into()),
             _ => Kind::Special,
         };
-        entries.push(Entry { name: name.to_owned(), kind });
+        entries.push(DirEntry { name: name.to_owned(), kind });
     }
     Ok((dir, entries))
 }
 
-/// Whether every change at `path` shows at once in a change time. Network, FUSE and FAT filesystems do not promise it.
-pub fn keeps_change_times(path: &Path) -> bool {
-    // ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS and ZFS.
-    const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x794c_7630, 0xf2f5_2010, 0x2fc1_2fc1];
-    rustix::fs::statfs(path).is_ok_and(|found| LOCAL.contains(&(found.f_type as u32)))
+#[derive(Debug)]
+pub struct EventQueue {
+    inotify: OwnedFd,
+    /// A mount over a watched directory causes no event, but shows on this file.
+    mounts: OwnedFd,
+    /// Half of what the user may have, which leaves the rest to editors and build tools.
+    most_watches: usize,
+}
+
+impl EventQueue {
+    #[expect(clippy::disallowed_methods, reason = "it is a setting of the kernel")]
+    pub fn new() -> Option<Self> {
+        let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?;
+        Some(Self {
+            inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?,
+            mounts: rustix::fs::open("/proc/self/mountinfo", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?,
+            most_watches: limit.trim().parse::<usize>().ok()? / 2,
+        })
+    }
+
+    /// Gives the watch's number. On a network or FUSE filesystem, changes made elsewhere would cause no event.
+    pub fn watch(&self, path: &Path, kind: Kind, watches_in_use: usize) -> Option<i32> {
+        // ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS and ZFS.
+        const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x794c_7630, 0xf2f5_2010, 0x2fc1_2fc1];
+        let is_local = LOCAL.contains(&(rustix::fs::statfs(path).ok()?.f_type as u32));
+        let events = match kind {
+            Kind::Directory => WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ONLYDIR,
+            _ => WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE,
+        };
+        let add = || inotify::add_watch(&self.inotify, path, events | WatchFlags::DONT_FOLLOW | WatchFlags::MASK_ADD);
+        (is_local && watches_in_use < self.most_watches).then(add)?.ok()
+    }
+
+    /// Passes on every queued event. False if some change has none.
+    pub fn drain(&self, mut on_event: impl FnMut(Event<'_>)) -> bool {
+        let mut polled = [PollFd::new(&self.inotify, PollFlags::IN), PollFd::new(&self.mounts, PollFlags::PRI)];
+        match rustix::event::poll(&mut polled, Some(&Timespec::default())) {
+            Ok(0) => return true,
+            Ok(_) => {}
+            Err(_) => return false,
+        }
+        let mut is_complete = polled[1].revents().is_empty();
+        let mut buffer = [MaybeUninit::uninit(); 16 * 1024];
+        let mut reader = inotify::Reader::new(&self.inotify, &mut buffer);
+        loop {
+            let event = match reader.next() {
+                Ok(event) => event,
+                Err(error) => return is_complete && error == rustix::io::Errno::AGAIN,
+            };
+            let flags = event.events();
+            is_complete &= !flags.contains(ReadFlags::QUEUE_OVERFLOW);
+            on_event(Event {
+                watch: event.wd(),
+                name: event.file_name().map(|name| OsStr::from_bytes(name.to_bytes())),
+                is_new_directory: flags.contains(ReadFlags::ISDIR)
+                    && flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO),
+                ends_watch: flags.contains(ReadFlags::IGNORED),
+            });
+        }
+    }
 }
 
 /// Whether a file is mounted over its name in `dir`, as a container's single-file volume is.
 pub fn is_mounted(dir: &Dir, file: &std::fs::File) -> bool {
     let mount = |fd| rustix::fs::statx(fd, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID).map(|found| found.stx_mnt_id);
-    mount(dir.handle.as_fd()) != mount(file.as_fd())
+    mount(dir.as_fd()) != mount(file.as_fd())
 }
 
 /// From now on this thread, and those that it starts, can write only below `writable` and to files already open,

@@ -21,6 +21,18 @@ pub use windows::*;
 pub type Input = Box<dyn tokio::io::AsyncRead + Send + Unpin>;
 pub type Output = Box<dyn tokio::io::AsyncWrite + Send + Unpin>;
 
+/// One event from an `EventQueue`.
+pub struct Event<'a> {
+    pub watch: i32,
+    /// `None` when it concerns what is watched itself.
+    pub name: Option<&'a std::ffi::OsStr>,
+    pub is_new_directory: bool,
+    pub ends_watch: bool,
+}
+
+/// Tells a file from every other on the machine.
+pub type FileId = (u64, u64);
+
 /// Whether the kernel holds the process to its writable directories.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Confinement {

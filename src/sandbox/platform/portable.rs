@@ -4,14 +4,17 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 
-use super::Confinement;
-use crate::sandbox::{Dir, Entry};
+use cap_fs_ext::DirExt;
+use cap_std::fs::Dir;
 
-pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<Entry>)> {
-    let dir = parent.open_dir(name)?;
-    let entries = dir.handle.entries()?.map(|entry| {
+use super::{Confinement, Event};
+use crate::sandbox::{DirEntry, Kind};
+
+pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<DirEntry>)> {
+    let dir = parent.open_dir_nofollow(name)?;
+    let entries = dir.entries()?.map(|entry| {
         let entry = entry?;
-        Ok(Entry { name: entry.file_name(), kind: entry.file_type()?.into() })
+        Ok(DirEntry { name: entry.file_name(), kind: entry.file_type()?.into() })
     });
     let entries = entries.collect::<io::Result<_>>()?;
     Ok((dir, entries))
@@ -25,6 +28,20 @@ pub fn is_mounted(_dir: &Dir, _file: &std::fs::File) -> bool {
     false
 }
 
-pub fn keeps_change_times(_path: &Path) -> bool {
-    false
+/// Neither system promises that the event for a finished change has arrived, so there is no queue.
+#[derive(Debug)]
+pub enum EventQueue {}
+
+impl EventQueue {
+    pub fn new() -> Option<Self> {
+        None
+    }
+
+    pub fn watch(&self, _path: &Path, _kind: Kind, _watches_in_use: usize) -> Option<i32> {
+        match *self {}
+    }
+
+    pub fn drain(&self, _on_event: impl FnMut(Event<'_>)) -> bool {
+        match *self {}
+    }
 }

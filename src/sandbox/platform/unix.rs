@@ -9,38 +9,43 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use cap_std::fs::Dir;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::process::{Resource, Rlimit};
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use xattr::FileExt;
 
-use super::{Input, Output};
-use crate::sandbox::{Dir, Folder, Metadata, Obstacle};
+use super::{FileId, Input, Output};
+use crate::sandbox::{Metadata, Obstacle};
 
-pub fn open_root(path: &Path) -> io::Result<Dir> {
+pub const HANDLES_PIN_DIRECTORIES: bool = false;
+
+pub fn open_directory(path: &Path) -> io::Result<Dir> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(Dir::new(rustix::fs::open(path, flags, Mode::empty())?))
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
 }
 
-pub fn open_following(folder: &Folder<'_>, name: &Path) -> io::Result<Option<File>> {
-    let (dir, name) = match folder.handle {
-        Some(dir) => (dir.handle.as_fd(), name.to_owned()),
-        None => (rustix::fs::CWD, folder.path.join(name)),
-    };
-    if FileType::from_raw_mode(rustix::fs::statat(dir, &name, AtFlags::empty())?.st_mode) != FileType::RegularFile {
-        return Ok(None);
-    }
+pub fn open_to_lock(directory: &Path) -> Option<File> {
+    open_directory(directory).ok().map(Dir::into_std_file)
+}
+
+/// Never blocks, even when a FIFO has taken the file's place.
+pub fn open_rule_file(path: &Path) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    Ok(Some(rustix::fs::openat(dir, &name, flags, Mode::empty())?.into()))
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
+pub fn file_id(metadata: &Metadata) -> FileId {
+    (cap_std::fs::MetadataExt::dev(metadata), cap_std::fs::MetadataExt::ino(metadata))
 }
 
 pub fn rename_exclusively(from: &Dir, name: &OsStr, to: &Dir, to_name: &OsStr) -> io::Result<()> {
-    Ok(rustix::fs::renameat_with(&from.handle, name, &to.handle, to_name, RenameFlags::NOREPLACE)?)
+    Ok(rustix::fs::renameat_with(from, name, to, to_name, RenameFlags::NOREPLACE)?)
 }
 
 pub fn create_link(dir: &Dir, name: &OsStr, target: &Path) -> io::Result<()> {
-    Ok(rustix::fs::symlinkat(target, &dir.handle, name)?)
+    Ok(rustix::fs::symlinkat(target, dir, name)?)
 }
 
 /// The last change to content or metadata, which unlike the modification time no program can set.
@@ -56,17 +61,17 @@ pub fn permissions(metadata: &Metadata) -> String {
 /// The mode bits count for root too: they say what the owner wants.
 pub fn is_writable(dir: &Dir, name: &OsStr, metadata: &Metadata) -> bool {
     !metadata.permissions().readonly()
-        && rustix::fs::accessat(&dir.handle, name, rustix::fs::Access::WRITE_OK, AtFlags::empty())
+        && rustix::fs::accessat(dir, name, rustix::fs::Access::WRITE_OK, AtFlags::empty())
             != Err(rustix::io::Errno::ACCESS)
 }
 
 pub fn is_readable(dir: &Dir, name: &OsStr) -> bool {
-    rustix::fs::accessat(&dir.handle, name, rustix::fs::Access::READ_OK, AtFlags::empty()).is_ok()
+    rustix::fs::accessat(dir, name, rustix::fs::Access::READ_OK, AtFlags::empty()).is_ok()
 }
 
 /// Fails as removing an entry of `dir` would, for want of permission or on a read-only filesystem.
 pub fn check_removal(dir: &Dir) -> io::Result<()> {
-    Ok(rustix::fs::accessat(&dir.handle, ".", rustix::fs::Access::WRITE_OK, AtFlags::empty())?)
+    Ok(rustix::fs::accessat(dir, ".", rustix::fs::Access::WRITE_OK, AtFlags::empty())?)
 }
 
 /// Gives `to` the mode of `from`, and its owner and extended attributes as far as the process may.
@@ -93,13 +98,19 @@ pub fn restore_mode(from: &File, to: &File) -> io::Result<()> {
     if old.mode() == to.metadata()?.mode() { Ok(()) } else { to.set_permissions(old.permissions()) }
 }
 
+/// Whoever may read the file may run it. A filesystem without modes refuses, and needs none.
+pub fn make_executable(file: &File) {
+    let with_execute = |mode: u32| Mode::from_raw_mode((mode | (mode & 0o444) >> 2) as rustix::fs::RawMode);
+    let _ = file.metadata().map(|metadata| rustix::fs::fchmod(file, with_execute(metadata.mode())));
+}
+
 pub fn try_lock(file: &File) -> Result<(), std::fs::TryLockError> {
     file.try_lock()
 }
 
 /// A directory as a file, to copy its attributes or to sync it.
 pub fn as_file(dir: &Dir) -> io::Result<Option<File>> {
-    Ok(Some(rustix::fs::openat(&dir.handle, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?.into()))
+    Ok(Some(rustix::fs::openat(dir, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?.into()))
 }
 
 pub fn path_of_uri(decoded: Vec<u8>) -> PathBuf {
@@ -114,7 +125,7 @@ pub fn check_name(_name: &OsStr) -> Result<(), Obstacle> {
     Ok(())
 }
 
-/// A walk holds a handle for each level, and a replacement one for each directory that it changes.
+/// Calls that run at once each hold a few files open.
 pub fn allow_many_open_files() {
     let Rlimit { current, maximum } = rustix::process::getrlimit(Resource::Nofile);
     // macOS refuses more than 10,240 while it reports no maximum.

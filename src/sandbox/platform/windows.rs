@@ -7,19 +7,31 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use cap_fs_ext::DirExt;
+use cap_std::fs::Dir;
 
-use super::{Input, Output};
-use crate::sandbox::{Dir, Folder, Metadata, Obstacle};
+use super::{FileId, Input, Output};
+use crate::sandbox::{Metadata, Obstacle};
 
-pub fn open_root(path: &Path) -> io::Result<Dir> {
-    cap_std::fs::Dir::open_ambient_dir(path, cap_std::ambient_authority()).map(Dir::new)
+pub const HANDLES_PIN_DIRECTORIES: bool = true;
+
+pub fn open_directory(path: &Path) -> io::Result<Dir> {
+    Dir::open_ambient_dir(path, cap_std::ambient_authority())
 }
 
-/// By path: Windows lets nobody rename a directory while a handle on it is open.
+/// Windows has no locks on directories.
+pub fn open_to_lock(_directory: &Path) -> Option<File> {
+    None
+}
+
 #[expect(clippy::disallowed_methods, reason = "rules are read for the server, never for the agent")]
-pub fn open_following(folder: &Folder<'_>, name: &Path) -> io::Result<Option<File>> {
-    let path = folder.path.join(name);
-    path.metadata()?.is_file().then(|| File::open(path)).transpose()
+pub fn open_rule_file(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
+/// The time of creation stands in for the file's number, which not every way of asking gives.
+pub fn file_id(metadata: &Metadata) -> FileId {
+    let created = metadata.created().ok().and_then(|time| time.into_std().duration_since(SystemTime::UNIX_EPOCH).ok());
+    created.map_or((0, 0), |time| (time.as_secs(), time.subsec_nanos().into()))
 }
 
 pub fn rename_exclusively(_from: &Dir, _name: &OsStr, _to: &Dir, _to_name: &OsStr) -> io::Result<()> {
@@ -27,7 +39,7 @@ pub fn rename_exclusively(_from: &Dir, _name: &OsStr, _to: &Dir, _to_name: &OsSt
 }
 
 pub fn create_link(dir: &Dir, name: &OsStr, target: &Path) -> io::Result<()> {
-    DirExt::symlink(&dir.handle, target, name)
+    DirExt::symlink(dir, target, name)
 }
 
 pub fn changed(metadata: &Metadata) -> SystemTime {
@@ -59,6 +71,8 @@ pub fn copy_attributes(_from: &File, _to: &File) -> io::Result<()> {
 pub fn restore_mode(from: &File, to: &File) -> io::Result<()> {
     to.set_permissions(from.metadata()?.permissions())
 }
+
+pub fn make_executable(_file: &File) {}
 
 /// Windows enforces a lock on every reader, this process too, so the check before the rename stands alone.
 pub fn try_lock(_file: &File) -> Result<(), std::fs::TryLockError> {

@@ -173,7 +173,7 @@ fn read_ignored_opens_what_is_named_and_keeps_it_out_of_walks() {
     assert_lacks(&client.ok("directory_tree", json!({"path": "."})), &["vendor"]);
     assert_has(&client.ok("regex_search_content", json!({"path": ".", "regex": "text"})), &["No matches"]);
     let found = world.found_in(&client.ok("search_files", json!({"path": "vendor", "pattern": "*"})));
-    assert_eq!(found, ["vendor/lib", "vendor/lib/a.js"]);
+    assert_eq!(found, ["vendor/lib", "vendor/lib/a.js", "vendor/lib/b.log"]);
     assert_eq!(client.ok("read_file", json!({"path": "vendor/lib/b.log"})), "text");
     client.refused("read_file", json!({"path": "vendor/.env"}));
 }

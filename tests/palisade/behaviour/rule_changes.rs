@@ -88,20 +88,18 @@ fn prose_and_other_keys_are_ordinary_edits() {
 }
 
 #[test]
-fn rule_keys_in_any_markdown_file_are_guarded() {
-    let rules = agents("forbidden: [key]");
-    let world = World::new(&[("docs/CLAUDE.md", &rules), ("post.md", &agents("title: a"))]);
-    assert_guarded(
+fn rule_keys_in_a_file_that_no_agents_md_links_to_are_ordinary_text() {
+    let world = World::new(&[("docs/example.md", &agents("forbidden: [key]")), ("post.md", &agents("title: a"))]);
+    assert_allowed(
         &world,
         &[],
         [
-            write("docs/CLAUDE.md", &agents("forbidden: []")),
-            delete("docs/CLAUDE.md"),
-            moving("docs/CLAUDE.md", "b.md"),
+            write("docs/example.md", &agents("forbidden: [other]")),
+            moving("docs/example.md", "b.md"),
+            delete("b.md"),
             write("post.md", &agents("inherit: false")),
         ],
     );
-    assert_allowed(&world, &[], [write("docs/CLAUDE.md", &(rules + "More.\n")), write("post.md", &agents("title: b"))]);
 }
 
 #[test]

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use cedar_policy::PolicySet;
-use palisade::authz::{Authorizer, Tracing};
+use palisade::authz::Authorizer;
 use palisade::control::Control;
 use palisade::policy::{Action, Flags, Ignored, schema};
-use palisade::sandbox::{Access, Kind, LastLink, Root, Roots};
+use palisade::sandbox::{Access, Root, Roots};
 use serde_json::{Value, json};
 
 use super::agents;
@@ -69,11 +69,10 @@ struct Oracle {
 }
 
 impl Oracle {
-    fn allows(&self, tool: &str, action: Action, path: &str) -> bool {
+    fn allows(&self, tool: &'static str, action: Action, path: &str) -> bool {
         let control = Control::default();
         let session = self.authorizer.session(tool, &control);
-        let located = session.locate(path, LastLink::Follow, Kind::File).unwrap();
-        let bundle = session.bundle(&session.rule(&located, action)).unwrap();
+        let bundle = session.bundle(&session.explain(&session.target(path).unwrap(), action)).unwrap();
         cedar_allows(&self.policies, schema(), &bundle.request, bundle.entities)
     }
 }
@@ -118,7 +117,7 @@ fn compare(client: &Client<'_>, oracle: &Oracle, paths: &BTreeSet<String>, verdi
             *verdicts.entry(allowed).or_default() += 1;
         }
         // A walk does not name its entries, so it is compared where naming makes no difference.
-        if oracle.authorizer.flags.ignored == Ignored::Refused {
+        if oracle.authorizer.flags().ignored == Ignored::Refused {
             let mut way = Path::new(path).ancestors().filter_map(Path::to_str).filter(|step| !step.is_empty());
             let shows = way.all(|step| oracle.allows("directory_tree", Action::List, step));
             assert_eq!(walked.contains(path), shows, "walk to {path:?}\n{}", oracle.policies);
@@ -153,9 +152,9 @@ fn check_worlds(has_handwritten: bool) {
                 world.write("../given.cedar", given.concat());
             }
             let shown = world.stdout(0, &[&["policy", "show", "--all"], &flags[..]].concat());
-            let roots = Roots(vec![Root::new(&world.root, Access::ByFlags).unwrap()]);
+            let roots = Roots::new(vec![Root::new(&world.root, Access::ByFlags).unwrap()]);
             let flags = Flags { agent: "b\"ot".into(), ignored, ..Flags::default() };
-            let authorizer = Authorizer::new(roots, flags, Tracing::Off, None);
+            let authorizer = Authorizer::new(roots, flags, None);
             compare(&client, &Oracle { policies: validated(&shown, schema()), authorizer }, &paths, &mut verdicts);
         }
     }

@@ -1,0 +1,34 @@
+// Each pattern of a rule file becomes one of these, with its own Pattern in the slot.
+// Every exception is a fact about the request, which Palisade gives Cedar as a Pattern too:
+//
+//   passage      a hidden directory on the way to something that a `!` pattern lifts
+//   partly-open  the same for a read-only directory
+//   moves-along  an entry of a directory that is being moved
+//   disposable   a cache inside a directory that is being deleted
+//   named        an ignored path that the call names, or one inside it
+//   at-fault     the very rule file that has the mistake
+
+@id("forbidden")
+forbid (principal, action, resource in ?resource)
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+
+@id("read_only")
+forbid (principal, action in Action::"write", resource in ?resource)
+unless { resource in Pattern::"palisade:partly-open" && action == Action::"create" };
+
+@id("ignore")
+forbid (principal, action, resource in ?resource)
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+
+@id("readable by name")
+forbid (principal, action, resource in ?resource)
+unless { resource in Pattern::"palisade:named" && action in [Action::"list", Action::"read"] }
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+
+@id("mistake")
+forbid (principal, action, resource in ?resource)
+unless { resource in Pattern::"palisade:at-fault" && action in [Action::"list", Action::"read"] };

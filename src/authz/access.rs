@@ -1,0 +1,51 @@
+//! Compares what is allowed on one entry before a plan and after it.
+
+use super::Session;
+use crate::policy::{Action, Entry, Facts, PolicyInputs, RuleKind};
+
+impl Entry {
+    /// The entry as it is judged when its directory is moved or deleted.
+    pub(super) fn with_its_directory(mut self) -> Self {
+        for (_, found) in &mut self.by_root {
+            found.facts |= Facts::MOVES_ALONG;
+            found.facts.set(Facts::DISPOSABLE, found.facts.contains(Facts::CACHE));
+        }
+        self
+    }
+}
+
+impl Session<'_> {
+    /// The first thing that is allowed on `after` and not on `before`, in words: for any action and any tool, under all
+    /// the entry's roots together, or under one of them alone as another server would see it.
+    pub(super) fn gained_access(&self, before: &Entry, after: &Entry) -> Option<String> {
+        let store = self.authorizer.store();
+        let any_policy = |reads: fn(&PolicyInputs) -> bool| {
+            let mut layers = before.layers().chain(after.layers());
+            layers.any(|layer| Action::ALL.into_iter().any(|action| reads(&layer.policies(action, store).inputs)))
+        };
+        if before.has_the_facts_of(after) && !any_policy(PolicyInputs::tell_paths_apart) {
+            return None;
+        }
+        let in_both = before.by_root.iter().filter_map(|(root, was)| Some((*root, was, after.under(*root)?)));
+        let roots = in_both.clone().map(|(root, ..)| Some(root)).filter(|_| before.by_root.len() > 1);
+        let tools = if any_policy(|inputs| inputs.tool) { &store.flags.tools[..] } else { &[self.tool] };
+        let along = (before.clone().with_its_directory(), after.clone().with_its_directory());
+        let alone = Action::ALL.map(|action| (action, before, after));
+        let with_directory = [Action::Move, Action::Delete].map(|action| (action, &along.0, &along.1));
+        for root in std::iter::once(None).chain(roots) {
+            for (action, before, after) in alone.into_iter().chain(with_directory) {
+                for tool in tools {
+                    let (was, _) = self.decide(before, action, tool, root);
+                    if !was.allowed && self.decide(after, action, tool, root).0.allowed {
+                        return Some(format!("`{}`, which {} denies now", action.name(), was.summary(action)));
+                    }
+                }
+            }
+        }
+        // A policy may keep this agent from the entry either way, but not the next one.
+        let mut in_both = in_both;
+        in_both
+            .any(|(_, was, is)| was.is(RuleKind::Ignore) && !is.is(RuleKind::Ignore))
+            .then(|| "what is ignored now".into())
+    }
+}

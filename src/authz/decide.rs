@@ -1,0 +1,168 @@
+//! Asks Cedar about one action on one entry: under each root that holds it, and each layer of policies.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::request::Request;
+use super::{Denial, Refusal, Session};
+use crate::policy::{Action, DirRules, Entry, Facts, PathFacts, PolicyInputs, Statement};
+use crate::sandbox::{Kind, RootId};
+
+const MOST_CACHED: usize = 2048;
+
+/// Cedar's answer. Denials, `--explain`, `palisade explain` and the audit log all show this value.
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub allowed: bool,
+    /// The policies that decided. A denial has none when nothing permits the action.
+    pub reasons: Vec<Arc<Statement>>,
+    /// Cedar skips a policy that fails, even a `forbid`, so any failure denies.
+    pub error: Option<String>,
+}
+
+/// A decision, with the request that it answers.
+#[derive(Clone, Debug)]
+pub struct Ruling {
+    pub entry: Entry,
+    pub action: Action,
+    pub decision: Arc<Decision>,
+    /// `None` for an entry outside the roots.
+    pub(super) decided_by: Option<DecidedBy>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct DecidedBy {
+    pub root: RootId,
+    pub layer: usize,
+}
+
+/// All that the policies of a layer can see of a request. Two requests with the same key get the same answer.
+#[derive(PartialEq, Eq, Hash)]
+struct DecisionKey {
+    layer: u64,
+    action: Action,
+    is_directory: bool,
+    facts: Facts,
+    patterns: SmallVec<[u64; 2]>,
+    tool: Option<&'static str>,
+    path: Option<Box<PathKey>>,
+}
+
+/// What policies that read neither `name` nor `path` can tell of a path.
+#[derive(PartialEq, Eq, Hash)]
+struct PathKey {
+    /// The deepest path that they name which is this one or a directory above it. That settles all the others.
+    within: String,
+    is_named: bool,
+    extension: Option<String>,
+}
+
+thread_local! {
+    /// Each thread has its own, so that the threads of a walk never wait for each other.
+    static DECISIONS: RefCell<HashMap<DecisionKey, Arc<Decision>>> = RefCell::default();
+}
+
+impl Session<'_> {
+    pub(super) fn allows(&self, entry: &Entry, action: Action) -> bool {
+        self.decide(entry, action, self.tool, None).0.allowed
+    }
+
+    pub(super) fn ruling(&self, entry: &Entry, action: Action) -> Ruling {
+        let (decision, decided_by) = self.decide(entry, action, self.tool, None);
+        Ruling { entry: entry.clone(), action, decision, decided_by }
+    }
+
+    /// Records a ruling on `shown`. A denial says that the agent cannot `verb` it.
+    pub(super) fn require(&self, ruling: Ruling, verb: &str, shown: &str) -> Result<(), Refusal> {
+        self.record(shown, &ruling, &ruling.entry);
+        if ruling.decision.allowed { Ok(()) } else { Err(Denial::new(format!("{verb} {shown}"), ruling).into()) }
+    }
+
+    /// Any denial wins. With `only_root`, the entry's other roots are left out.
+    pub(super) fn decide(
+        &self,
+        entry: &Entry,
+        action: Action,
+        tool: &'static str,
+        only_root: Option<RootId>,
+    ) -> (Arc<Decision>, Option<DecidedBy>) {
+        let mut allowed = None;
+        for (root, facts) in entry.by_root.iter().filter(|(root, _)| only_root.is_none_or(|only| only == *root)) {
+            for (index, layer) in entry.parent.root(*root).layers.iter().enumerate() {
+                let decision = cached(&Request { store: self.authorizer.store(), layer, entry, facts, action, tool });
+                let decided_by = Some(DecidedBy { root: *root, layer: index });
+                // A layer above the root has no permit. It is only asked whether one of its forbids applies.
+                if !decision.allowed && (index == 0 || !decision.reasons.is_empty() || decision.error.is_some()) {
+                    return (decision, decided_by);
+                }
+                allowed.get_or_insert((decision, decided_by));
+            }
+        }
+        allowed.unwrap_or_else(|| (self.decide_by_fixed_policies(entry, Facts::OUTSIDE, action, tool), None))
+    }
+
+    /// Whether the tool may run at all, whatever its paths.
+    pub(super) fn ruling_on_tool(&self) -> Ruling {
+        let entry = Arc::new(DirRules::default()).entry(".".into(), Kind::Directory);
+        let decision = self.decide_by_fixed_policies(&entry, Facts::empty(), Action::List, self.tool);
+        Ruling { entry, action: Action::List, decision, decided_by: None }
+    }
+
+    fn decide_by_fixed_policies(
+        &self,
+        entry: &Entry,
+        facts: Facts,
+        action: Action,
+        tool: &'static str,
+    ) -> Arc<Decision> {
+        let (store, facts) = (self.authorizer.store(), &PathFacts { facts, ..PathFacts::default() });
+        cached(&Request { store, layer: &self.authorizer.outside, entry, facts, action, tool })
+    }
+}
+
+fn cached(request: &Request<'_>) -> Arc<Decision> {
+    let Request { layer, entry, facts, action, tool, .. } = *request;
+    let inputs = &request.policies().inputs;
+    if inputs.name_or_path {
+        return Arc::new(request.evaluate());
+    }
+    let key = DecisionKey {
+        layer: layer.serial,
+        action,
+        is_directory: entry.kind == Kind::Directory,
+        facts: facts.facts,
+        patterns: facts
+            .matches
+            .iter()
+            .map(|found| &found.statement)
+            .chain(&facts.mistakes)
+            .map(|it| it.serial)
+            .collect(),
+        tool: inputs.tool.then_some(tool),
+        path: inputs.tell_paths_apart().then(|| PathKey::of(&request.relative_path(), inputs).into()),
+    };
+    DECISIONS.with_borrow_mut(|decisions| {
+        if let Some(known) = decisions.get(&key) {
+            return known.clone();
+        }
+        if decisions.len() == MOST_CACHED {
+            decisions.clear();
+        }
+        let decision = Arc::new(request.evaluate());
+        // An error's message may name the entry.
+        decisions.extend(decision.error.is_none().then(|| (key, decision.clone())));
+        decision
+    })
+}
+
+impl PathKey {
+    fn of(path: &str, inputs: &PolicyInputs) -> Self {
+        let mut upward = std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0));
+        let within = upward.find(|path| inputs.paths.contains(*path)).unwrap_or(".");
+        let extension = inputs.extension.then(|| super::request::extension(path));
+        Self { within: within.into(), is_named: within == path, extension }
+    }
+}

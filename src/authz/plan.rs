@@ -1,0 +1,111 @@
+//! What a call wants to do, as a value. Making one touches nothing and allows nothing.
+
+use std::borrow::Cow;
+use std::io;
+use std::path::PathBuf;
+
+use super::{Refusal, Session};
+use crate::policy::Entry;
+use crate::printable;
+use crate::text::Text;
+
+/// A path as a call spells it. It is resolved when the plan is judged.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// For messages: safe to print.
+    pub shown: String,
+    /// Absolute.
+    pub path: PathBuf,
+    pub(super) ends_in_separator: bool,
+    /// Spares the resolving, for a question about an entry of an inventory.
+    pub(super) entry: Option<Box<Entry>>,
+}
+
+/// What a write expects to find.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expects {
+    Nothing,
+    File,
+    Either,
+    /// A file whose content the call shows or matches, which needs `read` too.
+    FileToEdit,
+}
+
+/// What a delete expects to find.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deletion {
+    File,
+    EmptyDirectory,
+    Tree,
+    Anything,
+}
+
+/// The new content of a file. Most writes are judged by its first bytes alone.
+pub trait Content: Sync {
+    /// Up to `most` bytes from its start.
+    fn start(&self, most: usize) -> io::Result<Cow<'_, [u8]>>;
+
+    fn size(&self) -> io::Result<u64>;
+}
+
+impl Content for Text {
+    fn start(&self, most: usize) -> io::Result<Cow<'_, [u8]>> {
+        Ok(Cow::Borrowed(self.bytes().get(..most).unwrap_or(self.bytes())))
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.bytes().len() as u64)
+    }
+}
+
+/// Whatever makes a path also makes the directories above it that are missing, and each of those is judged too.
+pub enum Operation<'a> {
+    Read,
+    List,
+    /// The same, but of a link itself.
+    Describe,
+    /// Only a question: it permits nothing.
+    ChangeRules,
+    /// Without content, it permits reading the old file and making the new one ready, but no change.
+    Write {
+        expects: Expects,
+        content: Option<&'a dyn Content>,
+    },
+    CreateDirectory,
+    Delete(Deletion),
+    /// Without a destination, it asks whether the target may leave its place at all.
+    Move(Option<Target>),
+    Copy(Target),
+}
+
+pub struct Plan<'a> {
+    pub(super) operations: Vec<(Target, Operation<'a>)>,
+    /// False for a dry run, a question and a read. Their permits hold no change.
+    pub(super) is_to_apply: bool,
+}
+
+impl<'a> Plan<'a> {
+    pub fn to_apply(operations: impl IntoIterator<Item = (Target, Operation<'a>)>) -> Self {
+        Self { operations: operations.into_iter().collect(), is_to_apply: true }
+    }
+
+    pub fn to_judge(operations: impl IntoIterator<Item = (Target, Operation<'a>)>) -> Self {
+        Self { is_to_apply: false, ..Self::to_apply(operations) }
+    }
+}
+
+impl Session<'_> {
+    /// A path argument of a call.
+    pub fn target(&self, argument: &str) -> Result<Target, Refusal> {
+        let (shown, ends_in_separator) = (printable::excerpt(argument), argument.ends_with(std::path::is_separator));
+        match self.authorizer.roots().absolute(argument) {
+            Ok(path) => Ok(Target { shown, path, ends_in_separator, entry: None }),
+            Err(obstacle) => Err(Refusal::failed("use", if shown.is_empty() { "\"\"" } else { &shown }, &obstacle)),
+        }
+    }
+
+    /// An absolute path, such as one that a walk found.
+    pub fn target_at(&self, path: PathBuf) -> Target {
+        Target { shown: self.authorizer.roots().shown(&path), path, ends_in_separator: false, entry: None }
+    }
+}

@@ -1,0 +1,165 @@
+//! A directory with the rules in force in it, and an entry with what those rules say about it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+use super::{Cause, Facts, FolderFiles, PathFacts, PolicyLayer, RuleFile, RuleKind, Scope, Source, Statement};
+use crate::sandbox::{Folder, Kind, Place, RootId};
+
+/// One root with all that holds for it from above, and its hand-written policies.
+#[derive(Debug)]
+pub struct RootRules {
+    pub id: RootId,
+    pub path: PathBuf,
+    /// How many names its path has.
+    pub(super) depth: usize,
+    /// The scope that holds the root.
+    pub(super) above: Scope,
+    pub(super) facts: PathFacts,
+    /// The directories above the root, outermost first.
+    pub files_above: Vec<(PathBuf, FolderFiles)>,
+    /// The top of the repository that holds the root, or else the root's directory.
+    pub top: PathBuf,
+    /// The root's own comes first.
+    pub layers: Vec<Arc<PolicyLayer>>,
+    pub sources: Vec<Source>,
+    pub(super) client_sources: OnceLock<Vec<Source>>,
+}
+
+/// The rules of one root inside one directory.
+#[derive(Debug)]
+pub struct RootScope {
+    pub root: Arc<RootRules>,
+    pub scope: Scope,
+    pub files: FolderFiles,
+}
+
+#[derive(Debug, Default)]
+pub struct DirRules {
+    pub folder: Arc<Folder>,
+    pub parent: Option<Arc<DirRules>>,
+    /// One for each root that holds the directory.
+    pub scopes: Vec<RootScope>,
+    /// The roots that are entries of the directory.
+    pub(super) inner_roots: Vec<Arc<RootRules>>,
+    /// It, or a directory above it, has a `HEAD`.
+    pub may_be_git_directory: bool,
+}
+
+/// A path with what the rules say about it. It need not exist.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub parent: Arc<DirRules>,
+    pub name: OsString,
+    pub kind: Kind,
+    /// One for each root that holds it. Empty when it is outside them all.
+    pub by_root: SmallVec<[(RootId, PathFacts); 1]>,
+}
+
+impl DirRules {
+    pub fn entry(self: &Arc<Self>, name: OsString, kind: Kind) -> Entry {
+        let mut by_root = SmallVec::new();
+        for RootScope { root, scope, .. } in &self.scopes {
+            by_root.push((root.id, scope.facts_of(name.as_encoded_bytes(), kind)));
+        }
+        for root in self.inner_roots.iter().filter(|root| root.path.iter().next_back() == Some(&name)) {
+            by_root.push((root.id, root.facts.clone()));
+        }
+        let mut entry = Entry { parent: self.clone(), name, kind, by_root };
+        entry.note_if_at_fault(None);
+        entry
+    }
+
+    /// The rules of a root that one of this directory's entries is under.
+    #[expect(clippy::expect_used, reason = "an entry takes its roots from these two lists")]
+    pub fn root(&self, id: RootId) -> &Arc<RootRules> {
+        let mut roots = self.scopes.iter().map(|scope| &scope.root).chain(&self.inner_roots);
+        roots.find(|root| root.id == id).expect("the root of one of its entries")
+    }
+
+    /// The scope that holds this directory's entry under one of that entry's roots.
+    pub fn scope(&self, id: RootId) -> &Scope {
+        self.scopes.iter().find(|scope| scope.root.id == id).map_or_else(|| &self.root(id).above, |it| &it.scope)
+    }
+
+    pub fn own_files(&self) -> impl Iterator<Item = &Arc<RuleFile>> {
+        self.scopes.iter().take(1).flat_map(|scope| &scope.files.files)
+    }
+
+    /// The mistakes in its own rule files.
+    pub fn mistakes(&self) -> impl Iterator<Item = &Arc<Statement>> {
+        self.own_files().filter_map(|file| file.mistake.as_ref())
+    }
+}
+
+impl Entry {
+    pub fn path(&self) -> PathBuf {
+        self.parent.folder.join(&self.name)
+    }
+
+    pub fn place(&self) -> Place {
+        Place::new(&self.parent.folder, &self.name)
+    }
+
+    pub fn under(&self, root: RootId) -> Option<&PathFacts> {
+        self.by_root.iter().find(|(id, _)| *id == root).map(|(_, found)| found)
+    }
+
+    pub fn layers(&self) -> impl Iterator<Item = &Arc<PolicyLayer>> {
+        self.by_root.iter().flat_map(|(root, _)| &self.parent.root(*root).layers)
+    }
+
+    /// Whether it is under the same roots, and in the same `Pattern`s under each.
+    pub fn has_the_facts_of(&self, other: &Self) -> bool {
+        let ids = |found: &PathFacts| found.statements().iter().map(|it| it.serial).collect::<Vec<_>>();
+        let same = |(root, found): &(RootId, PathFacts)| {
+            other.under(*root).is_some_and(|other| found.facts == other.facts && ids(found) == ids(other))
+        };
+        self.by_root.len() == other.by_root.len() && self.by_root.iter().all(same)
+    }
+
+    pub fn is(&self, kind: RuleKind) -> bool {
+        self.by_root.iter().any(|(_, found)| found.is(kind))
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.by_root.iter().any(|(_, found)| found.is_hidden())
+    }
+
+    /// Under any of its roots.
+    pub fn has(&self, fact: Facts) -> bool {
+        self.by_root.iter().any(|(_, found)| found.facts.contains(fact))
+    }
+
+    pub fn with(mut self, facts: Facts) -> Self {
+        self.by_root.iter_mut().for_each(|(_, found)| found.facts |= facts);
+        self
+    }
+
+    /// A hidden directory that shows only for the entries which a `!` pattern lifts.
+    pub fn is_passage(&self) -> bool {
+        self.has(Facts::PASSAGE) && !self.has(Facts::NAMED)
+    }
+
+    /// Takes on what only a look inside a directory shows: its own mistakes, and that it is a cache.
+    pub fn learn_from(&mut self, inside: &DirRules) {
+        for ((_, found), RootScope { scope, .. }) in self.by_root.iter_mut().zip(&inside.scopes) {
+            found.mistakes.clone_from(&scope.inherited.mistakes);
+            found.facts |= scope.inherited.facts & Facts::CACHE;
+        }
+    }
+
+    /// A rule file with a mistake stays readable, unless another file's mistake covers it too. `leads_to` is where the
+    /// entry leads, if it is a spelling with links in it.
+    pub fn note_if_at_fault(&mut self, leads_to: Option<&Path>) {
+        for (_, found) in self.by_root.iter_mut().filter(|(_, found)| !found.mistakes.is_empty()) {
+            let path = leads_to.map_or_else(|| self.parent.folder.join(&self.name), Path::to_owned);
+            let is_own =
+                |mistake: &Arc<Statement>| matches!(&mistake.cause, Cause::Mistake { file, .. } if *file == path);
+            found.facts.set(Facts::AT_FAULT, self.kind != Kind::Directory && found.mistakes.iter().all(is_own));
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! A directory, known by its parent, its name and its identity.
+//!
+//! Only the latest handles stay open. An older one is opened again when it is needed, and must then be the same
+//! directory, so a call never acts in a directory that was swapped in after its rules were read.
+
+use std::collections::VecDeque;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
+
+use cap_fs_ext::DirExt;
+use cap_std::fs::Dir;
+use parking_lot::Mutex;
+
+use super::platform::{self, FileId};
+use super::{DirEntry, Metadata};
+
+const MOST_OPEN: usize = 48;
+
+#[derive(Debug, Default)]
+pub struct Folder {
+    /// `None` only for the nameless folder that every absolute path starts from.
+    pub parent: Option<Arc<Folder>>,
+    pub name: OsString,
+    /// `None` if it was never opened, because it does not exist or lies outside the roots.
+    id: Option<FileId>,
+    handle: Mutex<Weak<Dir>>,
+    /// Shared by all folders of one tree, oldest first.
+    open_handles: Arc<Mutex<VecDeque<Arc<Dir>>>>,
+    /// Set once a name in it has been found in one letter case and not in another.
+    pub(super) tells_case_apart: AtomicBool,
+}
+
+impl Folder {
+    pub fn is_opened(&self) -> bool {
+        self.id.is_some()
+    }
+
+    /// This folder and those above it, innermost first.
+    pub fn ancestors(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        std::iter::successors(Some(self), |folder| folder.parent.as_ref())
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.join("".as_ref())
+    }
+
+    pub fn join(&self, name: &OsStr) -> PathBuf {
+        let upward = std::iter::successors(Some(self), |folder| folder.parent.as_deref()).map(|folder| &*folder.name);
+        let names: smallvec::SmallVec<[&OsStr; 16]> = std::iter::once(name).chain(upward).collect();
+        let mut path = PathBuf::with_capacity(names.iter().map(|name| name.len() + 1).sum());
+        path.extend(names.iter().rev().filter(|name| !name.is_empty()));
+        path
+    }
+
+    /// The folder `name` in this one, without a look at the disk.
+    pub fn assume(self: &Arc<Self>, name: &OsStr) -> Arc<Self> {
+        Arc::new(self.child(name))
+    }
+
+    /// Opens the directory `name`. It fails on a link.
+    pub fn enter(self: &Arc<Self>, name: &OsStr) -> io::Result<Arc<Self>> {
+        self.opened_child(name, self.open_child(name)?)
+    }
+
+    /// Opens the directory `name` and reads its entries, sorted by name.
+    pub fn list(self: &Arc<Self>, name: &OsStr) -> io::Result<(Arc<Self>, Vec<DirEntry>)> {
+        let (dir, entries) = match self.id {
+            Some(_) => platform::list(&*self.handle()?, name)?,
+            None => platform::list(&self.open_child(name)?, ".".as_ref())?,
+        };
+        // Comparing the first bytes as one number settles most pairs without a call to compare strings.
+        let mut keyed: Vec<_> = entries.into_iter().map(|entry| (first_bytes(&entry.name), entry)).collect();
+        keyed.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.name.cmp(&b.1.name)));
+        Ok((self.opened_child(name, dir)?, keyed.into_iter().map(|(_, entry)| entry).collect()))
+    }
+
+    /// Of a link itself, not of its target.
+    pub fn metadata(&self, name: &OsStr) -> io::Result<Metadata> {
+        match self.id {
+            Some(_) => self.handle()?.symlink_metadata(name),
+            None => self.join(name).symlink_metadata().map(Metadata::from_just_metadata),
+        }
+    }
+
+    /// A folder that was never opened is opened by its path. That is the folder of a single served file.
+    pub(super) fn handle(&self) -> io::Result<Arc<Dir>> {
+        let known = self.handle.lock().upgrade();
+        match (known, &self.parent, self.id) {
+            (Some(dir), ..) => Ok(dir),
+            (None, Some(parent), Some(id)) => match parent.open_child(&self.name)? {
+                dir if platform::file_id(&dir.dir_metadata()?) == id => Ok(self.keep_open(dir)),
+                _ => Err(io::Error::other("one of its directories was replaced during the call. Try again")),
+            },
+            _ => platform::open_directory(&self.path()).map(Arc::new),
+        }
+    }
+
+    /// Windows neither renames nor removes a directory while a handle on it, or in it, is open.
+    pub(super) fn close_handles(&self) {
+        self.open_handles.lock().clear();
+    }
+
+    fn child(self: &Arc<Self>, name: &OsStr) -> Self {
+        Self {
+            parent: Some(self.clone()),
+            name: name.to_owned(),
+            id: None,
+            handle: Mutex::default(),
+            open_handles: self.open_handles.clone(),
+            tells_case_apart: AtomicBool::new(false),
+        }
+    }
+
+    fn open_child(&self, name: &OsStr) -> io::Result<Dir> {
+        match self.id {
+            Some(_) => self.handle()?.open_dir_nofollow(name),
+            None => platform::open_directory(&self.join(name)),
+        }
+    }
+
+    fn opened_child(self: &Arc<Self>, name: &OsStr, dir: Dir) -> io::Result<Arc<Self>> {
+        let mut child = self.child(name);
+        child.id = Some(platform::file_id(&dir.dir_metadata()?));
+        child.keep_open(dir);
+        Ok(Arc::new(child))
+    }
+
+    fn keep_open(&self, dir: Dir) -> Arc<Dir> {
+        let dir = Arc::new(dir);
+        *self.handle.lock() = Arc::downgrade(&dir);
+        let mut open = self.open_handles.lock();
+        open.push_back(dir.clone());
+        let oldest = (open.len() > MOST_OPEN).then(|| open.pop_front());
+        // The lock goes first, so that other threads do not wait for the close.
+        drop((open, oldest));
+        dir
+    }
+}
+
+fn first_bytes(name: &OsStr) -> u64 {
+    let name = name.as_encoded_bytes();
+    let padded = || name.iter().zip((0..8).rev()).map(|(byte, place)| u64::from(*byte) << (8 * place)).sum();
+    name.first_chunk().map_or_else(padded, |bytes| u64::from_be_bytes(*bytes))
+}
