@@ -7,6 +7,15 @@
 @origin("built-in")
 permit (principal, action in [Action::"read", Action::"list"], resource);
 
+@id("palisade:parent-for-move")
+@origin("built-in")
+permit (principal, action == Action::"create", resource in Pattern::"palisade:parent-for-move");
+
+@id("palisade:gains-access")
+@origin("built-in")
+@reason("no entry may move to where more is allowed on it. A person can move it")
+forbid (principal, action == Action::"move", resource in Pattern::"palisade:gains-access");
+
 @id("palisade:outside")
 @origin("built-in")
 @reason("it is outside the served directories. list_allowed_directories shows them, and a person can add one to the server's arguments")
@@ -25,7 +34,9 @@ forbid (principal, action in Action::"write", resource in Pattern::"palisade:git
 @id("palisade:temporary")
 @origin("built-in")
 @reason("names that start with `.palisade-tmp-` are kept for unfinished writes")
-forbid (principal, action, resource in Pattern::"palisade:temporary");
+forbid (principal, action, resource in Pattern::"palisade:temporary")
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 @id("--allow-create")
 @origin("--full-access")
@@ -43,15 +54,46 @@ permit (principal, action == Action::"move", resource);
 @origin("--full-access")
 permit (principal, action == Action::"delete", resource);
 
+// ==== Client configuration ====
+
+// Changing these, or a rule source, needs `change_rules` as well as the change's own action.
+//   .claude/
+//   !.claude/worktrees/
+//   .mcp.json
+//   claude_desktop_config.json
+//   .codex/
+//   .gemini/
+//   .geminiignore
+//   .cursor/
+//   .cursorignore
+//   .opencode/
+//   opencode.json
+//   opencode.jsonc
+//   .vscode/mcp.json
+//   .vscode/settings.json
+//   .vscode/tasks.json
+//   .github/agents/
+//   .github/hooks/
+//   .github/mcp.json
+//   .windsurf/
+//   .roo/
+//   .cline/
+//   .clinerules/hooks/
+//   .kiro/
+//   !.kiro/specs/
+//   .zed/
+
 // ==== Built-in defaults ====
 
 @id("built-in:forbidden:.env")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:.env");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:.env")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("built-in:forbidden:.env.*")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:.env.*");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:.env.*")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 // built-in: `!.env.{example,sample,template,dist}` takes its paths out of the `forbidden` Patterns that it outranks.
 
@@ -59,105 +101,148 @@ forbid (principal, action, resource in Pattern::"built-in:forbidden:.env.*");
 
 @id("built-in:forbidden:id_rsa")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:id_rsa");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:id_rsa")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("built-in:forbidden:id_dsa")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:id_dsa");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:id_dsa")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("built-in:forbidden:id_ecdsa")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:id_ecdsa");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:id_ecdsa")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("built-in:forbidden:id_ed25519")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:id_ed25519");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:id_ed25519")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("built-in:forbidden:.ssh/")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:.ssh/");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:.ssh/")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("built-in:forbidden:.aws/")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:.aws/");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:.aws/")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("built-in:forbidden:.gnupg/")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:.gnupg/");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:.gnupg/")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("built-in:forbidden:.netrc")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:.netrc");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:.netrc")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("built-in:forbidden:.git-credentials")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:forbidden:.git-credentials");
+forbid (principal, action, resource in Pattern::"built-in:forbidden:.git-credentials")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("built-in:ignore:.git")
 @origin("built-in")
-forbid (principal, action, resource in Pattern::"built-in:ignore:.git");
+forbid (principal, action, resource in Pattern::"built-in:ignore:.git")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 // ==== .gitignore ====
 
 @id(".gitignore:ignore:/target/")
 @origin(".gitignore:1")
-forbid (principal, action, resource in Pattern::".gitignore:ignore:/target/");
+forbid (principal, action, resource in Pattern::".gitignore:ignore:/target/")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 @id(".gitignore:ignore:__pycache__/")
 @origin(".gitignore:2")
-forbid (principal, action, resource in Pattern::".gitignore:ignore:__pycache__/");
+forbid (principal, action, resource in Pattern::".gitignore:ignore:__pycache__/")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 @id(".gitignore:ignore:*.snap.new")
 @origin(".gitignore:3")
-forbid (principal, action, resource in Pattern::".gitignore:ignore:*.snap.new");
+forbid (principal, action, resource in Pattern::".gitignore:ignore:*.snap.new")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 // ==== AGENTS.md ====
 
 @id("AGENTS.md:read_only:/Cargo.lock")
 @origin("AGENTS.md:3")
-forbid (principal, action in Action::"write", resource in Pattern::"AGENTS.md:read_only:/Cargo.lock");
+forbid (principal, action in Action::"write", resource in Pattern::"AGENTS.md:read_only:/Cargo.lock")
+unless { resource in Pattern::"palisade:partly-open" && action == Action::"create" };
 
 @id("AGENTS.md:read_only:/LICENSE")
 @origin("AGENTS.md:4")
-forbid (principal, action in Action::"write", resource in Pattern::"AGENTS.md:read_only:/LICENSE");
+forbid (principal, action in Action::"write", resource in Pattern::"AGENTS.md:read_only:/LICENSE")
+unless { resource in Pattern::"palisade:partly-open" && action == Action::"create" };
 
 // ==== examples/shop/.gitignore ====
 
 @id("examples/shop/.gitignore:ignore:*.log")
 @origin("examples/shop/.gitignore:1")
-forbid (principal, action, resource in Pattern::"examples/shop/.gitignore:ignore:*.log");
+forbid (principal, action, resource in Pattern::"examples/shop/.gitignore:ignore:*.log")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 // ==== examples/shop/AGENTS.md ====
 
 @id("examples/shop/AGENTS.md:forbidden:secrets/**")
 @origin("examples/shop/AGENTS.md:3")
-forbid (principal, action, resource in Pattern::"examples/shop/AGENTS.md:forbidden:secrets/**");
+forbid (principal, action, resource in Pattern::"examples/shop/AGENTS.md:forbidden:secrets/**")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
 @id("examples/shop/AGENTS.md:read_only:db/schema.sql")
 @origin("examples/shop/AGENTS.md:5")
-forbid (principal, action in Action::"write", resource in Pattern::"examples/shop/AGENTS.md:read_only:db/schema.sql");
+forbid (principal, action in Action::"write", resource in Pattern::"examples/shop/AGENTS.md:read_only:db/schema.sql")
+unless { resource in Pattern::"palisade:partly-open" && action == Action::"create" };
 
 // ==== fuzz/.gitignore ====
 
 @id("fuzz/.gitignore:ignore:/target/")
 @origin("fuzz/.gitignore:1")
-forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/target/");
+forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/target/")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 @id("fuzz/.gitignore:ignore:/corpus/")
 @origin("fuzz/.gitignore:2")
-forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/corpus/");
+forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/corpus/")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 @id("fuzz/.gitignore:ignore:/artifacts/")
 @origin("fuzz/.gitignore:3")
-forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/artifacts/");
+forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/artifacts/")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 @id("fuzz/.gitignore:ignore:/coverage/")
 @origin("fuzz/.gitignore:4")
-forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/coverage/");
+forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/coverage/")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 @id("fuzz/.gitignore:ignore:/Cargo.lock")
 @origin("fuzz/.gitignore:5")
-forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/Cargo.lock");
+forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/Cargo.lock")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
 // ==== .palisade/policies/contract.cedar ====
 
