@@ -144,9 +144,35 @@ unless { resource in Pattern::"palisade:passage" && action in [Action::"list", A
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.git-credentials")
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
+@id("built-in:forbidden:.envrc")
+@origin("built-in")
+forbid (principal, action, resource in Pattern::"built-in:forbidden:.envrc")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+
+@id("built-in:forbidden:.pypirc")
+@origin("built-in")
+forbid (principal, action, resource in Pattern::"built-in:forbidden:.pypirc")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+
+@id("built-in:forbidden:.pgpass")
+@origin("built-in")
+forbid (principal, action, resource in Pattern::"built-in:forbidden:.pgpass")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+
+@id("built-in:forbidden:*.tfstate")
+@origin("built-in")
+forbid (principal, action, resource in Pattern::"built-in:forbidden:*.tfstate")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+
+@id("built-in:forbidden:*.tfstate.backup")
+@origin("built-in")
+forbid (principal, action, resource in Pattern::"built-in:forbidden:*.tfstate.backup")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+
 @id("built-in:ignore:.git")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:ignore:.git")
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
@@ -156,6 +182,7 @@ unless { resource in Pattern::"palisade:disposable" && action == Action::"delete
 @id(".gitignore:ignore:/target/")
 @origin(".gitignore:1")
 forbid (principal, action, resource in Pattern::".gitignore:ignore:/target/")
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
@@ -163,6 +190,7 @@ unless { resource in Pattern::"palisade:disposable" && action == Action::"delete
 @id(".gitignore:ignore:__pycache__/")
 @origin(".gitignore:2")
 forbid (principal, action, resource in Pattern::".gitignore:ignore:__pycache__/")
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
@@ -170,6 +198,7 @@ unless { resource in Pattern::"palisade:disposable" && action == Action::"delete
 @id(".gitignore:ignore:*.snap.new")
 @origin(".gitignore:3")
 forbid (principal, action, resource in Pattern::".gitignore:ignore:*.snap.new")
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
@@ -191,6 +220,7 @@ unless { resource in Pattern::"palisade:partly-open" && action == Action::"creat
 @id("examples/shop/.gitignore:ignore:*.log")
 @origin("examples/shop/.gitignore:1")
 forbid (principal, action, resource in Pattern::"examples/shop/.gitignore:ignore:*.log")
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
@@ -212,6 +242,7 @@ unless { resource in Pattern::"palisade:partly-open" && action == Action::"creat
 @id("fuzz/.gitignore:ignore:/target/")
 @origin("fuzz/.gitignore:1")
 forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/target/")
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
@@ -219,6 +250,7 @@ unless { resource in Pattern::"palisade:disposable" && action == Action::"delete
 @id("fuzz/.gitignore:ignore:/corpus/")
 @origin("fuzz/.gitignore:2")
 forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/corpus/")
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
@@ -226,6 +258,7 @@ unless { resource in Pattern::"palisade:disposable" && action == Action::"delete
 @id("fuzz/.gitignore:ignore:/artifacts/")
 @origin("fuzz/.gitignore:3")
 forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/artifacts/")
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
@@ -233,6 +266,7 @@ unless { resource in Pattern::"palisade:disposable" && action == Action::"delete
 @id("fuzz/.gitignore:ignore:/coverage/")
 @origin("fuzz/.gitignore:4")
 forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/coverage/")
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
@@ -240,6 +274,7 @@ unless { resource in Pattern::"palisade:disposable" && action == Action::"delete
 @id("fuzz/.gitignore:ignore:/Cargo.lock")
 @origin("fuzz/.gitignore:5")
 forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/Cargo.lock")
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };

@@ -2,10 +2,11 @@
 // Every exception is a fact about the request, which Palisade gives Cedar as a Pattern too:
 //
 //   passage      a hidden directory on the way to something that a `!` pattern lifts
-//   partly-open  the same for a read-only directory
+//   partly-open  the same for a directory that may not be changed
 //   moves-along  an entry of a directory that is being moved
 //   disposable   a cache inside a directory that is being deleted
-//   named        an ignored path that the call names, or one inside it
+//   named        a hidden path that the call names, or one inside it
+//   on-request   a path that a `read_on_request` pattern covers
 //   at-fault     the very rule file that has the mistake
 
 @id("forbidden")
@@ -16,13 +17,19 @@ unless { resource in Pattern::"palisade:passage" && action in [Action::"list", A
 forbid (principal, action in Action::"write", resource in ?resource)
 unless { resource in Pattern::"palisade:partly-open" && action == Action::"create" };
 
+@id("ask_before_change")
+forbid (principal, action in Action::"write", resource in ?resource)
+unless { resource in Pattern::"palisade:partly-open" && action == Action::"create" };
+
 @id("ignore")
 forbid (principal, action, resource in ?resource)
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
-@id("readable by name")
+// Under --read-ignored, `ignore` patterns take this form too.
+@id("read_on_request")
 forbid (principal, action, resource in ?resource)
 unless { resource in Pattern::"palisade:named" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }

@@ -24,6 +24,11 @@ pub struct Control {
 }
 
 impl Control {
+    /// For a command that a person waits for, and can interrupt.
+    pub fn unlimited() -> Self {
+        Self { deadline: (Instant::now() + Duration::from_secs(u32::MAX.into())).into(), ..Self::default() }
+    }
+
     pub fn quick() -> Self {
         Self { is_quick: true, ..Self::default() }
     }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use palisade::policy::{FileKind, Filter, FolderFiles, Ignored, RuleFile, RuleKind, Scope, frontmatter};
+use palisade::policy::{FileKind, Filter, FolderFiles, Ignored, Origin, RuleFile, RuleKind, Scope, frontmatter};
 use palisade::sandbox::Kind;
 use serde_json::Value;
 
@@ -23,15 +23,18 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn compile(kind: FileKind, text: &[u8]) -> RuleFile {
-    RuleFile::compile(kind, "rules", "rules".as_ref(), Ok(text), Ignored::Refused)
+    let (path, folder) = ("/app/rules".as_ref(), "/app".as_ref());
+    RuleFile::compile(
+        Origin { kind, label: "rules", path, folder, ignores_case: false, ignored: Ignored::Refused },
+        Ok(text),
+    )
 }
 
 fn check_file(file: &[u8]) {
     let parsed = frontmatter::parse(file);
     assert!(parsed.is_ok() || compile(FileKind::Agents, file).mistake.is_some(), "a mistake must fail closed");
     assert!(compile(FileKind::Gitignore, file).mistake.is_none(), "git forgives every line");
-    // The guard on rule changes looks only at the start of a file.
-    assert!(parsed == Ok(None) || frontmatter::may_start(&file[..file.len().min(512)]), "the guard misses these rules");
+    assert!(frontmatter::parse_personal(file).is_ok() || compile(FileKind::User, file).mistake.is_some());
     if let Ok(text) = str::from_utf8(file)
         && !text.contains('\r')
     {

@@ -29,6 +29,7 @@ impl Session<'_> {
         let in_both = before.by_root.iter().filter_map(|(root, was)| Some((*root, was, after.under(*root)?)));
         let roots = in_both.clone().map(|(root, ..)| Some(root)).filter(|_| before.by_root.len() > 1);
         let tools = if any_policy(|inputs| inputs.tool) { &store.flags.tools[..] } else { &[self.tool] };
+        let (before, after) = (&self.as_named(before.clone()), &self.as_named(after.clone()));
         let along = (before.clone().with_its_directory(), after.clone().with_its_directory());
         let alone = Action::ALL.map(|action| (action, before, after));
         let with_directory = [Action::Move, Action::Delete].map(|action| (action, &along.0, &along.1));

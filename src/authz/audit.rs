@@ -99,9 +99,9 @@ impl Session<'_> {
             json!({
                 // The log may lie where the agent can read it, so a hidden path is only given as the call knew it.
                 "path": if record.is_visible { Some(self.authorizer.roots().shown(&record.path)) } else { record.shown.clone() },
-                "action": record.action,
-                "verdict": verdict(record.decision.allowed),
-                "policies": record.decision.reasons.iter().map(|reason| printable::name(&reason.id)).collect::<Vec<_>>(),
+                "action": record.ruling.action,
+                "verdict": verdict(record.ruling.decision.allowed),
+                "policies": record.ruling.decision.reasons.iter().map(|reason| printable::name(&reason.id)).collect::<Vec<_>>(),
             })
         };
         let line = json!({
@@ -109,7 +109,7 @@ impl Session<'_> {
             "time": format!("{:.3}", jiff::Timestamp::now()),
             "agent": printable::name(&self.authorizer.flags().agent),
             "tool": self.tool,
-            "verdict": verdict(named().all(|record| record.decision.allowed)),
+            "verdict": verdict(named().all(|record| record.ruling.decision.allowed)),
             "outcome": outcome,
             "decisions": named().map(entry).collect::<Vec<_>>(),
             "changes": *self.trace.changes.lock(),

@@ -1,8 +1,10 @@
 //! The one function that judges a plan. Every tool, `explain`, the policy commands and the audit log go through it.
 
+use std::sync::Arc;
+
 use super::locate::Located;
 use super::tree::{Tree, TreeJob};
-use super::{Deletion, Expects, Operation, Permit, Plan, Refusal, Session, Target};
+use super::{Deletion, Denial, Expects, Operation, Permit, Plan, Refusal, Session, Target};
 use crate::policy::{Action, Facts, Rules};
 use crate::printable;
 use crate::sandbox::{Kind, LastLink};
@@ -27,17 +29,14 @@ impl<'a> Session<'a> {
     pub fn authorize(&self, plan: &Plan<'_>) -> Result<Permit<'a>, Refusal> {
         let lock = plan.is_to_apply.then(|| self.authorizer.lock.acquire(self.control)).transpose();
         let lock = lock.map_err(|stopped| Refusal::failed("finish", self.tool, &stopped))?;
-        if lock.is_some() {
-            *self.snapshot.lock() = self.authorizer.tracker.current();
-        }
-        let rules = self.rules();
+        let rules = if lock.is_some() { self.refresh_rules() } else { self.rules() };
 
         // 1. Each path that the plan names needs its own action.
         let named = plan.operations.iter().map(|(target, operation)| self.judge_named(&rules, target, operation));
         let mut steps = named.collect::<Result<Vec<Step<'_>>, _>>()?;
 
         // 2. Policies, client configuration and git directories need `change_rules` as well, whatever the change.
-        let linked_folders = self.linked_folders_for(&rules, &steps)?;
+        let linked_folders = if plan.is_first_look { Arc::default() } else { self.linked_folders_for(&rules, &steps)? };
         self.judge_guarded_paths(&rules, &steps, &linked_folders)?;
 
         // 3. The plan must make sense: a file to edit exists, a destination does not.
@@ -61,8 +60,11 @@ impl<'a> Session<'a> {
         target: &Target,
         operation: &'p Operation<'p>,
     ) -> Result<Step<'p>, Refusal> {
-        let located = self.locate_for(rules, target, operation);
-        let require = |action: Action| self.require(self.rule(&located, action), action.name(), &located.shown);
+        let mut located = self.locate_for(rules, target, operation);
+        if located.end.parent.folder.ancestors().any(|folder| self.may_be_newer_than_rules(folder)) {
+            located = self.locate_for(&self.refresh_rules(), target, operation);
+        }
+        let require = |action: Action| self.require(self.rule(&located, action), action.name(), &located);
         let mut destination = None;
         match operation {
             Operation::Read => require(Action::Read)?,
@@ -95,7 +97,7 @@ impl<'a> Session<'a> {
         if !ruling.decision.allowed && file.exists && !self.rule(file, Action::List).decision.allowed {
             ruling = Some(self.rule(file, Action::Create)).filter(|create| !create.decision.allowed).unwrap_or(ruling);
         }
-        self.require(ruling, "write", &file.shown)
+        self.require(ruling, "write", file)
     }
 
     fn judge_destination(
@@ -107,10 +109,10 @@ impl<'a> Session<'a> {
     ) -> Result<Located, Refusal> {
         let destination = self.locate(rules, to, LastLink::Keep, from.end.kind);
         let verb = if action == Action::Move { "move to" } else { "copy to" };
-        self.require(self.rule(&destination, action), verb, &destination.shown)?;
+        self.require(self.rule(&destination, action), verb, &destination)?;
         for parent in destination.missing_parents.iter().filter(|_| action == Action::Move) {
             let parent = parent.clone().with(Facts::PARENT_FOR_MOVE);
-            self.require(self.ruling(&parent, Action::Create), verb, &destination.shown)?;
+            self.require(self.ruling(&parent, Action::Create), verb, &destination)?;
         }
         Ok(destination)
     }
@@ -121,7 +123,11 @@ impl<'a> Session<'a> {
             return Ok(());
         }
         let ruling = self.ruling_on_tool();
-        if ruling.decision.allowed { Ok(()) } else { self.require(ruling, "use", self.tool) }
+        if ruling.decision.allowed {
+            return Ok(());
+        }
+        self.record(self.tool, &ruling, &ruling.entry);
+        Err(Denial::new(format!("use {}", self.tool), ruling, false).into())
     }
 }
 

@@ -83,14 +83,26 @@ impl<'s> Comparison<'s> {
 
     /// Says whether any pattern differs.
     fn compare_owner(&mut self, owner: &Owner) -> Result<bool, Refusal> {
-        let files = |rules: &Rules<'_>| -> Vec<FolderFiles> {
-            match owner {
-                Owner::Root(id) => rules.root(*id).files_above.iter().map(|(_, files)| files.clone()).collect(),
-                Owner::Folder(folder) => rules.inside(folder).scopes.iter().map(|scope| scope.files.clone()).collect(),
-            }
+        let folder = match owner {
+            Owner::Folder(folder) => folder,
+            Owner::Root(id) => return self.compare_above(*id),
         };
-        let mut pairs = files(self.before).into_iter().zip(files(self.after));
-        pairs.try_fold(false, |differs, (before, after)| Ok(self.compare_files(&before, &after)? || differs))
+        let (before, after) = (self.before.inside(folder), self.after.inside(folder));
+        let mut pairs = before.scopes.iter().zip(&after.scopes);
+        pairs
+            .try_fold(false, |differs, (before, after)| Ok(self.compare_files(&before.files, &after.files)? || differs))
+    }
+
+    fn compare_above(&mut self, root: RootId) -> Result<bool, Refusal> {
+        let (before, after, mut any_differs) = (self.before.root(root), self.after.root(root), false);
+        for ((directory, before), (_, after)) in before.files_above.iter().zip(&after.files_above) {
+            let differs = self.compare_files(before, after)?;
+            if differs && self.before.store.roots.holding(directory).is_none() {
+                self.require_rule_change("its patterns cover paths that are not served")?;
+            }
+            any_differs |= differs;
+        }
+        Ok(any_differs)
     }
 
     /// Any change to an AGENTS.md counts, since its rules also hold for paths that do not exist. An ignore file is
@@ -99,8 +111,8 @@ impl<'s> Comparison<'s> {
         if after.has_cache_tag && !before.has_cache_tag {
             self.require_rule_change("it would let ignored files be deleted")?;
         }
-        let mut differs = before.is_repository != after.is_repository;
-        for kind in FileKind::ALL {
+        let mut differs = before.repository.is_some() != after.repository.is_some();
+        for kind in FileKind::OF_A_FOLDER {
             let of_kind =
                 |found: &FolderFiles| found.files.iter().find(|it| it.kind == kind && it.says_anything()).cloned();
             let (was, is) = (of_kind(before), of_kind(after));
@@ -150,6 +162,9 @@ impl<'s> Comparison<'s> {
         let stopped = |stopped| Refusal::failed("finish", self.session.tool, &stopped);
         self.session.control.advance(entries.len()).map_err(stopped)?;
         let inside_after = self.after.enter(after, inside.folder.clone(), Present::among(&entries));
+        if inside_after.mistakes().count() > inside.mistakes().count() {
+            self.require_rule_change("it would leave a rule file broken")?;
+        }
         let loses_entries = self.after.overlay().is_some_and(|overlay| overlay.changes_names_in(&before.path()));
         for entry in entries {
             let before = inside.entry(entry.name.clone(), entry.kind);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::locate::Located;
 use super::request::Request;
 use super::{Denial, Refusal, Session};
 use crate::policy::{Action, DirRules, Entry, Facts, PathFacts, PolicyInputs, Statement};
@@ -75,10 +76,16 @@ impl Session<'_> {
         Ruling { entry: entry.clone(), action, decision, decided_by }
     }
 
-    /// Records a ruling on `shown`. A denial says that the agent cannot `verb` it.
-    pub(super) fn require(&self, ruling: Ruling, verb: &str, shown: &str) -> Result<(), Refusal> {
-        self.record(shown, &ruling, &ruling.entry);
-        if ruling.decision.allowed { Ok(()) } else { Err(Denial::new(format!("{verb} {shown}"), ruling).into()) }
+    /// Records a ruling on a path that the call names. A denial says that the agent cannot `verb` it.
+    pub(super) fn require(&self, ruling: Ruling, verb: &str, located: &Located) -> Result<(), Refusal> {
+        self.record(&located.shown, &ruling, &ruling.entry);
+        if ruling.decision.allowed {
+            return Ok(());
+        }
+        // Where a link leads may be a name that the agent must not learn.
+        let is_spelled = located.spellings.first().is_none_or(|first| first.path() == ruling.entry.path());
+        let may_name_path = is_spelled || self.allows(&ruling.entry, Action::List);
+        Err(Denial::new(format!("{verb} {}", located.shown), ruling, may_name_path).into())
     }
 
     /// Any denial wins. With `only_root`, the entry's other roots are left out.
@@ -118,7 +125,7 @@ impl Session<'_> {
         action: Action,
         tool: &'static str,
     ) -> Arc<Decision> {
-        let (store, facts) = (self.authorizer.store(), &PathFacts { facts, ..PathFacts::default() });
+        let (store, facts) = (self.authorizer.store(), &PathFacts::of(facts));
         cached(&Request { store, layer: &self.authorizer.outside, entry, facts, action, tool })
     }
 }

@@ -8,11 +8,13 @@ use crate::printable;
 
 /// Cedar said no.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("Denied: cannot {attempt}: {}.", ruling.decision.why_not(ruling.action))]
+#[error("Denied: cannot {attempt}: {}.", ruling.why_not(*may_name_path))]
 pub struct Denial {
     /// What cannot be done, such as `read secrets/key`.
     attempt: String,
     pub ruling: Ruling,
+    /// False where the entry that was denied is one whose name the agent must not learn.
+    may_name_path: bool,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -25,8 +27,8 @@ pub enum Refusal {
 }
 
 impl Denial {
-    pub(super) fn new(attempt: String, ruling: Ruling) -> Self {
-        Self { attempt, ruling }
+    pub(super) fn new(attempt: String, ruling: Ruling, may_name_path: bool) -> Self {
+        Self { attempt, ruling, may_name_path }
     }
 }
 
@@ -52,17 +54,20 @@ impl Decision {
             (None, None) => format!("needs {}", action.flag().unwrap_or("a policy")),
         }
     }
+}
 
+impl Ruling {
     /// The reason for a denial, as the end of a sentence.
-    pub fn why_not(&self, action: Action) -> String {
-        match (&self.error, self.reasons.first()) {
+    pub fn why_not(&self, may_name_path: bool) -> String {
+        let action = self.action;
+        match (&self.decision.error, self.decision.reasons.first()) {
             // Cedar's message may quote the attributes of a hidden path, so it goes only to people.
             (Some(_), failed) => {
                 let policy =
                     failed.map_or_else(|| "a policy".into(), |failed| format!("the policy at {}", failed.origin));
                 format!("{policy} failed to evaluate. A person can see why with `palisade explain`, and fix it")
             }
-            (None, Some(statement)) => objection(statement, action),
+            (None, Some(statement)) => objection(statement, self, may_name_path),
             (None, None) => format!(
                 "no flag or policy permits `{}`. A person can start the server with {}",
                 action.name(),
@@ -72,7 +77,7 @@ impl Decision {
     }
 }
 
-fn objection(statement: &Statement, action: Action) -> String {
+fn objection(statement: &Statement, ruling: &Ruling, may_name_path: bool) -> String {
     let origin = &statement.origin;
     match &statement.cause {
         Cause::Mistake { mistake, .. } => {
@@ -80,19 +85,26 @@ fn objection(statement: &Statement, action: Action) -> String {
         }
         Cause::Pattern { kind, pattern, ignored } => {
             let state = match kind {
-                RuleKind::Forbidden => "forbidden",
-                RuleKind::Ignore => "ignored",
-                RuleKind::ReadOnly => "made read-only",
+                RuleKind::Forbidden => "is forbidden",
+                RuleKind::ReadOnRequest => "is only to be read on request",
+                RuleKind::Ignore => "is ignored",
+                RuleKind::ReadOnly => "is made read-only",
+                RuleKind::AskBeforeChange => "is kept for changes that a person approves",
             };
-            let by_name = *kind == RuleKind::Ignore
-                && *ignored == Ignored::Refused
-                && matches!(action, Action::Read | Action::List);
-            format!(
-                "it is {state} by `{}` ({origin}). A person can lift that with a `!` pattern under `{}` in AGENTS.md{}",
-                printable::excerpt(pattern),
-                kind.name(),
-                if by_name { ", or start the server with --read-ignored" } else { "" }
-            )
+            let way_out = match ruling.how_to_lift() {
+                Some(changes) if may_name_path => format!("A person can lift that by {changes}"),
+                Some(_) => "`palisade explain` shows a person how to lift that".into(),
+                None => "A person can remove that pattern".into(),
+            };
+            let only_ignored = ruling
+                .decision
+                .reasons
+                .iter()
+                .all(|it| matches!(it.cause, Cause::Pattern { kind: RuleKind::Ignore, .. }));
+            let by_flag =
+                only_ignored && *ignored == Ignored::Refused && matches!(ruling.action, Action::Read | Action::List);
+            let flag = if by_flag { ". Starting the server with --read-ignored does it too" } else { "" };
+            format!("it {state} by `{}` ({origin}). {way_out}{flag}", printable::excerpt(pattern))
         }
         Cause::Written(_) => {
             match statement.as_written().and_then(|policy| policy.annotation("reason")).map(printable::excerpt) {

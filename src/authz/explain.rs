@@ -38,7 +38,7 @@ impl Session<'_> {
 
     /// The request behind a ruling, for the Cedar command line.
     pub fn bundle(&self, Ruling { entry, action, decided_by, .. }: &Ruling) -> Result<Bundle, String> {
-        let outside = PathFacts { facts: Facts::OUTSIDE, ..PathFacts::default() };
+        let outside = PathFacts::of(Facts::OUTSIDE);
         let facts = decided_by.and_then(|by| entry.under(by.root)).unwrap_or(&outside);
         let layer = decided_by.map_or(&self.authorizer.outside, |by| &entry.parent.root(by.root).layers[by.layer]);
         let request = Request { store: self.authorizer.store(), layer, entry, facts, action: *action, tool: self.tool };

@@ -16,14 +16,18 @@ pub struct Listing {
     pub mistakes: Vec<String>,
 }
 
-/// A call that names an ignored directory names all in it.
+/// A call that names a hidden directory names all in it, but for a `.git`.
 pub(super) fn children<'r>(
     directory: &Entry,
     inside: &'r Arc<DirRules>,
     entries: Vec<DirEntry>,
 ) -> impl Iterator<Item = Entry> + use<'r> {
     let named = if directory.has(Facts::NAMED) { Facts::NAMED } else { Facts::empty() };
-    entries.into_iter().map(move |entry| inside.entry(entry.name, entry.kind).with(named))
+    let is_in_git = directory.has(Facts::GIT);
+    entries.into_iter().map(move |entry| match inside.entry(entry.name, entry.kind) {
+        child if named.is_empty() || child.has(Facts::GIT) != is_in_git => child,
+        child => child.with(named),
+    })
 }
 
 impl Session<'_> {
@@ -31,7 +35,11 @@ impl Session<'_> {
         if !directory.exists() {
             return Err(io::ErrorKind::NotFound.into());
         }
-        let (inside, entries) = self.rules().open(&directory.entry)?;
+        let (mut inside, mut entries) = self.rules().open(&directory.entry)?;
+        if self.may_be_newer_than_rules(&inside.folder) {
+            let rules = self.refresh_rules();
+            (inside, entries) = rules.open(&rules.entry_at(&directory.path()).ok_or(io::ErrorKind::NotFound)?)?;
+        }
         let mistakes = inside.mistakes().filter_map(|it| Some(format!("{}: {}", it.origin, it.as_mistake()?)));
         let mut listing =
             Listing { mistakes: mistakes.collect(), entries: Vec::with_capacity(entries.len()), hidden: 0 };

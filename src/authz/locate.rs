@@ -78,9 +78,10 @@ impl Session<'_> {
         }
     }
 
-    /// Only an ignored path under `--read-ignored` gets the fact, so that the others keep sharing their decisions.
+    /// Only a path that can be read by name gets the fact, so that the others keep sharing their decisions.
     pub(super) fn as_named(&self, entry: Entry) -> Entry {
-        let may_matter = self.authorizer.flags().ignored == Ignored::ReadableByName && entry.is(RuleKind::Ignore);
+        let may_matter = entry.has(Facts::ON_REQUEST)
+            || (self.authorizer.flags().ignored == Ignored::ReadableByName && entry.is(RuleKind::Ignore));
         if may_matter { entry.with(Facts::NAMED) } else { entry }
     }
 

@@ -12,6 +12,7 @@ mod decide;
 mod denial;
 mod explain;
 mod imports;
+mod lifting;
 mod listing;
 mod locate;
 mod permit;
@@ -22,6 +23,7 @@ mod trace;
 mod tree;
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
@@ -35,7 +37,7 @@ pub use self::request::Bundle;
 pub use self::tree::Node;
 use crate::control::Control;
 use crate::policy::{Action, Flags, PolicyLayer, Rules, Snapshot, Store, Tracker};
-use crate::sandbox::{ChangeLock, Roots, Watcher};
+use crate::sandbox::{ChangeLock, Folder, Roots, Watcher};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tracing {
@@ -60,6 +62,7 @@ pub struct Session<'a> {
     pub control: &'a Control,
     /// `context.tool`
     tool: &'static str,
+    started: SystemTime,
     snapshot: Mutex<Arc<Snapshot>>,
     trace: trace::Trace,
 }
@@ -77,8 +80,8 @@ impl Authorizer {
     }
 
     pub fn session<'a>(&'a self, tool: &'static str, control: &'a Control) -> Session<'a> {
-        let snapshot = Mutex::new(self.tracker.current());
-        Session { authorizer: self, control, tool, snapshot, trace: trace::Trace::default() }
+        let (started, snapshot) = (SystemTime::now(), Mutex::new(self.tracker.current()));
+        Session { authorizer: self, control, tool, started, snapshot, trace: trace::Trace::default() }
     }
 
     pub fn store(&self) -> &Store {
@@ -97,6 +100,18 @@ impl Authorizer {
 impl<'a> Session<'a> {
     pub fn rules(&self) -> Rules<'a> {
         Rules { snapshot: self.snapshot.lock().clone(), store: self.authorizer.store(), control: self.control }
+    }
+
+    fn refresh_rules(&self) -> Rules<'a> {
+        *self.snapshot.lock() = self.authorizer.tracker.current();
+        self.rules()
+    }
+
+    /// Whether a directory may have been moved to its place after this call read the rules above it. Another call may
+    /// have added a rule for that place first, so they must then be read again.
+    fn may_be_newer_than_rules(&self, folder: &Folder) -> bool {
+        const CLOCK_TICK: Duration = Duration::from_millis(10);
+        folder.changed.is_some_and(|changed| changed + CLOCK_TICK > self.started)
     }
 
     /// Whether a flag or a `--policy` permit covers the action anywhere. It chooses the tools to list, and opens nothing.

@@ -156,7 +156,7 @@ impl Session<'_> {
 
     #[expect(clippy::expect_used, reason = "the plan has one operation")]
     fn permit_one<A>(&self, target: Target, operation: Operation<'_>) -> Result<Permitted<A>, Refusal> {
-        let permit = self.authorize(&Plan::to_judge([(target, operation)]))?;
+        let permit = self.authorize(&Plan { is_first_look: true, ..Plan::to_judge([(target, operation)]) })?;
         let Located { shown, missing_parents, end, found, .. } = permit.first.expect("its step");
         let (metadata, nearest) =
             (found.ok().and_then(|found| found.metadata), missing_parents.first().map(Entry::place));

@@ -40,21 +40,15 @@ pub enum Deletion {
     Anything,
 }
 
-/// The new content of a file. Most writes are judged by its first bytes alone.
+/// The new content of a file. Only that of a rule source or of Markdown is looked at.
 pub trait Content: Sync {
     /// Up to `most` bytes from its start.
     fn start(&self, most: usize) -> io::Result<Cow<'_, [u8]>>;
-
-    fn size(&self) -> io::Result<u64>;
 }
 
 impl Content for Text {
     fn start(&self, most: usize) -> io::Result<Cow<'_, [u8]>> {
         Ok(Cow::Borrowed(self.bytes().get(..most).unwrap_or(self.bytes())))
-    }
-
-    fn size(&self) -> io::Result<u64> {
-        Ok(self.bytes().len() as u64)
     }
 }
 
@@ -82,11 +76,13 @@ pub struct Plan<'a> {
     pub(super) operations: Vec<(Target, Operation<'a>)>,
     /// False for a dry run, a question and a read. Their permits hold no change.
     pub(super) is_to_apply: bool,
+    /// The same write is judged again with its content, so the search for links to it can wait.
+    pub(super) is_first_look: bool,
 }
 
 impl<'a> Plan<'a> {
     pub fn to_apply(operations: impl IntoIterator<Item = (Target, Operation<'a>)>) -> Self {
-        Self { operations: operations.into_iter().collect(), is_to_apply: true }
+        Self { operations: operations.into_iter().collect(), is_to_apply: true, is_first_look: false }
     }
 
     pub fn to_judge(operations: impl IntoIterator<Item = (Target, Operation<'a>)>) -> Self {

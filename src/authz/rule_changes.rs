@@ -5,7 +5,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,8 +12,10 @@ use super::authorize::Step;
 use super::comparison::{Comparison, Owner};
 use super::locate::Located;
 use super::tree::{TreeJob, TreePass};
-use super::{Content, Denial, Operation, Refusal, Session, imports};
-use crate::policy::{Action, DirRules, Entry, Overlay, Planned, Present, RULE_FILE_LIMIT, Rules, Source, frontmatter};
+use super::{Content, Denial, Operation, Refusal, Session};
+use crate::policy::{
+    Action, DirRules, Entry, Facts, LinkedFolder, Overlay, Planned, Present, RULE_FILE_LIMIT, Rules, Source,
+};
 use crate::sandbox::{Kind, names};
 
 pub(super) const CHANGES_RULES: &str = "it changes the rules in a file's frontmatter";
@@ -48,44 +49,17 @@ impl Effect<'_> {
     fn failed(&self, problem: &dyn std::fmt::Display) -> Refusal {
         Refusal::failed("check", &self.located.shown, problem)
     }
-
-    /// Whether it could matter to a folder that is not on its way, through a link there or a `.git` file. An edit that
-    /// keeps the frontmatter, and the file on its side of the size limit, cannot, unless it is in a git directory.
-    fn may_reach_elsewhere(&self) -> io::Result<bool> {
-        match self.result {
-            _ if self.located.end.parent.may_be_git_directory => Ok(true),
-            NewState::Written(None) => Ok(false),
-            NewState::Written(Some(new)) if self.located.exists => {
-                let old = &self.located.end;
-                let is_too_large = |size: u64| size > RULE_FILE_LIMIT as u64;
-                Ok(is_too_large(new.size()?) != is_too_large(old.place().metadata()?.len())
-                    || frontmatter::rules_in(|most| new.start(most))?
-                        != frontmatter::rules_in(|most| start_of(old, most))?)
-            }
-            _ => Ok(true),
-        }
-    }
-}
-
-/// Up to `most` bytes of a file as it is now.
-pub(super) fn start_of(file: &Entry, most: usize) -> io::Result<Cow<'static, [u8]>> {
-    let mut bytes = Vec::with_capacity(most.min(4096));
-    file.place().open()?.take(most as u64).read_to_end(&mut bytes)?;
-    Ok(bytes.into())
 }
 
 impl Session<'_> {
-    /// The folders whose rules come from elsewhere, if the plan could touch what they come from.
+    /// The folders whose rules come from elsewhere, for a plan that changes anything.
     pub(super) fn linked_folders_for(
         &self,
         rules: &Rules<'_>,
         steps: &[Step<'_>],
-    ) -> Result<Arc<[Arc<DirRules>]>, Refusal> {
-        // A file that cannot be read might hold anything.
-        match effects(steps).find(|effect| effect.may_reach_elsewhere().unwrap_or(true)) {
-            Some(effect) => self.authorizer.tracker.linked_folders(rules).map_err(|stopped| effect.failed(&stopped)),
-            None => Ok(Arc::default()),
-        }
+    ) -> Result<Arc<[LinkedFolder]>, Refusal> {
+        let Some(effect) = effects(steps).next() else { return Ok(Arc::default()) };
+        self.authorizer.tracker.linked_folders(rules).map_err(|stopped| effect.failed(&stopped))
     }
 
     /// Each source that a change at `path`, in or below `directory`, touches, with the owner of the rules that it feeds.
@@ -93,20 +67,22 @@ impl Session<'_> {
         &self,
         rules: &Rules<'_>,
         (directory, path): (&Arc<DirRules>, &Path),
-        linked: &[Arc<DirRules>],
+        linked: &[LinkedFolder],
         mut visit: impl FnMut(Owner, &Source),
     ) {
         let path = names::fold_path(path);
+        let is_touched = |source: &&Source| source.is_touched_by(&path);
         for root in self.authorizer.roots().ids().map(|id| rules.root(id)) {
-            let touched = root.sources.iter().chain(rules.client_sources(&root)).filter(|it| it.is_touched_by(&path));
-            touched.for_each(|source| visit(Owner::Root(root.id), source));
+            root.sources.iter().filter(is_touched).for_each(|source| visit(Owner::Root(root.id), source));
         }
-        let on_the_way = std::iter::successors(Some(directory), |directory| directory.parent.as_ref());
-        for directory in on_the_way.chain(linked) {
-            let sources = directory.scopes.iter().take(1).flat_map(|scope| &scope.files.sources);
-            sources
-                .filter(|it| it.is_touched_by(&path))
-                .for_each(|it| visit(Owner::Folder(directory.folder.clone()), it));
+        for directory in std::iter::successors(Some(directory), |directory| directory.parent.as_ref()) {
+            directory
+                .sources()
+                .filter(is_touched)
+                .for_each(|source| visit(Owner::Folder(directory.folder.clone()), source));
+        }
+        for LinkedFolder { folder, sources } in linked {
+            sources.iter().filter(is_touched).for_each(|source| visit(Owner::Folder(folder.clone()), source));
         }
     }
 
@@ -114,7 +90,7 @@ impl Session<'_> {
         &self,
         rules: &Rules<'_>,
         steps: &[Step<'_>],
-        linked: &[Arc<DirRules>],
+        linked: &[LinkedFolder],
     ) -> Result<(), Refusal> {
         for Effect { located: Located { spellings, end, shown, .. }, result } in effects(steps) {
             let mut why = spellings.iter().chain([end]).find_map(Entry::guarded_because);
@@ -137,7 +113,7 @@ impl Session<'_> {
         &self,
         rules: &Rules<'_>,
         steps: &[Step<'_>],
-        linked: &[Arc<DirRules>],
+        linked: &[LinkedFolder],
     ) -> Result<usize, Refusal> {
         let (mut planned, mut owners, mut case_matters) = (Vec::new(), BTreeMap::new(), false);
         for effect in effects(steps) {
@@ -146,17 +122,19 @@ impl Session<'_> {
                 touched.push(Owner::Folder(entry.parent.folder.clone()));
                 case_matters |= !Present::NAMES.iter().any(|name| entry.name == *name);
             }
+            let mut linked_from = Vec::new();
             let first_new = missing_parents.first().unwrap_or(end).path();
             self.for_each_touched(rules, (&end.parent, &first_new), linked, |owner, source| {
+                linked_from.push(owner.key(rules).0);
                 touched.push(owner);
                 case_matters |= !source.path.starts_with(end.path());
             });
             let result = match effect.result {
                 NewState::Written(None) => continue,
                 NewState::Written(Some(content)) => {
-                    let adds_imports = self.adds_imports(rules, effect.located, content, !touched.is_empty());
-                    if adds_imports.map_err(|error| effect.failed(&error))? {
-                        self.require_rule_change(end, end, &effect.located.shown, imports::IMPORTS)?;
+                    let import = self.import_in_write(rules, (effect.located, linked_from), content);
+                    if let Some(why) = import.map_err(|error| effect.failed(&error))? {
+                        self.require_rule_change(end, end, &effect.located.shown, &why)?;
                     }
                     // No rule depends on the content of any other file.
                     let bytes =
@@ -188,7 +166,14 @@ impl Session<'_> {
             return Ok(());
         };
         let arrived = after.inside(&to.end.parent.folder).entry(to.end.name.clone(), to.end.kind);
-        TreePass { session: self, rules: after, job, top: &step.target }.judge_arrival(&tree.top, &arrived)
+        let (top, tops) = (&step.target, (step.target.end.path(), to.end.path()));
+        TreePass { session: self, rules: after, job, top }.judge_arrival(&tree.top, &arrived, (&tops.0, &tops.1))?;
+        let brings_hidden_files =
+            job == TreeJob::Move && tree.top.holds(&|entry| entry.is_hidden() && !entry.has(Facts::CACHE));
+        let waiting =
+            brings_hidden_files.then(|| self.import_at_destination(&self.rules(), &tops.0, &tops.1)).transpose();
+        let waiting = waiting.map_err(|error| Refusal::failed("check", &top.shown, &error))?.flatten();
+        waiting.map_or(Ok(()), |why| self.require_rule_change(&to.end, &to.end, &to.shown, &why))
     }
 
     /// `judged` is `entry`, or what it would become.
@@ -204,7 +189,7 @@ impl Session<'_> {
         if ruling.decision.allowed {
             Ok(())
         } else {
-            Err(Denial::new(format!("change {shown}, since {why}"), ruling).into())
+            Err(Denial::new(format!("change {shown}, since {why}"), ruling, false).into())
         }
     }
 }

@@ -2,15 +2,14 @@
 
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use foldhash::HashSet;
 use parking_lot::Mutex;
 
 use super::audit::LoggedChange;
-use super::{Decision, Outcome, Ruling, Session, Tracing};
+use super::{Outcome, Ruling, Session, Tracing};
 use crate::policy::{Action, Entry, Facts};
 use crate::printable;
 use crate::sandbox::Kind;
@@ -20,9 +19,7 @@ pub(super) struct Record {
     /// `None` for an entry that a walk left out.
     pub shown: Option<String>,
     pub path: PathBuf,
-    pub kind: Kind,
-    pub action: Action,
-    pub decision: Arc<Decision>,
+    pub ruling: Ruling,
     /// The agent may know the path.
     pub is_visible: bool,
 }
@@ -63,22 +60,20 @@ impl Session<'_> {
         }
     }
 
-    fn push(&self, shown: Option<String>, Ruling { entry, action, decision, .. }: &Ruling, is_visible: bool) {
-        let (path, kind, action, decision) = (entry.path(), entry.kind, *action, decision.clone());
-        if shown.is_none() || self.trace.recorded.lock().insert((path.clone(), action, decision.allowed)) {
-            self.trace.records.lock().push(Record { shown, path, kind, action, decision, is_visible });
+    fn push(&self, shown: Option<String>, ruling: &Ruling, is_visible: bool) {
+        let path = ruling.entry.path();
+        if shown.is_none() || self.trace.recorded.lock().insert((path.clone(), ruling.action, ruling.decision.allowed))
+        {
+            self.trace.records.lock().push(Record { shown, path, ruling: ruling.clone(), is_visible });
         }
     }
 
     /// A ruling as `--explain` shows it.
     pub fn ruling_text(&self, ruling: &Ruling) -> String {
-        self.render(&ruling.entry.path(), ruling.entry.kind, ruling.action, &ruling.decision)
-    }
-
-    fn render(&self, path: &Path, kind: Kind, action: Action, decision: &Decision) -> String {
+        let Ruling { entry, action, decision, .. } = ruling;
         let verdict = if decision.allowed { "ALLOW" } else { "DENY" };
-        let kind = if kind == Kind::Directory { "directory" } else { "file" };
-        let mut out = format!("{verdict} {} {kind} {}\n", action.name(), self.authorizer.roots().shown(path));
+        let kind = if entry.kind == Kind::Directory { "directory" } else { "file" };
+        let mut out = format!("{verdict} {} {kind} {}\n", action.name(), self.authorizer.roots().shown(&entry.path()));
         for reason in &decision.reasons {
             let _ = writeln!(out, "  by {}", reason.origin);
             out.extend(reason.as_mistake().map(|mistake| format!("    // {mistake}\n")));
@@ -89,7 +84,9 @@ impl Session<'_> {
         if let Some(error) = &decision.error {
             let _ = writeln!(out, "  since the evaluation failed: {}", printable::name(error));
         } else if decision.reasons.is_empty() {
-            let _ = writeln!(out, "  since {}", decision.why_not(action));
+            let _ = writeln!(out, "  since {}", ruling.why_not(true));
+        } else if let Some(changes) = ruling.how_to_lift().filter(|_| !decision.allowed) {
+            let _ = writeln!(out, "  lift it by {changes}");
         }
         out
     }
@@ -103,7 +100,7 @@ impl Session<'_> {
             let mut out =
                 format!("palisade: {} by agent {}\n", self.tool, printable::name(&self.authorizer.flags().agent));
             for record in named.iter().chain(&hidden) {
-                out += &self.render(&record.path, record.kind, record.action, &record.decision);
+                out += &self.ruling_text(&record.ruling);
             }
             if let judged @ 1.. = self.trace.judged.load(Relaxed) {
                 let _ = writeln!(

@@ -2,14 +2,14 @@
 
 use std::fmt::Display;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::listing::children;
 use super::locate::Located;
 use super::rule_changes::CHANGES_RULES;
 use super::{Deletion, Denial, Operation, Refusal, Session};
-use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts, FileKind, Present, RuleKind, Rules};
+use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts, FileKind, Present, RuleFile, Rules};
 use crate::sandbox::{DirEntry, Kind, Place};
 
 /// An entry that was judged. A change touches no other.
@@ -32,6 +32,10 @@ impl Node {
 
     pub fn place(&self) -> Place {
         self.entry.place()
+    }
+
+    pub(super) fn holds(&self, test: &dyn Fn(&Entry) -> bool) -> bool {
+        self.children.iter().any(|child| test(&child.entry) || child.holds(test))
     }
 
     /// How many entries are below it.
@@ -153,7 +157,7 @@ impl TreePass<'_> {
 
     /// Judges `node` as the entry `to`, and all below it likewise. These rules are those after the plan, so they hold
     /// the rule files that come along.
-    pub fn judge_arrival(&self, node: &Node, to: &Entry) -> Result<(), Refusal> {
+    pub fn judge_arrival(&self, node: &Node, to: &Entry, tops: (&Path, &Path)) -> Result<(), Refusal> {
         let (from, mut to) = (&node.entry, to.clone());
         let arrived = node.inside.as_ref().map(|(now, present)| self.rules.enter(&to, now.folder.clone(), *present));
         if let Some(((before, _), after)) = node.inside.as_ref().zip(arrived.as_ref()) {
@@ -169,12 +173,14 @@ impl TreePass<'_> {
                 return Err(Denial::new(
                     format!("move {}, since {} would gain {gain}", self.top.shown, self.session.name_if_listed(from)),
                     ruling,
+                    false,
                 )
                 .into());
             }
         }
-        if self.session.brings_imports(from, &to).map_err(|error| self.failed(&error))? {
-            self.session.require_rule_change(&to, from, &self.session.name_if_listed(from), super::imports::IMPORTS)?;
+        let import = (!to.is_hidden()).then(|| self.session.import_in_transfer(from, &to, tops)).transpose();
+        if let Some(why) = import.map_err(|error| self.failed(&error))?.flatten() {
+            self.session.require_rule_change(&to, from, &self.session.name_if_listed(from), &why)?;
         }
         let Some(inside) = arrived else { return Ok(()) };
         self.session.control.advance(node.children.len()).map_err(|stopped| self.failed(&stopped))?;
@@ -183,19 +189,17 @@ impl TreePass<'_> {
             match self.job {
                 TreeJob::Copy => self.require(from, &to, Action::Create)?,
                 // What shows now may not be moved out of sight.
-                _ if !from.is(RuleKind::Ignore) && !from.has(Facts::TEMPORARY) => {
-                    self.require(from, &to, Action::Move)?
-                }
+                _ if !from.is_set_aside() && !from.has(Facts::TEMPORARY) => self.require(from, &to, Action::Move)?,
                 _ => self.require(from, &to.clone().with_its_directory(), Action::Move)?,
             }
             self.require_unguarded(from, &to)?;
-            self.judge_arrival(child, &to)?;
+            self.judge_arrival(child, &to, tops)?;
         }
         Ok(())
     }
 
-    /// An AGENTS.md may go along with its directory if it still says the same there, and lifts nothing: a `!` or an
-    /// `inherit: false` would lift the rules of its new place for paths that do not exist yet.
+    /// An AGENTS.md may go along with its directory if it still says the same there, and cannot lift the rules of
+    /// its new place, which would free paths that do not exist yet.
     fn judge_carried_rules(
         &self,
         from: &Entry,
@@ -211,7 +215,7 @@ impl TreePass<'_> {
         };
         let why = if after.mistakes().next().is_some() {
             "its AGENTS.md would be broken at the destination"
-        } else if !to.is_hidden() && agents(after).is_some_and(|file| file.lifts_anything()) {
+        } else if !to.is_hidden() && agents(after).is_some_and(|file| lifts_rules_at(to, &file)) {
             "its AGENTS.md would lift rules at the destination"
         } else if self.job == TreeJob::Move && !is_same {
             CHANGES_RULES
@@ -232,7 +236,8 @@ impl TreePass<'_> {
             return Ok(());
         }
         let place = if Arc::ptr_eq(&judged.parent, &entry.parent) { "" } else { " at the destination" };
-        Err(Denial::new(format!("{} {}, because of {name}{place}", self.verb(), self.top.shown), ruling).into())
+        let attempt = format!("{} {}, because of {name}{place}", self.verb(), self.top.shown);
+        Err(Denial::new(attempt, ruling, self.session.allows(entry, Action::List) && !entry.is_passage()).into())
     }
 
     fn require_unguarded(&self, entry: &Entry, judged: &Entry) -> Result<(), Refusal> {
@@ -241,4 +246,11 @@ impl TreePass<'_> {
             None => Ok(()),
         }
     }
+}
+
+fn lifts_rules_at(directory: &Entry, file: &RuleFile) -> bool {
+    directory.by_root.iter().any(|(root, facts)| {
+        let outer = directory.parent.scope(*root);
+        outer.enter(directory.name.as_encoded_bytes(), facts, &Default::default()).could_be_lifted_by(file)
+    })
 }

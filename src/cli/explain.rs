@@ -55,7 +55,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
             "action": ruling.action,
             "path": authorizer.roots().shorten(&ruling.entry.path()).to_string_lossy(),
             "policies": policies.collect::<Value>(),
-            "reason": (!decision.allowed).then(|| decision.why_not(ruling.action)),
+            "reason": (!decision.allowed).then(|| ruling.why_not(true)),
             "error": decision.error,
         });
         output::raw(format!("{answer:#}\n").as_bytes())?;

@@ -14,7 +14,7 @@ use crate::sandbox::Access;
 
 pub(super) const KEY_FILES: [&str; 4] = ["*.pem", "*.key", "*.p12", "*.pfx"];
 /// Added where the project has one.
-const OTHER_SECRETS: &str = "secrets/ *.env *.jks *.keystore *.kdbx *.tfvars *.tfstate credentials.json .npmrc .pypirc";
+const OTHER_SECRETS: &str = "secrets/ *.env *.jks *.keystore *.kdbx *.tfvars credentials.json .npmrc";
 const LOCK_FILES: &str = "Cargo.lock package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb \
     deno.lock uv.lock poetry.lock pdm.lock Pipfile.lock pixi.lock go.sum Gemfile.lock composer.lock mix.lock \
     pubspec.lock Podfile.lock Package.resolved packages.lock.json gradle.lockfile flake.lock .terraform.lock.hcl";
@@ -83,7 +83,7 @@ fn add_rules(session: &Session<'_>) -> Result<String, Unusable> {
     let (mut text, mut report) = (old.clone(), Vec::new());
     // Each key goes in at the top, so the last comes first.
     for (key, patterns) in suggested.into_iter().rev() {
-        let present = frontmatter::parse(text.as_bytes())?.unwrap_or_default().patterns;
+        let present = frontmatter::parse(text.as_bytes())?.patterns;
         let is_new = |pattern: &&str| !present.iter().any(|present| present.text.trim_start_matches('!') == *pattern);
         let new: Vec<&str> = patterns.into_iter().filter(is_new).collect();
         if new.is_empty() {
@@ -121,9 +121,11 @@ fn with_key(text: &str, key: RuleKind, patterns: &[&str]) -> Option<String> {
         .map(|(_, rest)| format!("{}{block}{rest}", &text[..text.len() - rest.len()]));
     let gap = if body.is_empty() { "" } else { newline };
     let in_front = before
-        .is_none()
+        .lists
+        .is_empty()
         .then(|| format!("{}---{newline}{block}---{newline}{gap}{body}", &text[..text.len() - body.len()]));
-    let wanted = before.map_or(0, |rules| rules.patterns.len()) + patterns.len();
-    let is_right = |text: &String| matches!(frontmatter::parse(text.as_bytes()), Ok(Some(rules)) if rules.patterns.len() == wanted);
+    let wanted = before.patterns.len() + patterns.len();
+    let is_right =
+        |text: &String| matches!(frontmatter::parse(text.as_bytes()), Ok(rules) if rules.patterns.len() == wanted);
     inside.into_iter().chain(in_front).find(is_right)
 }

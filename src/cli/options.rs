@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use etcetera::BaseStrategy;
+
 use super::{Unusable, output};
 use crate::authz::{AuditLog, Authorizer, Tracing};
 use crate::budget::Budget;
 use crate::control::Control;
-use crate::policy::{Action, Flags, Ignored};
+use crate::policy::{Action, FileKind, Flags, Ignored};
 use crate::printable;
 use crate::sandbox::{Access, Links, Obstacle, Root, Roots, Watcher, expand_home, normalize, platform, real_path};
 use crate::tools::{self, MIN_BUDGET, Toolbox, WIRE_LIMIT};
@@ -133,7 +135,8 @@ impl Options {
             links: if self.no_follow_symlinks { Links::Refuse } else { Links::Follow },
             ignored: if self.read_ignored { Ignored::ReadableByName } else { Ignored::Refused },
             no_gitignore: self.no_gitignore,
-            tools: tools::TOOLS.iter().map(|tool| tool.name).collect(),
+            tools: tools::TOOLS.iter().map(|tool| tool.name).chain([tools::SYSTEM_RESOURCE]).collect(),
+            personal_rules: personal_rules(),
             switched_off: tools::switches(&names(&self.tools), &names(&self.disable_tools), |name| {
                 std::env::var(name).ok()
             })?,
@@ -176,6 +179,12 @@ impl Options {
             confinement,
         ))
     }
+}
+
+fn personal_rules() -> Vec<(FileKind, PathBuf)> {
+    let of_user = etcetera::choose_base_strategy().ok().map(|directories| (FileKind::User, directories.config_dir()));
+    let directories = of_user.into_iter().chain([(FileKind::System, platform::system_configuration())]);
+    directories.map(|(kind, directory)| (kind, directory.join("palisade").join("rules.yaml"))).collect()
 }
 
 /// A mistake in a hand-written policy stops start-up.

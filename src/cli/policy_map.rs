@@ -29,7 +29,7 @@ struct Mapped {
 }
 
 pub(super) fn run(options: &Options) -> Answer {
-    let (authorizer, control) = (sound(options.auditor()?)?, Control::default());
+    let (authorizer, control) = (sound(options.auditor()?)?, Control::unlimited());
     let session = authorizer.session("", &control);
     let inventory = session.rules().inventory(authorizer.roots().ids(), Extent::Reachable);
     let mut rows = Vec::new();

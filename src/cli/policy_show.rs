@@ -30,7 +30,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
-    let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::default());
+    let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::unlimited());
     let mut inventory = authorizer.session("", &control).rules().inventory(authorizer.roots().ids(), Extent::Reachable);
     inventory.mistakes().for_each(|mistake| output::error(&output::mistake(mistake)));
     let is_sound = inventory.mistakes().next().is_none();

@@ -10,7 +10,7 @@ use super::explain::tool_name;
 use super::options::sound;
 use super::{Answer, Options, Unusable, output};
 use crate::control::Control;
-use crate::policy::{Action, RULE_FILE_LIMIT, frontmatter};
+use crate::policy::{Action, RULE_FILE_LIMIT, frontmatter, yaml};
 use crate::printable;
 
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ fn cases(path: &std::path::Path) -> Result<Vec<Case>, Unusable> {
         return Err(unusable(&"it is larger than the limit of 1 MiB for a rule file"));
     }
     let bytes = std::fs::read(path).map_err(|error| unusable(&error))?;
-    let cases: Vec<Case> = serde_yaml::from_str(&frontmatter::decode(&bytes)).map_err(|error| unusable(&error))?;
+    let cases: Vec<Case> = yaml::from_str(&frontmatter::decode(&bytes)).map_err(|error| unusable(&error))?;
     if cases.is_empty() {
         Err(unusable(&"it has no cases. Write one as `- {action: read, path: .env, expect: deny}`"))
     } else {
@@ -65,7 +65,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
     };
     let width = cases.iter().map(|case| output::width(&subject(case))).max().unwrap_or(0).min(60);
     let action_width = cases.iter().map(|case| case.action.name().len()).max().unwrap_or(0);
-    let (mut out, mut failed, control) = (String::new(), 0, Control::default());
+    let (mut out, mut failed, control) = (String::new(), 0, Control::unlimited());
     for case in &cases {
         if !by_agent.contains_key(&case.agent) {
             let mut options = arguments.options.clone();
@@ -73,7 +73,17 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
             by_agent.insert(case.agent.clone(), options.auditor()?);
         }
         let session = by_agent[&case.agent].session(tool_name(case.tool.as_deref())?, &control);
-        let ruling = session.explain(&session.target(&case.path)?, case.action);
+        let target = session.target(&case.path)?;
+        // A case for `secrets/**` would test one oddly named file, and pass whatever becomes of the others.
+        let is_glob = case.path.contains(['*', '?'])
+            || case.path.split('{').skip(1).any(|rest| rest.split('}').next().is_some_and(|it| it.contains(',')));
+        if is_glob && target.path.symlink_metadata().is_err() {
+            return Err(Unusable(format!(
+                "`{}` is a pattern, but a case takes one path. Name a file that it covers",
+                target.shown
+            )));
+        }
+        let ruling = session.explain(&target, case.action);
         let (verdict, other) = if ruling.decision.allowed { ("allow", "deny") } else { ("deny", "allow") };
         // A mistake denies everything, which would pass a case for a rule that does not exist.
         let is_mistake = ruling.decision.error.is_some()

@@ -28,9 +28,9 @@ fn warm_up(toolbox: &Toolbox) {
     let control = Control::default();
     let session = toolbox.authorizer.session("", &control);
     for root in toolbox.authorizer.roots().iter() {
-        let decision = session.explain(&session.target_at(root.path.clone()), Action::List).decision;
-        if !decision.allowed {
-            output::warning(&format!("{}: {}.", crate::printable::name(&root.path), decision.why_not(Action::List)));
+        let ruling = session.explain(&session.target_at(root.path.clone()), Action::List);
+        if !ruling.decision.allowed {
+            output::warning(&format!("{}: {}.", crate::printable::name(&root.path), ruling.why_not(true)));
         }
     }
 }

@@ -159,13 +159,6 @@ impl Content for NewContent {
             }
         }
     }
-
-    fn size(&self) -> io::Result<u64> {
-        Ok(match self {
-            Self::InMemory(bytes) => bytes.len() as u64,
-            Self::Beside(_, stamp) => stamp.size,
-        })
-    }
 }
 
 impl Staged {

@@ -1,11 +1,12 @@
 //! The names that are guarded wherever they are: Palisade's own folder, and the files that configure a client.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::loader::HOLDS_POLICIES;
 use super::reader::Reader;
-use super::{Entry, RuleKind, Source};
+use super::{Entry, Source};
 use crate::sandbox::{Kind, names};
 
 const CLIENT_FILES: &str = include_str!("../../policies/clients.txt");
@@ -51,7 +52,7 @@ impl Entry {
         folded.reverse();
         let path: Vec<&[u8]> = folded.iter().map(|name| &**name).collect();
         self.by_root.iter().find_map(|(root, found)| {
-            let ignoring = found.matches.iter().filter(|found| found.kind == RuleKind::Ignore);
+            let ignoring = found.matches.iter().filter(|found| found.kind.sets_aside());
             let last_depth = ignoring.map(|found| found.depth).min().unwrap_or(path.len());
             let mut starts = (self.parent.root(*root).depth..=last_depth).filter_map(|depth| path.get(depth - 1..));
             starts.find_map(|rest| last_match(rest, self.kind).filter(|guarded| !guarded.is_exception)).map(|it| it.why)
@@ -59,27 +60,17 @@ impl Entry {
     }
 }
 
-/// Where the links among the guarded names of one directory lead, and the links inside the folders among them.
+/// Where the links among the guarded names of one directory lead.
 pub(super) fn linked_sources(reader: Reader<'_>, directory: &Path) -> Vec<Source> {
-    const LEVELS: usize = 3;
-    let mut sources = Vec::new();
-    let guarded = GUARDED.iter().filter(|guarded| !guarded.is_exception);
-    let mut pending: Vec<_> =
-        guarded.map(|guarded| (guarded.names.iter().collect::<std::path::PathBuf>(), guarded.why)).collect();
-    while let Some((path, why)) = pending.pop() {
-        let (way, _) = reader.follow(directory, &path);
-        if !way.passed.is_empty() {
-            sources.extend(way.sources(Some(why)));
-        }
-        let is_entered = way.kind == Some(Kind::Directory) && path.iter().count() <= LEVELS;
-        for entry in is_entered.then(|| reader.list(&way.end).ok()).flatten().unwrap_or_default() {
-            let inner = path.join(entry.file_name());
-            let names: Vec<&[u8]> = inner.iter().map(|name| name.as_encoded_bytes()).collect();
-            let counts = last_match(&names, Kind::Directory).is_some_and(|guarded| !guarded.is_exception);
-            if counts && entry.file_name() != "node_modules" && entry.file_type().is_ok_and(|kind| !kind.is_file()) {
-                pending.push((inner, why));
-            }
-        }
-    }
-    sources
+    let of_name = |guarded: &GuardedName| {
+        let (way, _) = reader.follow(directory, &guarded.names.iter().collect::<PathBuf>());
+        way.sources(Some(guarded.why)).filter(|_| !way.passed.is_empty()).collect::<Vec<_>>()
+    };
+    GUARDED.iter().filter(|guarded| !guarded.is_exception).flat_map(of_name).collect()
+}
+
+/// Clients take such files for instructions.
+pub fn is_markdown(name: &OsStr) -> bool {
+    const EXTENSIONS: [&str; 6] = ["md", "markdown", "mdx", "mdc", "mdown", "mkd"];
+    Path::new(name).extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it.eq_ignore_ascii_case(known)))
 }

@@ -2,32 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Cause, Facts, FolderFiles, PathFacts, PolicyLayer, RuleFile, RuleKind, Scope, Source, Statement};
+use super::{
+    Cause, Facts, FolderFiles, PathFacts, PolicyLayer, RootRules, RuleFile, RuleKind, Scope, Source, Statement,
+};
 use crate::sandbox::{Folder, Kind, Place, RootId};
-
-/// One root with all that holds for it from above, and its hand-written policies.
-#[derive(Debug)]
-pub struct RootRules {
-    pub id: RootId,
-    pub path: PathBuf,
-    /// How many names its path has.
-    pub(super) depth: usize,
-    /// The scope that holds the root.
-    pub(super) above: Scope,
-    pub(super) facts: PathFacts,
-    /// The directories above the root, outermost first.
-    pub files_above: Vec<(PathBuf, FolderFiles)>,
-    /// The top of the repository that holds the root, or else the root's directory.
-    pub top: PathBuf,
-    /// The root's own comes first.
-    pub layers: Vec<Arc<PolicyLayer>>,
-    pub sources: Vec<Source>,
-    pub(super) client_sources: OnceLock<Vec<Source>>,
-}
 
 /// The rules of one root inside one directory.
 #[derive(Debug)]
@@ -45,8 +27,6 @@ pub struct DirRules {
     pub scopes: Vec<RootScope>,
     /// The roots that are entries of the directory.
     pub(super) inner_roots: Vec<Arc<RootRules>>,
-    /// It, or a directory above it, has a `HEAD`.
-    pub may_be_git_directory: bool,
 }
 
 /// A path with what the rules say about it. It need not exist.
@@ -62,12 +42,15 @@ pub struct Entry {
 impl DirRules {
     pub fn entry(self: &Arc<Self>, name: OsString, kind: Kind) -> Entry {
         let mut by_root = SmallVec::new();
+        let inner_root = self.inner_roots.iter().find(|root| root.path.iter().next_back() == Some(&name));
         for RootScope { root, scope, .. } in &self.scopes {
-            by_root.push((root.id, scope.facts_of(name.as_encoded_bytes(), kind)));
+            let facts = match inner_root {
+                Some(_) if kind == Kind::Directory => scope.clone().facts_toward_root(name.as_encoded_bytes(), kind),
+                _ => scope.facts_of(name.as_encoded_bytes(), kind),
+            };
+            by_root.push((root.id, facts));
         }
-        for root in self.inner_roots.iter().filter(|root| root.path.iter().next_back() == Some(&name)) {
-            by_root.push((root.id, root.facts.clone()));
-        }
+        by_root.extend(inner_root.map(|root| (root.id, root.facts.clone())));
         let mut entry = Entry { parent: self.clone(), name, kind, by_root };
         entry.note_if_at_fault(None);
         entry
@@ -82,7 +65,16 @@ impl DirRules {
 
     /// The scope that holds this directory's entry under one of that entry's roots.
     pub fn scope(&self, id: RootId) -> &Scope {
-        self.scopes.iter().find(|scope| scope.root.id == id).map_or_else(|| &self.root(id).above, |it| &it.scope)
+        self.under(id).map_or_else(|| &self.root(id).above, |it| &it.scope)
+    }
+
+    pub fn under(&self, root: RootId) -> Option<&RootScope> {
+        self.scopes.iter().find(|scope| scope.root.id == root)
+    }
+
+    /// What its rules were read from, beyond its own entries.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.scopes.iter().take(1).flat_map(|scope| &scope.files.sources)
     }
 
     pub fn own_files(&self) -> impl Iterator<Item = &Arc<RuleFile>> {
@@ -123,6 +115,10 @@ impl Entry {
 
     pub fn is(&self, kind: RuleKind) -> bool {
         self.by_root.iter().any(|(_, found)| found.is(kind))
+    }
+
+    pub fn is_set_aside(&self) -> bool {
+        self.by_root.iter().any(|(_, found)| found.is_set_aside())
     }
 
     pub fn is_hidden(&self) -> bool {

@@ -8,7 +8,7 @@ bitflags::bitflags! {
     /// Each reaches Cedar as a `Pattern`: `READ_ONLY_DIR` is `palisade:read-only-dir`. The files in `policies/` say
     /// what follows from them.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Facts: u16 {
+    pub struct Facts: u32 {
         const OUTSIDE = 1;
         const ROOT = 1 << 1;
         const GIT = 1 << 2;
@@ -25,6 +25,7 @@ bitflags::bitflags! {
         const DISPOSABLE = 1 << 12;
         const PARENT_FOR_MOVE = 1 << 13;
         const GAINS_ACCESS = 1 << 14;
+        const ON_REQUEST = 1 << 24;
     }
 }
 
@@ -53,8 +54,13 @@ pub struct PatternMatch {
 }
 
 impl PatternMatch {
-    pub fn is_from_git(&self) -> bool {
-        self.rank.0 <= FileKind::Gitignore
+    pub fn file_kind(&self) -> FileKind {
+        self.rank.0
+    }
+
+    /// How many names the path of its file's folder has.
+    pub fn file_depth(&self) -> usize {
+        self.rank.1
     }
 }
 
@@ -63,14 +69,25 @@ impl PatternMatch {
 pub struct PathFacts {
     /// The outermost first.
     pub matches: Vec<PatternMatch>,
+    /// For a directory that holds tracked files: git's patterns that match it, and so cover all else in it.
+    pub(super) for_untracked: Vec<PatternMatch>,
     /// The rule files above it that have a mistake.
     pub mistakes: Vec<Arc<Statement>>,
     pub facts: Facts,
 }
 
 impl PathFacts {
+    pub fn of(facts: Facts) -> Self {
+        Self { facts, ..Self::default() }
+    }
+
     pub fn is(&self, kind: RuleKind) -> bool {
         self.matches.iter().any(|found| found.kind == kind)
+    }
+
+    /// Ignored or read on request: hidden, but no secret by the rules.
+    pub fn is_set_aside(&self) -> bool {
+        self.matches.iter().any(|found| found.kind.sets_aside())
     }
 
     pub fn is_hidden(&self) -> bool {

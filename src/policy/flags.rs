@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cedar_policy::{Policy, PolicySet};
 
 use super::cedar::{DEPTH_LIMIT, literal};
-use super::{Action, Statement};
+use super::{Action, FileKind, Statement};
 use crate::sandbox::{Access, Links, Roots};
 
 const BASE: &str = include_str!("../../policies/base.cedar");
@@ -40,6 +40,8 @@ pub struct Flags {
     pub switched_off: Vec<ToolSwitch>,
     /// Absolute paths of the `--policy` files and folders.
     pub policies: Vec<PathBuf>,
+    /// Absolute paths of the `rules.yaml` of the user and of the system.
+    pub personal_rules: Vec<(FileKind, PathBuf)>,
 }
 
 impl Flags {

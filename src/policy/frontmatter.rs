@@ -1,16 +1,18 @@
-//! Reads the rules at the top of a Markdown file.
+//! Reads the rules at the top of a Markdown file, or those of a `rules.yaml`.
 //!
 //! Frontmatter is ours only if it has a rule key or a near miss of one. In ours, every doubt is a mistake.
 
 use std::borrow::Cow;
-use std::io;
 
 use serde_yaml::{Mapping, Value};
 
-use super::{Mistake, RULE_FILE_LIMIT, RuleKind};
+use super::stray_keys::{self, StrayKey};
+use super::{Mistake, RuleKind, yaml};
 use crate::printable::excerpt;
 
-const KEYS: [&str; 4] = ["forbidden", "read_only", "ignore", "inherit"];
+pub(super) const KEYS: [&str; 6] =
+    ["forbidden", "read_only", "ignore", "inherit", "read_on_request", "ask_before_change"];
+const PERSONAL_KEYS: [&str; 3] = ["forbidden", "read_only", "ask_before_change"];
 const QUOTE_IT: &str = "put patterns in double quotes, as in `- \"!dist/**\"`";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,11 +22,24 @@ pub struct Pattern {
     pub line: usize,
 }
 
+/// How the list under one key is written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListStyle {
+    pub kind: RuleKind,
+    pub first_line: usize,
+    pub last_line: usize,
+    /// Set if each item has a line of its own that starts with a dash.
+    pub item_indent: Option<usize>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Frontmatter {
     pub patterns: Vec<Pattern>,
+    pub lists: Vec<ListStyle>,
     /// `inherit: false`
     pub replaces: bool,
+    /// A line outside the frontmatter that may be prose, or may be meant as a rule.
+    pub doubtful_line: Option<usize>,
 }
 
 /// A rule file as text, by its BOM if it has one.
@@ -32,86 +47,77 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// What a file would say if an AGENTS.md were a link to it, wherever its lines are. `None` if it would be broken.
-/// `start` gives up to so many of its bytes.
-pub fn rules_in<'a>(start: impl Fn(usize) -> io::Result<Cow<'a, [u8]>>) -> io::Result<Option<Frontmatter>> {
-    let head = start(512)?;
-    let mut rules =
-        if may_start(&head) { parse(&start(RULE_FILE_LIMIT)?) } else { Ok(None) }.ok().map(Option::unwrap_or_default);
-    rules.iter_mut().flat_map(|rules| &mut rules.patterns).for_each(|pattern| pattern.line = 0);
-    Ok(rules)
-}
-
-/// Whether a file that starts with `head` could have frontmatter.
-pub fn may_start(head: &[u8]) -> bool {
-    let text = decode(head);
-    let start = text.trim_start_matches(is_blank);
-    start.starts_with("---") || "---".starts_with(start.trim_end_matches('\u{fffd}'))
-}
-
 fn is_blank(c: char) -> bool {
     c.is_whitespace() || c == '\u{feff}'
 }
 
-/// `None` when the file has no frontmatter of ours.
-pub fn parse(bytes: &[u8]) -> Result<Option<Frontmatter>, Mistake> {
-    let text = decode(bytes);
-    if !text.trim_start_matches(is_blank).starts_with("---") {
-        return Ok(None);
-    }
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut lines = (1..).zip(text.split('\n')).skip_while(|(_, line)| line.trim_matches(is_blank).is_empty());
-    let is_fence = |line: &str| line.split(" #").next().is_some_and(|line| line.trim_matches(is_blank) == "---");
-    let Some((opening, _)) = lines.next().filter(|(_, line)| is_fence(line)) else { return Ok(None) };
-    let mut block: Vec<(usize, &str)> = Vec::new();
-    let closed = lines.any(|(number, line)| {
-        let closes = !line.starts_with([' ', '\t']) && (is_fence(line) || line.trim_end() == "...");
-        block.extend((!closes).then_some((number, line)));
-        closes
-    });
-    let Some(suspect) = block.iter().find(|(_, line)| keys_in(line).any(|key| meant_key(key).is_some())) else {
-        return Ok(None);
-    };
-    let mistake = |line, problem: String| Err(Mistake::at(line, problem));
-    if !closed {
-        return mistake(opening, "the frontmatter is not closed; add a line `---` after the rules".into());
-    }
-    // Blank lines in front make the parser's line numbers those of the file.
-    let yaml = "\n".repeat(opening) + &block.iter().flat_map(|(_, line)| [*line, "\n"]).collect::<String>();
-    if nesting(&yaml) > 128 {
-        return mistake(suspect.0, "brackets nest deeper than the limit of 128".into());
-    }
-    let parsed = serde_yaml::from_str::<Value>(&yaml).and_then(|mut value| value.apply_merge().map(|()| value));
-    match parsed {
-        Ok(Value::Mapping(mapping)) => rules(&mapping, &block),
-        Ok(_) => mistake(suspect.0, "this is not a list of keys; write `forbidden: [\"secrets/**\"]`".into()),
-        Err(error) => {
-            let line = error.location().map_or(suspect.0, |location| location.line());
-            mistake(
-                line,
-                format!("the YAML is broken ({}); indent with spaces, and {QUOTE_IT}", excerpt(&error.to_string())),
-            )
+fn with_unix_line_ends(bytes: &[u8]) -> String {
+    decode(bytes).replace("\r\n", "\n").replace('\r', "\n")
+}
+
+fn is_fence(line: &str) -> bool {
+    line.split(" #").next().is_some_and(|line| line.trim_matches(is_blank) == "---")
+}
+
+/// A file without rules of ours gives none.
+pub fn parse(bytes: &[u8]) -> Result<Frontmatter, Mistake> {
+    let text = with_unix_line_ends(bytes);
+    let lines: Vec<(usize, &str)> =
+        (1..).zip(text.split('\n')).skip_while(|(_, line)| line.trim_matches(is_blank).is_empty()).collect();
+    let closes =
+        |(_, line): &(usize, &str)| !line.starts_with([' ', '\t']) && (is_fence(line) || line.trim_end() == "...");
+    let (mut found, mut body) = (Frontmatter::default(), &lines[..]);
+    if let [(opening, first), rest @ ..] = body
+        && is_fence(first)
+    {
+        let (block, after) = rest.split_at(rest.iter().position(closes).unwrap_or(rest.len()));
+        if let Some((suspect, _)) = block.iter().find(|(_, line)| keys_in(line).any(|key| meant_key(key).is_some())) {
+            let Some((_, after)) = after.split_first() else {
+                return Err(Mistake::at(
+                    *opening,
+                    "the frontmatter is not closed; add a line `---` after the rules".into(),
+                ));
+            };
+            (found, body) = (rules(&mapping(block, *suspect)?, block)?, after);
         }
     }
+    match stray_keys::find(body) {
+        Some(StrayKey::Slip(line)) => Err(Mistake::at(line, "this rule is outside the frontmatter, where it does nothing; resolve any merge conflict, and put all rules between one pair of `---` lines at the very top of the file".into())),
+        Some(StrayKey::Doubtful(line)) => Ok(Frontmatter { doubtful_line: Some(line), ..found }),
+        None => Ok(found),
+    }
 }
 
-/// In a file without rules of ours: the first line outside a code fence that looks like one.
-pub fn stray_key(bytes: &[u8]) -> Option<usize> {
-    let mut is_code = false;
-    let is_stray = |line: &str| {
-        is_code ^= line.starts_with("```") || line.starts_with("~~~");
-        !is_code && ["forbidden:", "read_only:"].iter().any(|key| line.starts_with(key))
-    };
-    decode(bytes).lines().map(str::trim_start).position(is_stray).map(|index| index + 1)
+/// A `rules.yaml` is ours from top to bottom, and takes only the keys that restrict.
+pub fn parse_personal(bytes: &[u8]) -> Result<Frontmatter, Mistake> {
+    let text = with_unix_line_ends(bytes);
+    // People who know the frontmatter put its fences here too.
+    let block: Vec<(usize, &str)> =
+        (1..).zip(text.split('\n').map(|line| if is_fence(line) { "" } else { line })).collect();
+    let mapping = mapping(&block, 1)?;
+    if let Some(key) = mapping.keys().find(|key| !key.as_str().is_some_and(|key| PERSONAL_KEYS.contains(&key))) {
+        let key = key.as_str().unwrap_or_default();
+        let problem = format!("`{}` is not a key here; the keys are `{}`", excerpt(key), PERSONAL_KEYS.join("`, `"));
+        return Err(Finder::at_key(&block, key).mistake(problem));
+    }
+    rules(&mapping, &block)
 }
 
-/// The YAML scanner takes quadratic time in the depth of brackets.
-fn nesting(yaml: &str) -> usize {
-    let depths = yaml.bytes().scan(0_usize, |depth, byte| {
-        *depth = (*depth + usize::from(matches!(byte, b'[' | b'{'))).saturating_sub(matches!(byte, b']' | b'}').into());
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0)
+/// `suspect` is the line to name where the parser names none.
+fn mapping(block: &[(usize, &str)], suspect: usize) -> Result<Mapping, Mistake> {
+    // Blank lines in front make the parser's line numbers those of the file.
+    let lines_before = "\n".repeat(block.first().map_or(0, |(number, _)| number - 1));
+    let text = lines_before + &block.iter().flat_map(|(_, line)| [*line, "\n"]).collect::<String>();
+    match yaml::from_str::<Value>(&text).and_then(|mut value| value.apply_merge().map(|()| value)) {
+        Ok(Value::Mapping(mapping)) => Ok(mapping),
+        Ok(Value::Null) => Ok(Mapping::new()),
+        Ok(_) => Err(Mistake::at(suspect, "this is not a list of keys; write `forbidden: [\"secrets/**\"]`".into())),
+        Err(error) => {
+            let problem =
+                format!("the YAML is broken ({}); indent with spaces, and {QUOTE_IT}", excerpt(&error.to_string()));
+            Err(Mistake::at(error.location().map_or(suspect, |location| location.line()), problem))
+        }
+    }
 }
 
 /// What looks like a key in a line, whether or not the YAML around it is sound.
@@ -132,15 +138,15 @@ fn meant_key(key: &str) -> Option<&'static str> {
     KEYS.into_iter().find(|ours| strsim::osa_distance(&key, &plain(ours)) <= 1)
 }
 
-fn rules(mapping: &Mapping, block: &[(usize, &str)]) -> Result<Option<Frontmatter>, Mistake> {
-    let mut found: Option<Frontmatter> = None;
+fn rules(mapping: &Mapping, block: &[(usize, &str)]) -> Result<Frontmatter, Mistake> {
+    let mut frontmatter = Frontmatter::default();
     for (name, value) in mapping {
         let Some((name, meant)) = name.as_str().and_then(|name| Some((name, meant_key(name)?))) else { continue };
         let mut finder = Finder::at_key(block, name);
         if name != meant {
             return Err(finder.mistake(format!("`{}` is not a key; write `{meant}`", excerpt(name))));
         }
-        let frontmatter = found.get_or_insert_default();
+        let first_line = finder.line();
         let Some(kind) = RuleKind::ALL.into_iter().find(|kind| kind.name() == name) else {
             let inherit = value.as_bool().ok_or_else(|| finder.mistake("`inherit` is `true` or `false`".into()))?;
             frontmatter.replaces = !inherit;
@@ -178,8 +184,11 @@ fn rules(mapping: &Mapping, block: &[(usize, &str)]) -> Result<Option<Frontmatte
             let text = text.map_err(|problem| finder.mistake(problem))?;
             frontmatter.patterns.push(Pattern { kind, text: text.to_owned(), line: finder.line() });
         }
+        let item_indent =
+            finder.lines.first().and_then(|(_, line)| line.find('-').filter(|dash| line[..*dash].trim().is_empty()));
+        frontmatter.lists.push(ListStyle { kind, first_line, last_line: finder.line(), item_indent });
     }
-    Ok(found)
+    Ok(frontmatter)
 }
 
 /// Whether a lone string was meant as a list: with commas, over several lines, or with no space after its dash.

@@ -1,7 +1,7 @@
 use super::*;
 
 fn found(text: impl AsRef<[u8]>) -> Vec<(String, usize)> {
-    let patterns = parse(text.as_ref()).unwrap().unwrap().patterns;
+    let patterns = parse(text.as_ref()).unwrap().patterns;
     patterns.into_iter().map(|pattern| (pattern.text, pattern.line)).collect()
 }
 
@@ -32,13 +32,13 @@ fn each_pattern_knows_its_line() {
 #[test]
 fn other_frontmatter_is_left_alone() {
     for text in [
-        "# Title\n\n---\nforbidden: a\n---\n",
+        "# Title\n\n```yaml\n---\nforbidden: a\n---\n```\n",
         "---\nJust a horizontal rule.\n",
         "---\nglobs: *.ts\n---\n",
         "---\nlint:\n  ignore: [a]\n---\n",
         "",
     ] {
-        assert_eq!(parse(text.as_bytes()), Ok(None), "{text:?}");
+        assert_eq!(parse(text.as_bytes()), Ok(Frontmatter::default()), "{text:?}");
     }
 }
 

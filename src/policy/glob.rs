@@ -32,6 +32,8 @@ pub enum BadPattern {
     OpenBrace,
     #[error("its braces make more than {MOST_ALTERNATIVES} alternatives")]
     TooManyAlternatives,
+    #[error("with its braces spelled out, the file has more than the limit of 200,000 patterns")]
+    TooManyInFile,
     #[error("folders are separated by `/` on every system, not `\\`; a star in a name is `[*]`")]
     Backslash,
     #[error("`..`, `.` and `//` cannot stand inside a pattern; put the rule in the folder that holds the path")]

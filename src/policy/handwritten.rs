@@ -9,7 +9,7 @@ use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme};
 
 use super::cedar::{DEPTH_LIMIT, VALIDATOR};
 use super::flags::in_source_order;
-use super::{Mistake, Statement, frontmatter};
+use super::{Mistake, Statement, frontmatter, impossible};
 use crate::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,10 +32,16 @@ pub struct Handwritten {
 }
 
 impl Handwritten {
-    pub(super) fn compile(path: PathBuf, label: String, bytes: Result<&[u8], &str>, trust: Trust) -> Self {
+    pub(super) fn compile(
+        path: PathBuf,
+        label: String,
+        bytes: Result<&[u8], &str>,
+        trust: Trust,
+        tools: &[&str],
+    ) -> Self {
         let compiled = bytes
             .map_err(|problem| Mistake::whole(problem.into()))
-            .and_then(|bytes| statements(&label, &frontmatter::decode(bytes), trust));
+            .and_then(|bytes| statements(&label, &frontmatter::decode(bytes), trust, tools));
         let (statements, mistake) = match compiled {
             Ok(statements) => (statements, None),
             Err(mistake) => (Vec::new(), Some(Statement::mistake(&label, &path, mistake))),
@@ -44,7 +50,7 @@ impl Handwritten {
     }
 }
 
-fn statements(label: &str, text: &str, trust: Trust) -> Result<Vec<Arc<Statement>>, Mistake> {
+fn statements(label: &str, text: &str, trust: Trust, tools: &[&str]) -> Result<Vec<Arc<Statement>>, Mistake> {
     let line_at =
         |offset: usize| 1 + memchr::memchr_iter(b'\n', text.as_bytes().get(..offset).unwrap_or_default()).count();
     let diagnosed = |error: &dyn Diagnostic| {
@@ -95,6 +101,10 @@ fn statements(label: &str, text: &str, trust: Trust) -> Result<Vec<Arc<Statement
         (offset, line) = (offset + at + source.len(), start + source.matches('\n').count());
         if trust == Trust::ForbidOnly && policy.effect() == Effect::Permit {
             return Err(refused(start, "a policy in a repository may only forbid; pass a `permit` with --policy"));
+        }
+        if let Some((value, problem)) = impossible::find(policy, tools) {
+            let lines_before = source.find(&format!("\"{value}\"")).map_or(0, |at| source[..at].matches('\n').count());
+            return Err(refused(start + lines_before, &problem));
         }
         let id = policy.annotation("id").map_or_else(|| format!("{label}#{}", index + 1), |id| format!("{label}:{id}"));
         if !ids.insert(id.clone()) {

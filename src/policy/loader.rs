@@ -5,15 +5,16 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::git::CONFIGURES_GIT;
 use super::handwritten::Trust;
-use super::reader::{Content, Reader};
-use super::{FileKind, Handwritten, RuleFile, Source, Store};
+use super::reader::{Content, Reader, Reading};
+use super::{FileKind, Handwritten, Origin, Repository, RuleFile, Source, Store};
 use crate::control::Control;
 use crate::printable;
 use crate::sandbox::{DirEntry, Folder, Kind, RootId};
 
 pub const HOLDS_POLICIES: &str = "it holds policies";
-const IS_GIT: &str = "it belongs to a git directory";
+const HOLDS_PERSONAL_RULES: &str = "it holds rules for every project";
 
 bitflags::bitflags! {
     /// Which of the names that the loader looks for a directory may hold. A listing saves looking for the others.
@@ -23,13 +24,12 @@ bitflags::bitflags! {
         const GITIGNORE = 1 << 1;
         const GIT = 1 << 2;
         const CACHE_TAG = 1 << 3;
-        const HEAD = 1 << 4;
     }
 }
 
 impl Present {
     /// In the order of the flags.
-    pub const NAMES: [&str; 5] = ["AGENTS.md", ".gitignore", ".git", "CACHEDIR.TAG", "HEAD"];
+    pub const NAMES: [&str; 4] = ["AGENTS.md", ".gitignore", ".git", "CACHEDIR.TAG"];
 
     #[inline]
     pub fn of(name: &OsStr) -> Self {
@@ -47,10 +47,10 @@ impl Present {
 pub struct FolderFiles {
     pub files: Vec<Arc<RuleFile>>,
     /// The top of a repository, where the ignore files from above stop counting.
-    pub is_repository: bool,
+    pub repository: Option<Arc<Repository>>,
     pub has_cache_tag: bool,
-    /// Every git directory has a `HEAD`, so some other folder's `.git` file may point here.
-    pub has_head: bool,
+    /// Each step of the way to a linked AGENTS.md.
+    pub(super) agents_link: Option<Vec<PathBuf>>,
     /// What was used beyond the directory's own entries.
     pub sources: Vec<Source>,
 }
@@ -61,6 +61,8 @@ pub(super) struct Site<'a> {
     pub root: RootId,
     pub path: &'a Path,
     pub folder: Option<&'a Arc<Folder>>,
+    /// `core.ignoreCase` of the repository around it.
+    pub ignores_case: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -72,7 +74,7 @@ pub(super) struct Loader<'a> {
 
 impl Loader<'_> {
     /// How origins start for the files in a directory: relative to the root, and so the same on every machine.
-    fn label(&self, root: RootId, directory: &Path) -> String {
+    pub fn label(&self, root: RootId, directory: &Path) -> String {
         let base = self.store.roots.by_id(root).dir();
         let of_root = match root.index() {
             0 => String::new(),
@@ -87,70 +89,89 @@ impl Loader<'_> {
 
     pub fn folder_files(&self, site: Site<'_>, present: Present) -> FolderFiles {
         self.reader.dependencies.inspect(|it| it.add_names(site.path, &Present::NAMES));
-        let has = |flag: Present, name: &str| present.contains(flag) && self.kind_of(site, name) == Some(Kind::File);
-        let mut found = FolderFiles {
-            has_cache_tag: has(Present::CACHE_TAG, "CACHEDIR.TAG"),
-            has_head: has(Present::HEAD, "HEAD"),
-            ..FolderFiles::default()
-        };
-        let git_directory =
-            present.contains(Present::GIT).then(|| self.git_directory(site, &mut found.sources)).flatten();
+        let mut sources = Vec::new();
+        let has = |flag: Present, name: &str| present.contains(flag).then(|| self.kind_of(site, name)).flatten();
+        let has_cache_tag = has(Present::CACHE_TAG, "CACHEDIR.TAG") == Some(Kind::File);
+        let repository = has(Present::GIT, ".git").and_then(|_| self.repository(site, &mut sources));
         let uses_git = !self.store.flags.no_gitignore;
-        found.is_repository = git_directory.is_some();
-        let names = [
-            present.contains(Present::AGENTS).then(|| "AGENTS.md".into()),
-            (present.contains(Present::GITIGNORE) && uses_git).then(|| ".gitignore".into()),
-            git_directory.filter(|_| uses_git).map(|directory| directory.join("info/exclude")),
-        ];
-        let label = self.label(site.root, site.path);
-        let (files, ways) = self.store.refresh(
-            (&self.store.rule_files, (site.path.into(), label.clone())),
-            names.into_iter().flatten().collect(),
-            self.control,
-            |name| self.reader.read(site.path, site.folder, name),
-            |name, path, content| {
-                let (kind, name) = match name.to_str() {
-                    Some(name @ "AGENTS.md") => (FileKind::Agents, name),
-                    Some(name @ ".gitignore") => (FileKind::Gitignore, name),
-                    _ => (FileKind::GitExclude, ".git/info/exclude"),
-                };
-                RuleFile::compile(kind, &format!("{label}{name}"), path, content, self.store.flags.ignored)
-            },
-        );
-        found.sources.extend(ways.iter().filter(|way| !way.passed.is_empty()).flat_map(|way| way.sources(None)));
-        FolderFiles { files, ..found }
+        let git = repository.as_deref().filter(|_| uses_git);
+        let global_excludes = git.and_then(|git| git.settings.global_excludes.as_ref());
+        let mut names: BTreeSet<PathBuf> = git.map(|git| git.exclude_file.clone()).into_iter().collect();
+        names.extend(global_excludes.map(|path| site.path.join(path)));
+        names.extend(present.contains(Present::AGENTS).then(|| "AGENTS.md".into()));
+        names.extend((present.contains(Present::GITIGNORE) && uses_git).then(|| ".gitignore".into()));
+        let ignores_case = repository.as_ref().map_or(site.ignores_case, |git| git.settings.ignores_case);
+        let start = self.label(site.root, site.path);
+        let compile = |name: &Path, path: &Path, content: Result<&[u8], &str>| {
+            let (kind, label) = match name.to_str() {
+                Some(name @ "AGENTS.md") => (FileKind::Agents, format!("{start}{name}")),
+                Some(name @ ".gitignore") => (FileKind::Gitignore, format!("{start}{name}")),
+                _ if name.ends_with("info/exclude") => (FileKind::GitExclude, format!("{start}.git/info/exclude")),
+                _ => (FileKind::GlobalExcludes, label_from_home(name)),
+            };
+            let ignored = self.store.flags.ignored;
+            RuleFile::compile(Origin { kind, label: &label, path, folder: site.path, ignores_case, ignored }, content)
+        };
+        let read = |name: &Path| {
+            let reading = self.reader.read(site.path, site.folder, name);
+            // Git's own files count only while git uses them, and git passes over what it cannot find or is no file.
+            let is_in_use = |git: &Repository| {
+                name == git.exclude_file || global_excludes.is_some_and(|it| site.path.join(it) == name)
+            };
+            let is_void = name.is_absolute() && (reading.way.kind != Some(Kind::File) || !git.is_some_and(is_in_use));
+            if is_void { Reading { content: Content::Absent, ..reading } } else { reading }
+        };
+        let key = (site.path.into(), format!("{start}{ignores_case}"));
+        let (mut files, ways) = self.store.refresh((&self.store.rule_files, key), names, self.control, read, compile);
+        if let Some((path, problem)) = git.and_then(|git| git.settings.mistake.as_ref()) {
+            files.push(Arc::new(compile(path, path, Err(problem))));
+        }
+        for (name, way) in ways.iter().filter(|(name, way)| name.is_absolute() || !way.passed.is_empty()) {
+            // The user's global excludes hold for other repositories too, which cannot be compared from here.
+            sources.extend(way.sources((global_excludes == Some(name)).then_some(CONFIGURES_GIT)));
+        }
+        let linked = ways.into_iter().find(|(name, way)| name == "AGENTS.md" && !way.passed.is_empty());
+        let agents_link = linked.map(|(_, way)| [way.passed, vec![way.end]].concat());
+        FolderFiles { files, repository, has_cache_tag, agents_link, sources }
     }
 
+    /// Of a link itself.
     fn kind_of(&self, site: Site<'_>, name: &str) -> Option<Kind> {
-        match self.reader.place(site.path, site.folder, name.as_ref()).map(|place| place.metadata()) {
-            Some(metadata) if !metadata.as_ref().is_ok_and(|it| it.is_symlink()) => {
-                Some(metadata.ok()?.file_type().into())
+        match self.reader.place(site.path, site.folder, name.as_ref()) {
+            Some(place) => Some(place.metadata().ok()?.file_type().into()),
+            None => {
+                let (way, _) = self.reader.follow(site.path, name.as_ref());
+                if way.passed.is_empty() { way.kind } else { Some(Kind::Link) }
             }
-            _ => self.reader.follow(site.path, name.as_ref()).0.kind,
         }
     }
 
-    /// The directory that holds a repository's `info/exclude`. In a worktree or a submodule, `.git` is a file that
-    /// says where the directory is.
-    fn git_directory(&self, site: Site<'_>, sources: &mut Vec<Source>) -> Option<PathBuf> {
-        let kind = self.kind_of(site, ".git");
-        let mut follow = |base: &Path, path: &Path| {
-            let (way, _) = self.reader.follow(base, path);
-            // Nothing named `.git` can be written, so it needs no guard.
-            sources.extend(way.sources(Some(IS_GIT)).filter(|source| !source.path.iter().any(|name| name == ".git")));
-            way.end
+    /// The `rules.yaml` of the user and of the system, with their patterns relative to the served `directory`.
+    pub fn personal_rules(&self, directory: &Path, sources: &mut Vec<Source>) -> Vec<Arc<RuleFile>> {
+        let of_file = |(kind, file): &(FileKind, PathBuf)| {
+            let read = |name: &Path| {
+                let reading = self.reader.read("".as_ref(), None, name);
+                // A home directory that cannot be entered has no rules for this user.
+                let has_folder = || name.parent().is_some_and(|folder| folder.symlink_metadata().is_ok());
+                if reading.way.kind.is_some() || has_folder() {
+                    reading
+                } else {
+                    Reading { content: Content::Absent, ..reading }
+                }
+            };
+            let (label, ignored) = (label_from_home(file), self.store.flags.ignored);
+            let compile = |_: &Path, path: &Path, content: Result<&[u8], &str>| {
+                RuleFile::compile(
+                    Origin { kind: *kind, label: &label, path, folder: directory, ignores_case: false, ignored },
+                    content,
+                )
+            };
+            let folders = (&self.store.rule_files, (directory.into(), label.clone()));
+            let (files, ways) = self.store.refresh(folders, [file.clone()].into(), self.control, read, compile);
+            sources.extend(ways.iter().flat_map(|(_, way)| way.sources(Some(HOLDS_PERSONAL_RULES))));
+            files
         };
-        let line_of = |base: &Path, name: &str| match self.reader.read(base, None, name.as_ref()).content {
-            Content::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).trim().to_owned()),
-            _ => None,
-        };
-        let dot_git = follow(site.path, ".git".as_ref());
-        if kind? != Kind::File {
-            return Some(dot_git);
-        }
-        let Some(pointer) = line_of(site.path, ".git") else { return Some(dot_git) };
-        let own = follow(site.path, pointer.strip_prefix("gitdir: ").unwrap_or(".git").as_ref());
-        Some(line_of(&own, "commondir").map(|common| follow(&own, common.as_ref())).unwrap_or(own))
+        self.store.flags.personal_rules.iter().flat_map(of_file).collect()
     }
 
     /// The policies in a directory's `.palisade/policies`.
@@ -202,13 +223,18 @@ impl Loader<'_> {
         };
         let compile = |name: &Path, path: &Path, content: Result<&[u8], &str>| {
             let name = printable::name(name).replace(std::path::MAIN_SEPARATOR, "/");
-            Handwritten::compile(path.into(), format!("{label}{name}"), content, trust)
+            Handwritten::compile(path.into(), format!("{label}{name}"), content, trust, &self.store.flags.tools)
         };
         let key = (directory.to_owned(), format!("{label}{}", name.display()));
         let (files, ways) = self.store.refresh((&self.store.handwritten, key), names, self.control, read, compile);
-        sources.extend(ways.iter().flat_map(|way| way.sources(Some(HOLDS_POLICIES))));
+        sources.extend(ways.iter().flat_map(|(_, way)| way.sources(Some(HOLDS_POLICIES))));
         files
     }
+}
+
+fn label_from_home(path: &Path) -> String {
+    let below_home = std::env::home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
+    printable::name(below_home.as_deref().unwrap_or(path)).replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 /// Editors keep lock files such as `.#a.cedar` beside the real ones.

@@ -3,6 +3,7 @@
 //! A path is matched one name at a time. A [`Progress`] says how far each pattern has come on the way to a directory,
 //! so an entry of a walk costs one look-up of its bare name.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use gix_glob::wildmatch::Mode;
@@ -11,11 +12,28 @@ use super::glob::{BadPattern, Dialect, Part, Shape};
 use super::prefilter::LiteralPrefilter;
 use crate::sandbox::{Kind, names};
 
+/// Braces multiply patterns, so the size of a file does not bound them.
+const MOST_TARGETS: usize = 200_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Case {
     Exact,
-    /// Letter case and Unicode form do not count. Names are passed in folded.
+    /// The case of ASCII letters does not count, as under git's `core.ignoreCase`.
+    AsciiFolded,
+    /// Letter case and Unicode form do not count.
     Folded,
+}
+
+impl Case {
+    /// A name as a matcher takes it. `folded` is what `names::fold` gives for it.
+    #[inline]
+    pub fn apply<'a>(self, name: &'a [u8], folded: &'a [u8]) -> Cow<'a, [u8]> {
+        match self {
+            Self::Exact => name.into(),
+            Self::AsciiFolded if !name.is_ascii() => name.to_ascii_lowercase().into(),
+            Self::AsciiFolded | Self::Folded => folded.into(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +87,9 @@ impl Matcher {
     /// Adds a pattern, given without its `!`.
     pub fn add(&mut self, pattern: usize, text: &str, negated: bool) -> Result<(), BadPattern> {
         for Shape { parts, directories_only } in super::glob::shapes(text, self.dialect)? {
+            if self.targets.len() > MOST_TARGETS && self.dialect == Dialect::Ours {
+                return Err(BadPattern::TooManyInFile);
+            }
             let hit = |role| Hit { pattern, role };
             if self.dialect == Dialect::Git {
                 self.push(hit(Role::Whole), &parts, directories_only);
@@ -97,7 +118,11 @@ impl Matcher {
     }
 
     fn push(&mut self, hit: Hit, parts: &[Part], directories_only: bool) {
-        let cased = |glob: &str| if self.case == Case::Folded { names::fold_text(glob) } else { glob.to_owned() };
+        let cased = |glob: &str| match self.case {
+            Case::Exact => glob.to_owned(),
+            Case::AsciiFolded => glob.to_ascii_lowercase(),
+            Case::Folded => names::fold_text(glob),
+        };
         let (name, above) = match parts.split_last() {
             Some((Part::Name { glob, .. }, above)) => (cased(glob), above),
             _ => ("*".to_owned(), parts),

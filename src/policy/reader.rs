@@ -157,7 +157,7 @@ impl Reader<'_> {
             }
         };
         let unreadable = |problem: &dyn std::fmt::Display| Content::Unreadable(format!("it cannot be read: {problem}"));
-        let is_link = way.passed.first().is_some_and(|first| *first == path.join(name));
+        let is_link = way.passed.iter().any(|link| link.file_name() == name.file_name());
         let (content, stamp) = match (outcome, way.kind) {
             // Git takes a `.gitignore` that is a link or a directory for none.
             (_, kind) if name == ".gitignore" && (is_link || kind.is_some_and(|kind| kind != Kind::File)) => {

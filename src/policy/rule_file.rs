@@ -1,17 +1,17 @@
-//! One source of patterns, compiled: an AGENTS.md, an ignore file, or the built-in defaults.
+//! One source of patterns, compiled: an AGENTS.md, a `rules.yaml`, an ignore file, or the built-in defaults.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::frontmatter::{self, Frontmatter, Pattern};
+use super::frontmatter::{self, Frontmatter, ListStyle, Pattern};
 use super::glob::{Dialect, trim_spaces};
 use super::matcher::{Case, Matcher};
 use super::{Cause, Ignored, Mistake, Statement};
 use crate::printable::excerpt;
 
-const FORBIDDEN_BY_DEFAULT: [&str; 13] = [
+const FORBIDDEN_BY_DEFAULT: [&str; 18] = [
     ".env",
     ".env.*",
     "!.env.{example,sample,template,dist}",
@@ -25,29 +25,44 @@ const FORBIDDEN_BY_DEFAULT: [&str; 13] = [
     ".gnupg/",
     ".netrc",
     ".git-credentials",
+    ".envrc",
+    ".pypirc",
+    ".pgpass",
+    "*.tfstate",
+    "*.tfstate.backup",
 ];
 
-/// A key of the frontmatter.
+/// A key of the frontmatter, in the order in which a denial names them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RuleKind {
     Forbidden,
+    ReadOnRequest,
     Ignore,
     ReadOnly,
+    AskBeforeChange,
 }
 
 impl RuleKind {
-    pub const ALL: [Self; 3] = [Self::Forbidden, Self::Ignore, Self::ReadOnly];
+    pub const ALL: [Self; 5] =
+        [Self::Forbidden, Self::ReadOnRequest, Self::Ignore, Self::ReadOnly, Self::AskBeforeChange];
 
     /// Whether it keeps a path out of listings.
     pub fn hides(self) -> bool {
-        self != Self::ReadOnly
+        self <= Self::Ignore
+    }
+
+    /// Whether it hides a path as clutter, and not as a secret.
+    pub fn sets_aside(self) -> bool {
+        matches!(self, Self::Ignore | Self::ReadOnRequest)
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Forbidden => "forbidden",
-            Self::ReadOnly => "read_only",
+            Self::ReadOnRequest => "read_on_request",
             Self::Ignore => "ignore",
+            Self::ReadOnly => "read_only",
+            Self::AskBeforeChange => "ask_before_change",
         }
     }
 }
@@ -55,14 +70,41 @@ impl RuleKind {
 /// In rising precedence: a `!` lifts only what ranks below it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FileKind {
+    GlobalExcludes,
     GitExclude,
     Gitignore,
     BuiltIn,
     Agents,
+    User,
+    System,
 }
 
 impl FileKind {
-    pub const ALL: [Self; 4] = [Self::GitExclude, Self::Gitignore, Self::BuiltIn, Self::Agents];
+    /// Those that a folder can have.
+    pub const OF_A_FOLDER: [Self; 4] = [Self::GlobalExcludes, Self::GitExclude, Self::Gitignore, Self::Agents];
+
+    pub fn is_from_git(self) -> bool {
+        self <= Self::Gitignore
+    }
+
+    /// A `rules.yaml`. No other file lifts its rules, and it lifts no other file's.
+    pub fn is_personal(self) -> bool {
+        self >= Self::User
+    }
+}
+
+/// Where a rule file is, and how it is to be read.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub kind: FileKind,
+    pub label: &'a str,
+    /// Free of links.
+    pub path: &'a Path,
+    /// What its patterns are relative to.
+    pub folder: &'a Path,
+    /// Git's `core.ignoreCase`.
+    pub ignores_case: bool,
+    pub ignored: Ignored,
 }
 
 #[derive(Debug)]
@@ -83,36 +125,38 @@ pub struct RuleFile {
     pub replaces: bool,
     /// Set in place of the rules when the file has a mistake.
     pub mistake: Option<Arc<Statement>>,
-    /// A line that looks like a rule, in a file whose frontmatter has none.
-    pub stray_line: Option<usize>,
+    pub lists: Vec<ListStyle>,
+    /// A line outside the frontmatter that may be meant as a rule.
+    pub doubtful_line: Option<usize>,
     pub(super) matchers: Vec<Matcher>,
 }
 
 impl RuleFile {
-    /// `path` is where the file is, free of links. `content` may say why it could not be read.
-    pub fn compile(kind: FileKind, label: &str, path: &Path, content: Result<&[u8], &str>, ignored: Ignored) -> Self {
+    /// `content` may say why the file could not be read.
+    pub fn compile(origin: Origin<'_>, content: Result<&[u8], &str>) -> Self {
         let compiled = content.map_err(|problem| Mistake::whole(problem.into())).and_then(|bytes| {
-            let parsed = match kind {
-                FileKind::Agents => frontmatter::parse(bytes)?.unwrap_or_default(),
-                _ => Frontmatter { patterns: ignore_lines(&frontmatter::decode(bytes)), replaces: false },
+            let Frontmatter { patterns, lists, replaces, doubtful_line } = match origin.kind {
+                FileKind::Agents => frontmatter::parse(bytes)?,
+                kind if kind.is_personal() => frontmatter::parse_personal(bytes)?,
+                _ => Frontmatter { patterns: ignore_lines(&frontmatter::decode(bytes)), ..Frontmatter::default() },
             };
-            let has_none = kind == FileKind::Agents && parsed == Frontmatter::default();
-            let stray_line = has_none.then(|| frontmatter::stray_key(bytes)).flatten();
-            Ok(Self {
-                replaces: parsed.replaces,
-                stray_line,
-                ..Self::of_patterns(kind, label, parsed.patterns, ignored)?
-            })
+            Ok(Self { lists, replaces, doubtful_line, ..Self::of_patterns(origin, patterns)? })
         });
         compiled.unwrap_or_else(|mistake| Self {
-            mistake: Some(Statement::mistake(label, path, mistake)),
-            ..Self::empty(kind, label)
+            mistake: Some(Statement::mistake(origin.label, origin.path, mistake)),
+            ..Self::empty(origin.kind, origin.label)
         })
     }
 
+    /// The file at `path` in its broken form.
+    pub(super) fn with_mistake(&self, path: &Path, problem: &str) -> Self {
+        let mistake = Some(Statement::mistake(&self.label, path, Mistake::whole(problem.into())));
+        Self { mistake, ..Self::empty(self.kind, &self.label) }
+    }
+
     fn empty(kind: FileKind, label: &str) -> Self {
-        let (rules, matchers) = (Vec::new(), Vec::new());
-        Self { label: label.into(), kind, rules, replaces: false, mistake: None, stray_line: None, matchers }
+        let (rules, lists, matchers) = (Vec::new(), Vec::new(), Vec::new());
+        Self { label: label.into(), kind, rules, replaces: false, mistake: None, lists, doubtful_line: None, matchers }
     }
 
     #[expect(clippy::expect_used, reason = "the patterns are fixed, and every test compiles them")]
@@ -120,18 +164,27 @@ impl RuleFile {
         let forbidden = FORBIDDEN_BY_DEFAULT.map(|text| (RuleKind::Forbidden, text));
         let patterns = forbidden.into_iter().chain([(RuleKind::Ignore, ".git")]);
         let patterns = patterns.map(|(kind, text)| Pattern { kind, text: text.into(), line: 0 }).collect();
-        Self::of_patterns(FileKind::BuiltIn, "built-in", patterns, ignored).expect("the built-in patterns are valid")
+        let (kind, path) = (FileKind::BuiltIn, Path::new(""));
+        let origin = Origin { kind, label: "built-in", path, folder: path, ignores_case: true, ignored };
+        Self::of_patterns(origin, patterns).expect("the built-in patterns are valid")
     }
 
-    fn of_patterns(file: FileKind, label: &str, patterns: Vec<Pattern>, ignored: Ignored) -> Result<Self, Mistake> {
-        let dialect = if file >= FileKind::BuiltIn { Dialect::Ours } else { Dialect::Git };
-        let (mut exact, mut folded) = (Matcher::new(dialect, Case::Exact), Matcher::new(dialect, Case::Folded));
+    fn of_patterns(origin: Origin<'_>, patterns: Vec<Pattern>) -> Result<Self, Mistake> {
+        let Origin { kind: file, label, ignored, .. } = origin;
+        let dialect = if file.is_from_git() { Dialect::Git } else { Dialect::Ours };
+        let case = if origin.ignores_case && file.is_from_git() { Case::AsciiFolded } else { Case::Exact };
+        let (mut exact, mut folded) = (Matcher::new(dialect, case), Matcher::new(dialect, Case::Folded));
         let mut rules = Vec::with_capacity(patterns.len());
         let mut seen: HashMap<String, usize> = HashMap::default();
         for Pattern { kind, text, line } in patterns {
-            let matcher = if kind == RuleKind::Ignore && file != FileKind::BuiltIn { &mut exact } else { &mut folded };
+            let matcher = if kind.sets_aside() && file != FileKind::BuiltIn { &mut exact } else { &mut folded };
             let lifts = text.starts_with('!');
-            match matcher.add(rules.len(), &text[usize::from(lifts)..], lifts) {
+            let body = &text[usize::from(lifts)..];
+            if let Some(problem) = (dialect == Dialect::Ours).then(|| why_it_cannot_work(body, origin.folder)).flatten()
+            {
+                return Err(Mistake::at(line, format!("`{}` {problem}", excerpt(&text))));
+            }
+            match matcher.add(rules.len(), body, lifts) {
                 Ok(()) => {}
                 // To git, a pattern that it cannot read matches nothing.
                 Err(_) if dialect == Dialect::Git => continue,
@@ -152,11 +205,6 @@ impl RuleFile {
         !self.rules.is_empty() || self.replaces || self.mistake.is_some()
     }
 
-    /// Whether it can take away from the rules above it.
-    pub fn lifts_anything(&self) -> bool {
-        self.replaces || self.rules.iter().any(|rule| rule.lifts)
-    }
-
     /// Whether the two mean the same, wherever their lines are.
     pub fn means_the_same_as(&self, other: &Self) -> bool {
         fn patterns(file: &RuleFile, kind: RuleKind) -> impl Iterator<Item = Option<&str>> {
@@ -165,6 +213,23 @@ impl RuleFile {
         self.replaces == other.replaces
             && self.mistake.is_some() == other.mistake.is_some()
             && RuleKind::ALL.into_iter().all(|kind| patterns(self, kind).eq(patterns(other, kind)))
+    }
+}
+
+/// A pattern is relative to its folder, so one that is written as a whole path would match nothing.
+fn why_it_cannot_work(pattern: &str, folder: &Path) -> Option<String> {
+    let folder = folder.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    let below_folder =
+        pattern.strip_prefix(&folder).filter(|rest| folder.len() > 1 && (rest.is_empty() || rest.starts_with('/')));
+    match (pattern.strip_prefix("~/"), below_folder) {
+        (Some(_), _) => {
+            Some("starts with `~/`, but patterns are relative to their folder; write the path from there".into())
+        }
+        (_, Some(rest)) => Some(format!(
+            "starts with the whole path of its folder, but patterns are relative to that; write `{}`",
+            excerpt(if rest.len() > 1 { rest } else { "*" })
+        )),
+        _ => None,
     }
 }
 

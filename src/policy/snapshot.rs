@@ -2,7 +2,6 @@
 //!
 //! A snapshot serves call after call until one of its sources changes, and is then dropped whole.
 
-use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,11 +12,11 @@ use parking_lot::RwLock;
 use super::loader::{Loader, Site};
 use super::reader::Reader;
 use super::{
-    DirRules, Entry, Facts, FileKind, FolderFiles, Handwritten, Overlay, Present, RootRules, RootScope, Scope, Source,
-    Store, clients,
+    DirRules, Entry, Facts, FileKind, FolderFiles, Handwritten, Overlay, PathFacts, Present, RootRules, RootScope,
+    Store,
 };
 use crate::control::Control;
-use crate::sandbox::{Access, Dependencies, DirEntry, Folder, Kind, Location, Resolver, RootId, Watcher};
+use crate::sandbox::{Dependencies, DirEntry, Folder, Kind, Location, Resolver, RootId, Watcher};
 
 /// Past this many directories, the next call starts a new snapshot.
 const MOST_DIRECTORIES: usize = 4096;
@@ -60,7 +59,7 @@ impl Rules<'_> {
     }
 
     /// What this loader reads stays in the snapshot, so it is watched.
-    fn lasting_loader(&self) -> Loader<'_> {
+    pub(super) fn lasting_loader(&self) -> Loader<'_> {
         let reader = Reader { overlay: self.overlay(), dependencies: Some(&self.snapshot.dependencies) };
         Loader { store: self.store, reader, control: self.control }
     }
@@ -84,7 +83,7 @@ impl Rules<'_> {
         let rules = self.load(&entry, folder.clone(), exists.then(Present::all), self.lasting_loader());
         // A mistake may pass without any change to the file: it was being saved, or could not be read.
         let is_sound = rules.scopes.iter().all(|it| it.scope.inherited.mistakes.is_empty())
-            && rules.inner_roots.iter().all(|root| root.facts.mistakes.is_empty());
+            && rules.inner_roots.iter().all(|root| root.is_sound());
         // The resolver makes a missing folder anew each time, so nobody would ask for it again.
         if is_sound && (exists || self.store.roots.iter().any(|root| root.path.starts_with(folder.path()))) {
             let mut directories = directories.write();
@@ -119,17 +118,24 @@ impl Rules<'_> {
         loader: Loader<'_>,
     ) -> Arc<DirRules> {
         let path = directory.path();
-        let under_root = |(id, facts): &(RootId, super::PathFacts)| {
-            let site = Site { root: *id, path: &path, folder: Some(&folder).filter(|folder| folder.is_opened()) };
-            let files = present.map(|present| loader.folder_files(site, present)).unwrap_or_default();
-            let mut scope = directory.parent.scope(*id).enter(directory.name.as_encoded_bytes(), facts, &files);
-            if files.has_cache_tag && !facts.facts.contains(Facts::ROOT) {
+        let under_root = |(id, facts): &(RootId, PathFacts)| {
+            let (root, outer, name) =
+                (directory.parent.root(*id), directory.parent.scope(*id), directory.name.as_encoded_bytes());
+            let opened = Some(&folder).filter(|folder| folder.is_opened());
+            let site = Site { root: *id, path: &path, folder: opened, ignores_case: outer.ignores_case() };
+            let mut files = present.map(|present| loader.folder_files(site, present)).unwrap_or_default();
+            refuse_links_out_of_hiding(&path, facts, &mut files);
+            let is_root = directory.has(Facts::ROOT);
+            let mut scope =
+                if is_root { outer.enter_root(name, facts, &files) } else { outer.enter(name, facts, &files) };
+            if facts.facts.contains(Facts::ROOT) {
+                root.personal.iter().for_each(|file| scope.add(file, true));
+            } else if files.has_cache_tag {
                 scope.inherited.facts |= Facts::CACHE;
             }
-            RootScope { root: directory.parent.root(*id).clone(), scope, files }
+            RootScope { root: root.clone(), scope, files }
         };
         let scopes: Vec<RootScope> = directory.by_root.iter().map(under_root).collect();
-        let may_be_git_directory = directory.parent.may_be_git_directory || scopes.iter().any(|it| it.files.has_head);
         let parent = Some(directory.parent.clone());
         let is_in_place = folder.parent.as_ref().is_some_and(|above| Arc::ptr_eq(above, &directory.parent.folder));
         let folder = if is_in_place && folder.name == directory.name {
@@ -137,7 +143,7 @@ impl Rules<'_> {
         } else {
             directory.parent.folder.assume(&directory.name)
         };
-        Arc::new(DirRules { inner_roots: self.roots_in(Some(&path)), folder, parent, scopes, may_be_git_directory })
+        Arc::new(DirRules { inner_roots: self.roots_in(Some(&path)), folder, parent, scopes })
     }
 
     fn roots_in(&self, directory: Option<&Path>) -> Vec<Arc<RootRules>> {
@@ -151,8 +157,8 @@ impl Rules<'_> {
         if let Some(known) = self.snapshot.roots.read().get(&id) {
             return known.clone();
         }
-        let rules = Arc::new(self.load_root(id));
-        if rules.facts.mistakes.is_empty() {
+        let rules = Arc::new(RootRules::load(id, self.lasting_loader()));
+        if rules.is_sound() {
             self.snapshot.roots.write().insert(id, rules.clone());
         }
         rules
@@ -161,52 +167,17 @@ impl Rules<'_> {
     pub fn given_policies(&self) -> Vec<Arc<Handwritten>> {
         self.lasting_loader().given_policies(&mut Vec::new())
     }
+}
 
-    fn load_root(&self, id: RootId) -> RootRules {
-        let (root, loader, mut sources) = (self.store.roots.by_id(id), self.lasting_loader(), Vec::new());
-        let site = |path| Site { root: id, path, folder: None };
-        let mut own_policies = loader.given_policies(&mut sources);
-        own_policies.extend(loader.repository_policies(site(root.dir()), &mut sources));
-        let mut layers = vec![self.store.layer(root.dir(), root.dir(), own_policies)];
-        for directory in root.dir().ancestors().skip(1) {
-            let files = loader.repository_policies(site(directory), &mut sources);
-            layers.extend((!files.is_empty()).then(|| self.store.layer(directory, root.dir(), files)));
-        }
-        // Ignore files count from the top of the repository that holds the root, so the search for it goes upward.
-        let is_repository = |directory| loader.folder_files(site(directory), Present::GIT).is_repository;
-        let top = root.dir().ancestors().find(|directory| is_repository(directory)).unwrap_or(root.dir());
-        let mut files_above: Vec<(PathBuf, FolderFiles)> = Vec::new();
-        for directory in root.path.ancestors().skip(1) {
-            let is_in_top = directory.starts_with(top);
-            let present = if is_in_top { Present::AGENTS | Present::GITIGNORE | Present::GIT } else { Present::AGENTS };
-            let mut found = loader.folder_files(site(directory), present);
-            found.files.retain(|file| is_in_top || file.kind == FileKind::Agents);
-            // These matter where another root holds the directory, or serves one of its files.
-            let own = Present::NAMES.map(|name| Source::new(directory.join(name), None, false));
-            sources.extend(own.into_iter().chain(found.sources.iter().cloned()));
-            files_above.insert(0, (directory.into(), found));
-        }
-        let last_name = |path: &Path| path.file_name().map(OsStr::as_encoded_bytes).unwrap_or_default().to_vec();
-        let mut above = Scope::outermost(self.store.built_in());
-        for (directory, found) in &files_above {
-            let facts = above.facts_toward_root(&last_name(directory), Kind::Directory);
-            above = above.enter(&last_name(directory), &facts, found);
-        }
-        let mut facts = above.facts_toward_root(&last_name(&root.path), root.kind);
-        facts.mistakes.extend(layers.iter().flat_map(|layer| &layer.files).filter_map(|file| file.mistake.clone()));
-        facts.facts |= Facts::ROOT;
-        facts.facts.set(Facts::READ_ONLY_DIR, root.access == Access::ReadOnly);
-        let (path, depth, top, client_sources) =
-            (root.path.clone(), files_above.len() + 1, top.into(), Default::default());
-        RootRules { id, path, depth, above, facts, files_above, top, layers, sources, client_sources }
-    }
-
-    /// Where the links among the client configuration of a root, and of its repository, lead.
-    pub fn client_sources<'r>(&self, root: &'r RootRules) -> &'r [Source] {
-        root.client_sources.get_or_init(|| {
-            let mut directories = vec![self.store.roots.by_id(root.id).dir(), &root.top];
-            directories.dedup();
-            directories.iter().flat_map(|it| clients::linked_sources(self.lasting_loader().reader, it)).collect()
-        })
+/// The walk that finds linked rule files stays out of hidden folders, so nothing would guard what a link there leads
+/// to. It may only lead to a file in the same hidden folder, which cannot be changed.
+fn refuse_links_out_of_hiding(path: &Path, facts: &PathFacts, found: &mut FolderFiles) {
+    let hiding = facts.matches.iter().filter(|it| it.kind.hides() && !facts.facts.contains(Facts::PASSAGE));
+    let (Some(depth), Some(link)) = (hiding.map(|it| it.depth).min(), &found.agents_link) else { return };
+    let hidden: PathBuf = path.iter().take(depth).collect();
+    if link.iter().any(|step| !step.starts_with(&hidden)) {
+        let problem = "it is a link out of a hidden folder, where nothing guards its target; make it a copy";
+        let agents = found.files.iter_mut().find(|file| file.kind == FileKind::Agents);
+        agents.into_iter().for_each(|file| *file = Arc::new(file.with_mistake(&path.join("AGENTS.md"), problem)));
     }
 }

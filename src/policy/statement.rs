@@ -124,7 +124,7 @@ impl Statement {
         let name = match &self.cause {
             Cause::Written(policy) => return Form::Policy(policy),
             Cause::Mistake { .. } => "mistake",
-            Cause::Pattern { kind: RuleKind::Ignore, ignored: Ignored::ReadableByName, .. } => "readable by name",
+            Cause::Pattern { kind: RuleKind::Ignore, ignored: Ignored::ReadableByName, .. } => "read_on_request",
             Cause::Pattern { kind, .. } => kind.name(),
         };
         Form::Template(PARSED.templates().find(|it| it.annotation("id") == Some(name)).expect("each has a template"))

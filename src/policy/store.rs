@@ -14,6 +14,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::reader::{Content, Reading, Way};
+use super::tracked::Indexes;
 use super::{Flags, Handwritten, PolicyLayer, RuleFile, Statement};
 use crate::control::Control;
 use crate::sandbox::{Roots, Stamp};
@@ -46,6 +47,7 @@ pub struct Store {
     built_in: OnceLock<Arc<RuleFile>>,
     pub(super) rule_files: Folders<RuleFile>,
     pub(super) handwritten: Folders<Handwritten>,
+    pub(super) indexes: Arc<Indexes>,
     /// By base and root.
     layers: Mutex<HashMap<(PathBuf, PathBuf), Arc<PolicyLayer>>>,
     /// The files that this process wrote. They were whole before they got their names.
@@ -61,6 +63,7 @@ impl Store {
             built_in: OnceLock::new(),
             rule_files: Mutex::new(LruCache::sparse(MOST_REMEMBERED)),
             handwritten: Mutex::new(LruCache::sparse(MOST_REMEMBERED)),
+            indexes: Arc::default(),
             layers: Mutex::default(),
             own_writes: Mutex::new(LruCache::sparse(MOST_REMEMBERED)),
         }
@@ -112,7 +115,7 @@ impl Store {
         control: &Control,
         read: impl Fn(&Path) -> Reading,
         compile: impl Fn(&Path, &Path, Result<&[u8], &str>) -> T,
-    ) -> (Vec<Arc<T>>, Vec<Way>) {
+    ) -> (Vec<Arc<T>>, Vec<(PathBuf, Way)>) {
         let before = folders.lock().get(&key).cloned().unwrap_or_default();
         names.extend(before.iter().map(|known| known.name.clone()));
         let (mut now, mut ways, mut is_lasting) = (Vec::new(), Vec::new(), true);
@@ -130,10 +133,10 @@ impl Store {
                 (_, Content::Bytes(bytes)) => Some(compile(&name, &way.end, Ok(bytes))),
                 (_, Content::Unreadable(problem)) => Some(compile(&name, &way.end, Err(problem))),
             };
-            now.extend(
-                file.map(|file| Arc::new(Compiled { name, real_path: way.end.clone(), content, file: file.into() })),
-            );
-            ways.push(way);
+            now.extend(file.map(|file| {
+                Arc::new(Compiled { name: name.clone(), real_path: way.end.clone(), content, file: file.into() })
+            }));
+            ways.push((name, way));
         }
         let files = now.iter().map(|known| known.file.clone()).collect();
         if is_lasting && !now.iter().map(Arc::as_ptr).eq(before.iter().map(Arc::as_ptr)) {

@@ -20,7 +20,7 @@ use super::{Kind, names};
 #[derive(Debug)]
 pub struct Changed {
     pub path: PathBuf,
-    pub is_new_directory: bool,
+    pub has_appeared: bool,
 }
 
 #[derive(Debug)]
@@ -53,7 +53,7 @@ impl Watcher {
         let is_complete = self.queue.drain(|event| {
             for watched in paths.get(&event.watch).into_iter().flatten() {
                 let path = event.name.map_or_else(|| watched.clone(), |name| watched.join(name));
-                changes.push(Changed { path, is_new_directory: event.is_new_directory });
+                changes.push(Changed { path, has_appeared: event.has_appeared });
             }
             if event.ends_watch {
                 paths.remove(&event.watch);

@@ -9,6 +9,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
+use std::time::SystemTime;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
@@ -26,6 +27,8 @@ pub struct Folder {
     pub name: OsString,
     /// `None` if it was never opened, because it does not exist or lies outside the roots.
     id: Option<FileId>,
+    /// Its change time when it was opened. Moving a directory sets that.
+    pub changed: Option<SystemTime>,
     handle: Mutex<Weak<Dir>>,
     /// Shared by all folders of one tree, oldest first.
     open_handles: Arc<Mutex<VecDeque<Arc<Dir>>>>,
@@ -108,6 +111,7 @@ impl Folder {
             parent: Some(self.clone()),
             name: name.to_owned(),
             id: None,
+            changed: None,
             handle: Mutex::default(),
             open_handles: self.open_handles.clone(),
             tells_case_apart: AtomicBool::new(false),
@@ -123,7 +127,8 @@ impl Folder {
 
     fn opened_child(self: &Arc<Self>, name: &OsStr, dir: Dir) -> io::Result<Arc<Self>> {
         let mut child = self.child(name);
-        child.id = Some(platform::file_id(&dir.dir_metadata()?));
+        let metadata = dir.dir_metadata()?;
+        (child.id, child.changed) = (Some(platform::file_id(&metadata)), Some(platform::changed(&metadata)));
         child.keep_open(dir);
         Ok(Arc::new(child))
     }

@@ -12,7 +12,7 @@ use super::{Call, Effect, Failure, Group, Reach, Reply, Tool, Toolbox};
 use crate::authz::{Outcome, Refusal, Ruling};
 use crate::control::Control;
 use crate::fs;
-use crate::policy::{Action, Extent, FileKind, Ignored};
+use crate::policy::{Action, Extent, Ignored};
 use crate::printable::{self, count};
 use crate::sandbox::platform::{self, Confinement};
 use crate::sandbox::{Access, Kind, Links, Obstacle};
@@ -164,7 +164,7 @@ pub fn system_summary(toolbox: &Toolbox) -> String {
     let inventory = session.rules().inventory(listable, Extent::Roots);
     let _ = write!(out, "\nPermissions\n{}\nRules (subfolders may add their own)\n", flags(toolbox));
     for file in inventory.rule_files.iter().map(|found| &found.file) {
-        if file.kind < FileKind::BuiltIn {
+        if file.kind.is_from_git() {
             let _ = writeln!(out, "{}: {}", file.label, count(file.rules.len(), "ignore pattern", "ignore patterns"));
         } else {
             out.extend(file.rules.iter().map(|rule| rule.statement.summary() + "\n"));

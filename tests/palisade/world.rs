@@ -59,6 +59,11 @@ impl World {
         fs::write(self.path(name), content).unwrap();
     }
 
+    #[cfg(unix)]
+    pub fn write_at_home(&self, name: &str, content: impl AsRef<[u8]>) {
+        self.write(self.home.join(name).to_str().unwrap(), content);
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
@@ -135,12 +140,12 @@ impl Run {
 
 /// Rules above a served directory count, so a scratch project must not lie below any.
 fn temporary_dir_without_rules() -> PathBuf {
-    let has_rules = |dir: &Path| ["AGENTS.md", ".git", ".palisade"].iter().any(|name| dir.join(name).exists());
+    let has_rules = |dir: &Path| ["AGENTS.md", ".git/HEAD", ".palisade"].iter().any(|name| dir.join(name).exists());
     let candidates = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
     let mut existing = candidates.iter().filter_map(|dir| dunce::canonicalize(dir).ok());
     existing.find(|dir| !dir.ancestors().any(has_rules)).unwrap_or_else(|| {
         panic!(
-            "each of {candidates:?} has an AGENTS.md, .git or .palisade in or above it. Set TMPDIR to another folder"
+            "each of {candidates:?} has an AGENTS.md, a repository or .palisade in or above it. Set TMPDIR to another folder"
         )
     })
 }

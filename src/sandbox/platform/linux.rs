@@ -95,8 +95,7 @@ impl EventQueue {
             on_event(Event {
                 watch: event.wd(),
                 name: event.file_name().map(|name| OsStr::from_bytes(name.to_bytes())),
-                is_new_directory: flags.contains(ReadFlags::ISDIR)
-                    && flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO),
+                has_appeared: flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO),
                 ends_watch: flags.contains(ReadFlags::IGNORED),
             });
         }

@@ -26,7 +26,7 @@ pub struct Event<'a> {
     pub watch: i32,
     /// `None` when it concerns what is watched itself.
     pub name: Option<&'a std::ffi::OsStr>,
-    pub is_new_directory: bool,
+    pub has_appeared: bool,
     pub ends_watch: bool,
 }
 

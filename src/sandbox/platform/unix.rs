@@ -36,6 +36,10 @@ pub fn open_rule_file(path: &Path) -> io::Result<File> {
     Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
 }
 
+pub fn system_configuration() -> PathBuf {
+    "/etc".into()
+}
+
 pub fn file_id(metadata: &Metadata) -> FileId {
     (cap_std::fs::MetadataExt::dev(metadata), cap_std::fs::MetadataExt::ino(metadata))
 }

@@ -28,6 +28,10 @@ pub fn open_rule_file(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
+pub fn system_configuration() -> PathBuf {
+    std::env::var_os("ProgramData").map_or_else(|| r"C:\ProgramData".into(), PathBuf::from)
+}
+
 /// The time of creation stands in for the file's number, which not every way of asking gives.
 pub fn file_id(metadata: &Metadata) -> FileId {
     let created = metadata.created().ok().and_then(|time| time.into_std().duration_since(SystemTime::UNIX_EPOCH).ok());

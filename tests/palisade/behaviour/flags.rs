@@ -141,7 +141,12 @@ fn a_missing_directory_is_a_warning_while_another_is_usable() {
 
 #[test]
 fn where_roots_overlap_any_denial_wins() {
-    let world = World::new(&[(".gitignore", "dist/\n"), ("dist/a", SECRET), ("kept/inner/a", ""), ("a", "")]);
+    let world = World::new(&[
+        ("AGENTS.md", &super::agents("forbidden: [dist/]")),
+        ("dist/a", SECRET),
+        ("kept/inner/a", ""),
+        ("a", ""),
+    ]);
     for roots in [[".", "dist"], ["dist", "."]] {
         world.serve(&roots).refused("read_file", json!({"path": world.path("dist/a")}));
     }

@@ -52,7 +52,7 @@ const PIECES: [&str; 36] = [
     "-",
 ];
 
-fn line(random: &mut Random) -> String {
+pub(super) fn line(random: &mut Random) -> String {
     let name = |random: &mut Random| match random.below(10) {
         0 | 1 => random.pick(&["**", "**", "**", "***"]).to_owned(),
         2..=4 => random.pick(&DIRECTORIES).to_owned(),
@@ -69,7 +69,7 @@ fn line(random: &mut Random) -> String {
 }
 
 /// Writes one case into its folder, and gives its files and directories.
-fn write_case(world: &World, folder: &str, random: &mut Random) -> BTreeSet<String> {
+pub(super) fn write_case(world: &World, folder: &str, random: &mut Random) -> BTreeSet<String> {
     let mut paths = BTreeSet::new();
     let mut directories = vec![folder.to_owned()];
     for _ in 0..12 {

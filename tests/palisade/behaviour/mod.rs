@@ -8,12 +8,20 @@ mod explaining;
 mod flags;
 mod freshness;
 #[cfg(unix)]
+mod git_view;
+#[cfg(unix)]
 mod gitignore;
 mod images;
 mod init;
 mod invariant;
+mod lifting;
+#[cfg(unix)]
+mod linked_sources;
 mod matrix;
+mod on_request;
 mod paths;
+#[cfg(unix)]
+mod personal_rules;
 mod policies;
 mod policy_commands;
 mod reading;
@@ -25,6 +33,7 @@ mod searching;
 #[cfg(unix)]
 mod shortcuts;
 mod snapshots;
+mod void_rules;
 mod xml;
 mod xml_as_found;
 

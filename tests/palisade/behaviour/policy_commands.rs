@@ -61,6 +61,7 @@ fn show_check_fails_with_a_diff_when_the_file_is_stale() {
 #[test]
 fn check_warns_of_idle_patterns_and_fails_on_mistakes() {
     let world = repository();
+    std::fs::remove_dir_all(world.path(".git")).unwrap();
     assert_has(&world.stdout(0, &["policy", "check"]), &["0 errors, 0 warnings"]);
     world.write("sub/AGENTS.md", agents("read_only:\n  - AGENTS.md\n  - schema.sqll"));
     let report = world.stdout(0, &["policy", "check"]);
@@ -82,8 +83,8 @@ fn check_does_not_call_a_pattern_idle_that_matches_a_hidden_path() {
 }
 
 #[test]
-fn check_warns_of_rules_that_are_not_at_the_top() {
-    let world = World::new(&[("AGENTS.md", &format!("<!-- Ours -->\n{}", agents("forbidden: [key]"))), ("key", "")]);
+fn check_warns_of_a_line_that_may_be_meant_as_a_rule() {
+    let world = World::new(&[("AGENTS.md", "# Notes\n\nSome prose.\nforbidden: [key]\n\nMore prose.\n"), ("key", "")]);
     assert_has(&world.stdout(0, &["policy", "check"]), &["AGENTS.md", "1 warning"]);
 }
 

@@ -82,7 +82,7 @@ fn changing_rules_needs_the_ordinary_action_too() {
 #[test]
 fn prose_and_other_keys_are_ordinary_edits() {
     let world = World::new(&[("AGENTS.md", &agents("forbidden: [key]"))]);
-    let reworded = "---\ntitle: Rules\nforbidden:\n  - key\n---\nforbidden: [prose]\n";
+    let reworded = "---\ntitle: Rules\nforbidden:\n  - key\n---\nforbidden: writing prose in haste\n";
     assert_allowed(&world, &[], [write("AGENTS.md", reworded), write("sub/AGENTS.md", "# Prose\n")]);
     assert_eq!(world.read("AGENTS.md"), reworded);
 }

@@ -95,9 +95,12 @@ fn the_keys_are_independent_and_only_take_away() {
 fn the_refusal_of_an_ignored_path_names_the_way_out() {
     let world = World::new(&[(".gitignore", "# built\ndist/\n"), ("dist/a", SECRET)]);
     let client = world.serve(&["--full-access"]);
-    assert_has(&client.refused("read_file", json!({"path": "dist/a"})), &[".gitignore:2", "`!`", "--read-ignored"]);
+    assert_has(
+        &client.refused("read_file", json!({"path": "dist/a"})),
+        &[".gitignore:2", "read_on_request", "--read-ignored"],
+    );
     let refusal = client.refused("write_file", json!({"path": "dist/a", "content": ""}));
-    assert_has(&refusal, &["`!`"]);
+    assert_has(&refusal, &[r#"`ignore: ["!/dist/a"]`"#]);
     assert_lacks(&refusal, &["--read-ignored"]);
 }
 
@@ -242,10 +245,18 @@ fn a_linked_agents_md_is_followed_and_a_dangling_one_is_broken() {
 #[test]
 fn well_known_secrets_are_forbidden_until_a_pattern_lifts_them() {
     let hidden = ".env a/.ENV .env.local id_rsa id_dsa id_ecdsa a/id_ed25519 .ssh/a .aws/a .gnupg/a .netrc \
-                  .git-credentials";
-    let open = ".env.example .env.sample .env.template .env.dist .envrc id_rsa.pub b/.env";
+                  .git-credentials .envrc .pypirc .pgpass a/x.tfstate x.tfstate.backup";
+    let open = ".env.example .env.sample .env.template .env.dist id_rsa.pub b/.env";
     let paths = hidden.split(' ').map(|path| (path, Hidden)).chain(open.split(' ').map(|path| (path, Open)));
     assert_access(&[("AGENTS.md", "forbidden: [\"!b/.env\"]"), (".gitignore", "!.env\n")], &paths.collect::<Vec<_>>());
+}
+
+#[test]
+fn an_editors_copy_of_a_forbidden_file_is_forbidden() {
+    let hidden = "key~ #key# .key.swp .key.swo key.bak key.orig key.orig.bak .env~ .env.swp a/#.env# id_rsa.BAK";
+    let open = "other~ other.bak .env.example~ b/key.bak keybak";
+    let paths = hidden.split(' ').map(|path| (path, Hidden)).chain(open.split(' ').map(|path| (path, Open)));
+    assert_access(&[("AGENTS.md", "forbidden: [/key, \"!.env.example~\"]")], &paths.collect::<Vec<_>>());
 }
 
 #[test]

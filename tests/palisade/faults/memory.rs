@@ -55,6 +55,20 @@ fn memory_and_descriptors_stay_flat_over_mixed_calls() {
 }
 
 #[test]
+fn two_thousand_folders_with_rule_files_take_under_100_mb() {
+    let world = World::new(&[]);
+    for number in 0..2000 {
+        world.write(&format!("p{number}/AGENTS.md"), format!("---\nforbidden: [key{number}, \"*.pem\"]\n---\n"));
+        world.write(&format!("p{number}/.gitignore"), format!("dist{number}/\n*.log\n"));
+        world.write(&format!("p{number}/key{number}"), SECRET);
+    }
+    let mut wire = Wire::full_access(&world);
+    assert!(!wire.ok("regex_search_content", json!({"path": ".", "regex": "hush"})).contains(SECRET));
+    wire.ok("write_file", json!({"path": "p0/new", "content": ""}));
+    assert!(wire.status("RssAnon") < 100 << 10, "{} KiB", wire.status("RssAnon"));
+}
+
+#[test]
 fn a_flood_of_blocked_calls_takes_a_bounded_number_of_threads() {
     let world = World::new(&[]);
     let lock = |file: usize| {

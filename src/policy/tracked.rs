@@ -1,0 +1,99 @@
+//! The paths in a repository's index. Git's ignore patterns do not apply to them.
+//!
+//! The index is read when an ignore pattern first matches. One that cannot be read tracks nothing, which hides more.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use gix_index::entry::Mode;
+use lru::LruCache;
+use parking_lot::Mutex;
+
+use crate::sandbox::{Metadata, Stamp};
+
+const MOST_INDEXES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
+
+/// The indexes that were read last. Git replaces an index whole, so its stamp tells whether it is the same.
+#[derive(Debug)]
+pub(super) struct Indexes(Mutex<LruCache<Stamp, Arc<SortedPaths>>>);
+
+impl Default for Indexes {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::sparse(MOST_INDEXES)))
+    }
+}
+
+#[derive(Debug)]
+pub struct Tracked {
+    index: PathBuf,
+    uses_sha256: bool,
+    indexes: Arc<Indexes>,
+    paths: OnceLock<Arc<SortedPaths>>,
+}
+
+/// A third of the memory that the whole index takes.
+#[derive(Debug, Default)]
+struct SortedPaths {
+    bytes: Vec<u8>,
+    ranges: Vec<(u32, u32)>,
+}
+
+impl Tracked {
+    pub(super) fn new(index: PathBuf, uses_sha256: bool, indexes: Arc<Indexes>) -> Self {
+        Self { index, uses_sha256, indexes, paths: OnceLock::new() }
+    }
+
+    /// `path` is relative to the top of the repository, with `/` between its names. A directory's ends in `/`, and is
+    /// tracked itself only if it is a submodule.
+    pub fn has(&self, path: &[u8]) -> bool {
+        self.first_from(path) == Some(path)
+    }
+
+    /// `directory` ends in `/`.
+    pub fn has_files_in(&self, directory: &[u8]) -> bool {
+        self.first_from(directory).is_some_and(|found| found.starts_with(directory))
+    }
+
+    fn first_from(&self, path: &[u8]) -> Option<&[u8]> {
+        let SortedPaths { bytes, ranges } = &**self.paths.get_or_init(|| self.load().unwrap_or_default());
+        let path_at = |&(start, end): &(u32, u32)| bytes.get(start as usize..end as usize).unwrap_or_default();
+        ranges.get(ranges.partition_point(|range| path_at(range) < path)).map(path_at)
+    }
+
+    fn load(&self) -> Option<Arc<SortedPaths>> {
+        let stamp = Stamp::of(&Metadata::from_just_metadata(self.index.metadata().ok().filter(|it| it.is_file())?));
+        let known = self.indexes.0.lock().get(&stamp).cloned();
+        known.or_else(|| {
+            let paths = Arc::new(SortedPaths::read(&self.index, self.uses_sha256, stamp.size)?);
+            self.indexes.0.lock().put(stamp, paths.clone());
+            Some(paths)
+        })
+    }
+}
+
+impl SortedPaths {
+    fn read(index: &Path, uses_sha256: bool, size: u64) -> Option<Self> {
+        let hash = if uses_sha256 { gix_hash::Kind::Sha256 } else { gix_hash::Kind::Sha1 };
+        // A damaged index must not ask for more memory than a sound one of its size could need.
+        let alloc_limit_bytes = usize::try_from(size).ok().map(|size| size.saturating_mul(64).max(1 << 28));
+        let options = gix_index::decode::Options { thread_limit: Some(1), alloc_limit_bytes, ..Default::default() };
+        let index = gix_index::File::at(index, hash, true, options).ok()?;
+        let mut paths = Self { bytes: Vec::with_capacity(index.path_backing().len()), ranges: Vec::new() };
+        for entry in index.entries() {
+            let start = u32::try_from(paths.bytes.len()).ok()?;
+            paths.bytes.extend_from_slice(entry.path(&index));
+            // A sparse index names a directory that is left out of the checkout with a `/` too. It stands for no file.
+            match entry.mode {
+                Mode::COMMIT => paths.bytes.push(b'/'),
+                Mode::DIR => continue,
+                _ => {}
+            }
+            paths.ranges.push((start, u32::try_from(paths.bytes.len()).ok()?));
+        }
+        // Only a submodule's added `/` can disturb the index's own order.
+        let Self { bytes, ranges } = &mut paths;
+        ranges.sort_by_key(|&(start, end)| bytes.get(start as usize..end as usize));
+        Some(paths)
+    }
+}
