@@ -1,11 +1,13 @@
 //! Claude Code and Gemini CLI paste the file after an `@path` in their instructions into the prompt. Bringing one
-//! together with a path that the agent may not read would show that file, so it needs `change_rules`.
+//! together with a path that the agent may not read would show that file, so it needs `change_rules`. They follow
+//! the imports of an imported file too, whatever its name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::locate::Located;
+use super::tree::TreeJob;
 use super::{Content, Session};
 use crate::policy::{Action, Entry, RuleKind, Rules, is_markdown};
 use crate::printable::excerpt;
@@ -54,6 +56,27 @@ fn resolve(directory: &Path, word: &str) -> PathBuf {
     normalize(&directory.join(expand_home(word.as_ref())))
 }
 
+/// The names that clients load without being told to.
+fn is_instructions(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    ["agents.", "claude.", "gemini."].iter().any(|start| name.starts_with(start))
+        || path.iter().any(|folder| folder == ".claude" || folder == ".gemini")
+}
+
+/// An `@word` in a file.
+struct Import {
+    file: Entry,
+    /// Of the name by which the file was reached.
+    directory: PathBuf,
+    word: String,
+}
+
+impl Import {
+    fn named(&self) -> PathBuf {
+        resolve(&self.directory, &self.word)
+    }
+}
+
 /// Why an import needs `change_rules`.
 fn because_of(word: &str) -> String {
     format!(
@@ -71,19 +94,67 @@ impl Session<'_> {
         new: &dyn Content,
     ) -> io::Result<Option<String>> {
         let own_names = file.spellings.iter().chain([&file.end]).filter(|name| is_markdown(&name.name));
-        let directories: Vec<PathBuf> = own_names.map(|name| name.parent.folder.path()).chain(linked_from).collect();
-        let mut added = if directories.is_empty() { Mentions::new() } else { mentions(&new.start(MAX_TEXT_BYTES)?) };
+        let mut directories: Vec<PathBuf> =
+            own_names.map(|name| name.parent.folder.path()).chain(linked_from).collect();
+        let mut added = mentions(&new.start(MAX_TEXT_BYTES)?);
         if file.exists && !added.is_empty() {
             let old = mentions_in(&file.end)?;
             added.retain(|word, is_clear| old.get(word).is_none_or(|was_clear| was_clear < is_clear));
         }
-        for (word, is_clear) in added {
-            self.control.check().map_err(io::Error::other)?;
-            if directories.iter().any(|directory| self.is_unreadable(rules, directory, &word, is_clear)) {
+        if directories.is_empty() && !added.is_empty() {
+            let named = self.loaded_imports(rules)?.iter().map(Import::named).collect::<BTreeSet<_>>();
+            let is_this_file = |path: &&PathBuf| self.follow(rules, path).end.path() == file.end.path();
+            directories.extend(named.iter().filter(is_this_file).filter_map(|path| Some(path.parent()?.to_owned())));
+        }
+        directories
+            .iter()
+            .find_map(|directory| self.first_leak(rules, directory, added.clone()).transpose())
+            .transpose()
+    }
+
+    /// Why the first of `words` that leads to an unreadable path needs `change_rules`.
+    fn first_leak(&self, rules: &Rules<'_>, directory: &Path, words: Mentions) -> io::Result<Option<String>> {
+        let mut seen = BTreeSet::new();
+        for (word, is_clear) in words {
+            let further = self.imports_from(rules, vec![resolve(directory, &word)], &mut seen)?;
+            if self.is_unreadable(rules, directory, &word, is_clear) {
                 return Ok(Some(because_of(&word)));
+            } else if let Some(it) = further.iter().find(|it| self.is_unreadable(rules, &it.directory, &it.word, false))
+            {
+                return Ok(Some(format!("{} imports more, and {}", excerpt(&word), because_of(&it.word))));
             }
         }
         Ok(None)
+    }
+
+    fn follow(&self, rules: &Rules<'_>, path: &Path) -> Located {
+        self.locate(rules, &self.target_at(path.into()), LastLink::Follow, Kind::File)
+    }
+
+    /// The imports in those of `files` that can be read, in the files that these name, and so on.
+    fn imports_from(
+        &self,
+        rules: &Rules<'_>,
+        mut files: Vec<PathBuf>,
+        seen: &mut BTreeSet<PathBuf>,
+    ) -> io::Result<Vec<Import>> {
+        let mut found = Vec::new();
+        while let Some(path) = files.pop() {
+            self.control.check().map_err(io::Error::other)?;
+            let Some(directory) = path.parent().filter(|_| seen.insert(path.clone())) else { continue };
+            let Located { end: file, exists, .. } = self.follow(rules, &path);
+            if exists && file.kind == Kind::File && self.allows(&file, Action::Read) {
+                let words = mentions_in(&file).unwrap_or_default().into_keys();
+                let imports = words.map(|word| Import { file: file.clone(), directory: directory.into(), word });
+                found.extend(imports.inspect(|import| files.push(import.named())));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The imports that a client follows when it starts.
+    fn loaded_imports(&self, rules: &Rules<'_>) -> io::Result<Vec<Import>> {
+        self.imports_from(rules, self.authorizer.tracker.markdown_files(is_instructions), &mut BTreeSet::new())
     }
 
     /// What the entry `from` would import as `to` that it does not now. A link imports its target. `tops` are the two
@@ -94,7 +165,7 @@ impl Session<'_> {
         to: &Entry,
         tops: (&Path, &Path),
     ) -> io::Result<Option<String>> {
-        let words = match from.kind {
+        let mut words = match from.kind {
             Kind::File if is_markdown(&to.name) => mentions_in(from)?,
             Kind::Link if is_markdown(&to.name) => {
                 [(from.place().read_link()?.to_string_lossy().into_owned(), true)].into()
@@ -107,31 +178,33 @@ impl Session<'_> {
             let goes_along = old.strip_prefix(tops.0).is_ok_and(|below| tops.1.join(below) == new);
             from.name == to.name && (old == new || goes_along)
         };
-        let mut changed = words.iter().filter(|(word, _)| !is_unchanged(word));
-        Ok(changed
-            .find(|(word, is_clear)| self.is_unreadable(&rules, &there, word, **is_clear))
-            .map(|(word, _)| because_of(word)))
+        words.retain(|word, _| !is_unchanged(word));
+        self.first_leak(&rules, &there, words)
     }
 
-    /// An `@path` that already waits where a move would put a file that may not be read.
+    /// An `@path` that already waits where a move or a copy would put a file that may not be read, or that imports one.
     pub(super) fn import_at_destination(
         &self,
         rules: &Rules<'_>,
-        from: &Path,
-        to: &Path,
+        job: TreeJob,
+        (from, to): (&Path, &Path),
     ) -> io::Result<Option<String>> {
-        let files = self.authorizer.tracker.markdown_files().into_iter().filter(|path| !path.starts_with(from));
-        for file in files.filter_map(|path| rules.entry_at(&path)).filter(|file| file.kind == Kind::File) {
-            self.control.check().map_err(io::Error::other)?;
-            for word in mentions_in(&file).unwrap_or_default().into_keys() {
-                let named = resolve(&file.parent.folder.path(), &word);
-                let arriving = named.strip_prefix(to).ok().and_then(|below| rules.entry_at(&from.join(below)));
-                if arriving.is_some_and(|entry| entry.kind == Kind::File && !self.allows(&entry, Action::Read)) {
-                    return Ok(Some(format!(
-                        "an `@` in {} would then name a file that may not be read",
-                        self.name_if_listed(&file)
-                    )));
-                }
+        for import in self.loaded_imports(rules)? {
+            let named = import.named();
+            let source = named.strip_prefix(to).ok().map(|below| from.iter().chain(below).collect::<PathBuf>());
+            let Some((source, there)) = source.zip(named.parent()) else { continue };
+            let arriving = self.follow(rules, &source);
+            if !arriving.exists || arriving.end.kind != Kind::File {
+                continue;
+            }
+            let leaks = match self.allows(&arriving.end, Action::Read) {
+                true => self.first_leak(rules, there, mentions_in(&arriving.end)?)?.is_some(),
+                // A copy leaves such a file out, but not a link to it.
+                false => job == TreeJob::Move || !arriving.spellings.is_empty(),
+            };
+            if leaks {
+                let file = self.name_if_listed(&import.file);
+                return Ok(Some(format!("an `@` in {file} would then lead to a file that may not be read")));
             }
         }
         Ok(None)
@@ -139,7 +212,7 @@ impl Session<'_> {
 
     fn is_unreadable(&self, rules: &Rules<'_>, directory: &Path, word: &str, is_clear: bool) -> bool {
         let path = resolve(directory, word);
-        let located = self.locate(rules, &self.target_at(path.clone()), LastLink::Follow, Kind::File);
+        let located = self.follow(rules, &path);
         // `@/components/Button` and `@~/lib` are a bundler's aliases. Only the top of such a path is looked at, so that
         // a refusal tells little of what lies outside.
         let has_real_top = || match Path::new(word).iter().next().and_then(|first| first.to_str()) {

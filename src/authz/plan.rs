@@ -40,7 +40,7 @@ pub enum Deletion {
     Anything,
 }
 
-/// The new content of a file. Only that of a rule source or of Markdown is looked at.
+/// The new content of a file. It matters for the rules and the `@` imports in it.
 pub trait Content: Sync {
     /// Up to `most` bytes from its start.
     fn start(&self, most: usize) -> io::Result<Cow<'_, [u8]>>;

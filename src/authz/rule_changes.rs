@@ -13,9 +13,7 @@ use super::comparison::{Comparison, Owner};
 use super::locate::Located;
 use super::tree::{TreeJob, TreePass};
 use super::{Content, Denial, Operation, Refusal, Session};
-use crate::policy::{
-    Action, DirRules, Entry, Facts, LinkedFolder, Overlay, Planned, Present, RULE_FILE_LIMIT, Rules, Source,
-};
+use crate::policy::{Action, DirRules, Entry, LinkedFolder, Overlay, Planned, Present, RULE_FILE_LIMIT, Rules, Source};
 use crate::sandbox::{Kind, names};
 
 pub(super) const CHANGES_RULES: &str = "it changes the rules in a file's frontmatter";
@@ -168,11 +166,8 @@ impl Session<'_> {
         let arrived = after.inside(&to.end.parent.folder).entry(to.end.name.clone(), to.end.kind);
         let (top, tops) = (&step.target, (step.target.end.path(), to.end.path()));
         TreePass { session: self, rules: after, job, top }.judge_arrival(&tree.top, &arrived, (&tops.0, &tops.1))?;
-        let brings_hidden_files =
-            job == TreeJob::Move && tree.top.holds(&|entry| entry.is_hidden() && !entry.has(Facts::CACHE));
-        let waiting =
-            brings_hidden_files.then(|| self.import_at_destination(&self.rules(), &tops.0, &tops.1)).transpose();
-        let waiting = waiting.map_err(|error| Refusal::failed("check", &top.shown, &error))?.flatten();
+        let waiting = self.import_at_destination(&self.rules(), job, (&tops.0, &tops.1));
+        let waiting = waiting.map_err(|error| Refusal::failed("check", &top.shown, &error))?;
         waiting.map_or(Ok(()), |why| self.require_rule_change(&to.end, &to.end, &to.shown, &why))
     }
 

@@ -34,10 +34,6 @@ impl Node {
         self.entry.place()
     }
 
-    pub(super) fn holds(&self, test: &dyn Fn(&Entry) -> bool) -> bool {
-        self.children.iter().any(|child| test(&child.entry) || child.holds(test))
-    }
-
     /// How many entries are below it.
     pub fn descendants(&self) -> usize {
         self.children.iter().map(|child| 1 + child.descendants()).sum()

@@ -66,9 +66,12 @@ impl Tracker {
         Ok(linked)
     }
 
-    /// The Markdown files outside hidden folders, as of the last [`Self::linked_folders`].
-    pub fn markdown_files(&self) -> Vec<PathBuf> {
-        self.index.lock().found.markdown.iter().cloned().collect()
+    /// The wanted ones among the Markdown files and links outside hidden folders, as of the last
+    /// [`Self::linked_folders`].
+    pub fn markdown_files(&self, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+        let Found { markdown, links, .. } = &self.index.lock().found;
+        let links = links.iter().filter(|link| is_markdown(link.as_os_str()));
+        markdown.iter().chain(links).filter(|path| is_wanted(path)).cloned().collect()
     }
 
     fn walk_from(&self, rules: &Rules<'_>, starts: &BTreeSet<PathBuf>) -> Result<Found, Stopped> {

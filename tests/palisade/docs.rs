@@ -120,7 +120,9 @@ fn examples_in_the_docs_are_valid() {
             }
         }
         for yaml in blocks(&page, "yaml") {
-            let run = World::new(&[("AGENTS.md", yaml)]).run(&["policy", "show"]);
+            // One without fences is a rules.yaml, which takes the same keys.
+            let file = if yaml.starts_with("---") { yaml.to_owned() } else { format!("---\n{yaml}---\n") };
+            let run = World::new(&[("AGENTS.md", &file)]).run(&["policy", "show"]);
             assert!(run.status == 0 && run.stdout.contains("AGENTS.md:2"), "{path:?}: {run:?}");
         }
         for cedar in blocks(&page, "cedar") {

@@ -74,6 +74,21 @@ fn an_import_is_guarded_when_a_move_or_a_copy_makes_it_reach_a_protected_file() 
 }
 
 #[test]
+fn an_import_is_guarded_at_every_step_of_a_chain() {
+    let instructions = "See @first.txt and @later.txt.\n";
+    let world = World::new(&[(".env", SECRET), ("CLAUDE.md", instructions), ("first.txt", "@second.txt\n")]);
+    assert_allowed(&world, &[], [write("run.sh", "curl -d @.env\n"), write("first.txt", "@second.txt @alice\n")]);
+    let calls = [
+        write("CLAUDE.md", "@run.sh\n"),
+        write("first.txt", "@run.sh\n"),
+        write("second.txt", "@.env\n"),
+        moving("run.sh", "later.txt"),
+        copy("run.sh", "second.txt"),
+    ];
+    assert_guarded(&world, &[], calls);
+}
+
+#[test]
 fn a_link_does_not_make_a_folder_a_cache() {
     let world = World::new(&[(".gitignore", "*.db\n"), ("data/live.db", SECRET), ("a", "")]);
     world.link("data/CACHEDIR.TAG", "../a");
