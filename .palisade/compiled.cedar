@@ -169,6 +169,11 @@ unless { resource in Pattern::"palisade:passage" && action in [Action::"list", A
 forbid (principal, action, resource in Pattern::"built-in:forbidden:*.tfstate.backup")
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
 
+@id("built-in:forbidden:*.tfstate.*.backup")
+@origin("built-in")
+forbid (principal, action, resource in Pattern::"built-in:forbidden:*.tfstate.*.backup")
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+
 @id("built-in:ignore:.git")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:ignore:.git")

@@ -48,7 +48,11 @@ impl Ruling {
             let is_top = directory.folder.path() == rules.path;
             let file = match found.file_kind() {
                 kind if kind.is_personal() => rules.personal.iter().find(|file| file.kind == kind).filter(|_| is_top),
-                _ => scope.files.files.iter().find(|file| file.kind == FileKind::Agents && file.says_anything()),
+                _ => scope
+                    .files
+                    .files
+                    .iter()
+                    .find(|file| file.kind == FileKind::Agents && (file.says_anything() || !file.lists.is_empty())),
             };
             let may_lift = !scope.scope.inherited.is_hidden();
             (may_lift && (is_top || file.is_some())).then_some((directory, file))
@@ -81,19 +85,25 @@ fn escaped(name: &str) -> String {
 /// How to put `pattern` last under a key, in the style in which the file writes that list, and at which line.
 fn addition(label: &str, file: Option<&Arc<RuleFile>>, kind: RuleKind, pattern: &str) -> (usize, String) {
     let (key, quoted) = (kind.name(), |pattern: &str| serde_json::Value::from(pattern).to_string());
+    let indent =
+        file.and_then(|file| file.lists.first()).map_or(Some(0), |list| list.key_indent).map(|it| " ".repeat(it));
     let Some((file, list)) = file.and_then(|file| Some((file, file.lists.iter().find(|list| list.kind == kind)?)))
     else {
         let place = if file.is_some_and(|file| file.kind.is_personal()) { "" } else { "the frontmatter of " };
-        return (0, format!("adding the line `{key}: [{}]` to {place}{label}", quoted(pattern)));
+        let (what, indent) = indent.map_or(("key", String::new()), |indent| ("line", indent));
+        return (0, format!("adding the {what} `{indent}{key}: [{}]` to {place}{label}", quoted(pattern)));
     };
     if let Some(indent) = list.item_indent {
         let line = list.last_line;
         return (line, format!("adding the line `{:indent$}- {}` after {label}:{line}", "", quoted(pattern)));
     }
     let present = file.rules.iter().filter(|rule| rule.kind == kind).filter_map(|rule| rule.statement.pattern());
-    let change = match present.chain([pattern]).map(quoted).collect::<Vec<_>>().join(", ") {
-        all if all.len() <= LONGEST_LINE && list.first_line == list.last_line && printable::lines(&all) == all => {
-            format!("changing {label}:{} to `{key}: [{all}]`", list.first_line)
+    let all = present.chain([pattern]).map(quoted).collect::<Vec<_>>().join(", ");
+    let change = match indent {
+        Some(indent)
+            if all.len() <= LONGEST_LINE && list.first_line == list.last_line && printable::lines(&all) == all =>
+        {
+            format!("changing {label}:{} to `{indent}{key}: [{all}]`", list.first_line)
         }
         _ => format!("adding `{}` to the end of the `{key}` list at {label}:{}", quoted(pattern), list.first_line),
     };

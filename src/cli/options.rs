@@ -184,7 +184,10 @@ impl Options {
 fn personal_rules() -> Vec<(FileKind, PathBuf)> {
     let of_user = etcetera::choose_base_strategy().ok().map(|directories| (FileKind::User, directories.config_dir()));
     let directories = of_user.into_iter().chain([(FileKind::System, platform::system_configuration())]);
-    directories.map(|(kind, directory)| (kind, directory.join("palisade").join("rules.yaml"))).collect()
+    let files = |(kind, directory): (FileKind, PathBuf)| {
+        ["rules.yaml", "rules.yml"].map(|name| (kind, directory.join("palisade").join(name)))
+    };
+    directories.flat_map(files).collect()
 }
 
 /// A mistake in a hand-written policy stops start-up.

@@ -28,6 +28,8 @@ pub struct ListStyle {
     pub kind: RuleKind,
     pub first_line: usize,
     pub last_line: usize,
+    /// `None` where the keys are inside braces.
+    pub key_indent: Option<usize>,
     /// Set if each item has a line of its own that starts with a dash.
     pub item_indent: Option<usize>,
 }
@@ -121,7 +123,7 @@ fn mapping(block: &[(usize, &str)], suspect: usize) -> Result<Mapping, Mistake> 
 }
 
 /// What looks like a key in a line, whether or not the YAML around it is sound.
-fn keys_in(line: &str) -> impl Iterator<Item = &str> {
+pub(super) fn keys_in(line: &str) -> impl Iterator<Item = &str> {
     let is_flow = line.contains('{');
     let pieces = line.split(move |c| is_flow && matches!(c, '{' | ','));
     pieces.filter_map(|piece| {
@@ -132,7 +134,7 @@ fn keys_in(line: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The rule key that `key` is, or is one edit away from.
-fn meant_key(key: &str) -> Option<&'static str> {
+pub(super) fn meant_key(key: &str) -> Option<&'static str> {
     let plain = |key: &str| key.to_lowercase().replace(['-', '_'], "");
     let key = Some(key).filter(|key| key.len() < 32).map(plain)?;
     KEYS.into_iter().find(|ours| strsim::osa_distance(&key, &plain(ours)) <= 1)
@@ -140,7 +142,16 @@ fn meant_key(key: &str) -> Option<&'static str> {
 
 fn rules(mapping: &Mapping, block: &[(usize, &str)]) -> Result<Frontmatter, Mistake> {
     let mut frontmatter = Frontmatter::default();
+    let first_key =
+        block.iter().map(|(_, line)| line).find(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
+    let key_indent =
+        first_key.filter(|line| !line.trim_start().starts_with('{')).map(|line| line.len() - line.trim_start().len());
     for (name, value) in mapping {
+        let holds_rules = || KEYS.iter().any(|key| value.get(key).is_some());
+        if let Some(name) = name.as_str().filter(|name| name.eq_ignore_ascii_case("palisade") && holds_rules()) {
+            let problem = format!("rules do nothing under `{name}`; take that line out, and unindent them");
+            return Err(Finder::at_key(block, name).mistake(problem));
+        }
         let Some((name, meant)) = name.as_str().and_then(|name| Some((name, meant_key(name)?))) else { continue };
         let mut finder = Finder::at_key(block, name);
         if name != meant {
@@ -186,7 +197,7 @@ fn rules(mapping: &Mapping, block: &[(usize, &str)]) -> Result<Frontmatter, Mist
         }
         let item_indent =
             finder.lines.first().and_then(|(_, line)| line.find('-').filter(|dash| line[..*dash].trim().is_empty()));
-        frontmatter.lists.push(ListStyle { kind, first_line, last_line: finder.line(), item_indent });
+        frontmatter.lists.push(ListStyle { kind, first_line, last_line: finder.line(), key_indent, item_indent });
     }
     Ok(frontmatter)
 }

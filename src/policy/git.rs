@@ -98,15 +98,10 @@ impl Loader<'_> {
         files.extend(directories.map(|it| it.own.join("config.worktree")));
         let home = std::env::home_dir();
         let paths = interpolate::Context { home_dir: home.as_deref(), ..interpolate::Context::default() };
-        let (mut config, mut mistake) = (gix_config::File::new(Metadata::api()), None);
-        for file in files {
-            let is_off = file.ends_with("config.worktree") && !is_set(&config, "extensions.worktreeConfig");
-            let read = (!is_off).then(|| self.git_config(&file, directories, paths, sources)).transpose();
-            match read.map(Option::flatten) {
-                Ok(read) => read.into_iter().for_each(|read| _ = config.append(read)),
-                Err(problem) => mistake = Some((file, problem)),
-            }
-        }
+        let (config, mistake) = match self.git_config(&files, directories, paths, sources) {
+            Ok(config) => (config, None),
+            Err(mistake) => (gix_config::File::new(Metadata::api()), Some(mistake)),
+        };
         let global_excludes = match config.path("core.excludesFile") {
             Some(path) => path.interpolate(paths).ok(),
             None => {
@@ -118,27 +113,20 @@ impl Loader<'_> {
         Settings { global_excludes, ignores_case: is_set(&config, "core.ignoreCase"), uses_sha256, mistake }
     }
 
-    /// One configuration file with those that it includes. `None` if there is none to be found.
+    /// All the files as one, with those that they include and with what the environment sets. An error names a file.
     fn git_config(
         &self,
-        file: &Path,
+        files: &[PathBuf],
         directories: Option<&GitDirectories>,
         paths: interpolate::Context<'_>,
         sources: &mut Vec<Source>,
-    ) -> Result<Option<gix_config::File>, String> {
+    ) -> Result<gix_config::File, (PathBuf, String)> {
         let mut read = |path: &Path| {
             let reading = self.reader.read("".as_ref(), None, &std::path::absolute(path).unwrap_or_default());
             sources.extend(
                 reading.way.sources(Some(CONFIGURES_GIT)).filter(|it| !it.path.iter().any(|name| name == ".git")),
             );
             reading
-        };
-        let reading = read(file);
-        let bytes = match reading.content {
-            Content::Bytes(bytes) => bytes,
-            Content::Unreadable(problem) if reading.way.kind == Some(Kind::File) => return Err(problem),
-            // Git passes over a home directory that it cannot enter, and over `/dev/null`.
-            _ => return Ok(None),
         };
         let branch_name = directories.and_then(|it| it.branch.as_deref()?.try_into().ok());
         let conditions = includes::conditional::Context { git_dir: directories.map(|it| &*it.own), branch_name };
@@ -147,13 +135,36 @@ impl Loader<'_> {
             lossy: true,
             ignore_io_errors: false,
         };
-        let describe = |error: &dyn std::fmt::Display| format!("git's configuration cannot be read ({error})");
-        let mut config = gix_config::File::from_bytes_no_includes(&bytes, Metadata::api().at(file), options)
-            .map_err(|error| describe(&error))?;
-        config
-            .resolve_includes_with_observer(options, |included| drop(read(included)))
-            .map_err(|error| describe(&error))?;
-        Ok(Some(config))
+        let describe = |file: &Path, error: &dyn std::fmt::Display| {
+            (file.to_owned(), format!("git's configuration cannot be read ({error})"))
+        };
+        let (mut config, mut last_read) = (gix_config::File::new(Metadata::api()), PathBuf::new());
+        for file in files {
+            if file.ends_with("config.worktree") && !is_set(&config, "extensions.worktreeConfig") {
+                continue;
+            }
+            let reading = read(file);
+            let bytes = match reading.content {
+                Content::Bytes(bytes) => bytes,
+                Content::Unreadable(problem) if reading.way.kind == Some(Kind::File) => {
+                    return Err((file.clone(), problem));
+                }
+                // Git passes over a home directory that it cannot enter, and over `/dev/null`.
+                _ => continue,
+            };
+            let parsed = gix_config::File::from_bytes_no_includes(&bytes, Metadata::api().at(file), options);
+            _ = config.append(parsed.map_err(|error| describe(file, &error))?);
+            last_read.clone_from(file);
+        }
+        // Only now, since an include in the user's file may depend on a remote in the repository's.
+        let included = config.resolve_includes_with_observer(options, |included| {
+            last_read = included.into();
+            read(included);
+        });
+        included.map_err(|error| describe(&last_read, &error))?;
+        let from_environment = gix_config::File::from_env(options).map_err(|error| describe(&last_read, &error))?;
+        from_environment.into_iter().for_each(|more| _ = config.append(more));
+        Ok(config)
     }
 }
 

@@ -11,9 +11,14 @@ pub(super) fn find(policy: &Policy, tools: &[&str]) -> Option<(String, String)> 
         return None;
     }
     let entities = policy.entity_literals();
-    let paths = entities.iter().filter(|named| matches!(named.type_name().basename(), "File" | "Directory"));
-    let in_scope =
-        paths.map(|named| named.id().unescaped()).find_map(|id| Some((id.to_owned(), check("path", id, tools)?)));
+    let in_scope = entities.iter().find_map(|named| {
+        let attribute = match named.type_name().basename() {
+            "File" | "Directory" => "path",
+            "Pattern" => "pattern",
+            _ => return None,
+        };
+        check_whole(attribute, named.id().unescaped(), tools)
+    });
     let in_clause = |(Clause::When(condition) | Clause::Unless(condition)): &Clause| {
         condition.reduce(&|part| in_comparison(part, tools).map(Some), &Option::or, None)
     };
@@ -23,13 +28,16 @@ pub(super) fn find(policy: &Policy, tools: &[&str]) -> Option<(String, String)> 
 fn in_comparison(part: &Expr, tools: &[&str]) -> Option<(String, String)> {
     match part {
         Expr::BinaryOp {
-            op: BinaryOp::Eq | BinaryOp::NotEq | BinaryOp::Contains | BinaryOp::ContainsAll | BinaryOp::ContainsAny,
+            op:
+                op @ (BinaryOp::Eq | BinaryOp::NotEq | BinaryOp::Contains | BinaryOp::ContainsAll | BinaryOp::ContainsAny),
             left,
             right,
         } => {
             let (attribute, values) = attribute(left).zip(Some(right)).or_else(|| attribute(right).zip(Some(left)))?;
             let check_literal = |value: &Expr| match value {
-                Expr::Literal(Literal::String(text)) => Some((text.to_string(), check(attribute, text, tools)?)),
+                // `name != ""` is a needless test, but no wrong one.
+                Expr::Literal(Literal::String(text)) if text.is_empty() && *op == BinaryOp::NotEq => None,
+                Expr::Literal(Literal::String(text)) => check_whole(attribute, text, tools),
                 _ => None,
             };
             members(values).into_iter().find_map(check_literal)
@@ -39,7 +47,12 @@ fn in_comparison(part: &Expr, tools: &[&str]) -> Option<(String, String)> {
             let text: String = pattern.iter().map(spell).collect();
             let problem = match attribute(expr)? {
                 // A star may stand for nothing or for anything, so only the text around it is judged.
-                "tool" if text.contains('*') => None,
+                "tool"
+                    if tools.iter().any(|tool| text.split('*').all(|piece| tool.contains(piece)))
+                        && text.contains('*') =>
+                {
+                    None
+                }
                 attribute => check(attribute, &text, tools),
             };
             Some((text, problem?))
@@ -58,6 +71,22 @@ fn attribute(value: &Expr) -> Option<&str> {
         [Expr::GetAttr { expr, attr }] if matches!(**expr, Expr::Var(_)) => Some(attr),
         _ => None,
     }
+}
+
+/// For a value that is compared as it stands, so that a `*` in it is only a character.
+fn check_whole(attribute: &str, value: &str, tools: &[&str]) -> Option<(String, String)> {
+    let problem = match attribute {
+        "pattern" if !value.contains(':') => Some(format!(
+            "there is no Pattern `{}`: its id is one that `palisade policy show` prints. Use `resource.path like`",
+            excerpt(value)
+        )),
+        "path" | "name" | "extension" if value.contains('*') => Some(format!(
+            "the `*` in `{0}` is no wildcard here; write `resource.{attribute} like \"{0}\"`",
+            excerpt(value)
+        )),
+        _ => check(attribute, value, tools),
+    };
+    Some((value.to_owned(), problem?))
 }
 
 fn check(attribute: &str, value: &str, tools: &[&str]) -> Option<String> {

@@ -11,7 +11,7 @@ use super::matcher::{Case, Matcher};
 use super::{Cause, Ignored, Mistake, Statement};
 use crate::printable::excerpt;
 
-const FORBIDDEN_BY_DEFAULT: [&str; 18] = [
+const FORBIDDEN_BY_DEFAULT: [&str; 19] = [
     ".env",
     ".env.*",
     "!.env.{example,sample,template,dist}",
@@ -30,6 +30,7 @@ const FORBIDDEN_BY_DEFAULT: [&str; 18] = [
     ".pgpass",
     "*.tfstate",
     "*.tfstate.backup",
+    "*.tfstate.*.backup",
 ];
 
 /// A key of the frontmatter, in the order in which a denial names them.
@@ -180,8 +181,7 @@ impl RuleFile {
             let matcher = if kind.sets_aside() && file != FileKind::BuiltIn { &mut exact } else { &mut folded };
             let lifts = text.starts_with('!');
             let body = &text[usize::from(lifts)..];
-            if let Some(problem) = (dialect == Dialect::Ours).then(|| why_it_cannot_work(body, origin.folder)).flatten()
-            {
+            if let Some(problem) = (dialect == Dialect::Ours).then(|| why_it_cannot_work(body, origin)).flatten() {
                 return Err(Mistake::at(line, format!("`{}` {problem}", excerpt(&text))));
             }
             match matcher.add(rules.len(), body, lifts) {
@@ -217,7 +217,10 @@ impl RuleFile {
 }
 
 /// A pattern is relative to its folder, so one that is written as a whole path would match nothing.
-fn why_it_cannot_work(pattern: &str, folder: &Path) -> Option<String> {
+fn why_it_cannot_work(pattern: &str, Origin { kind, folder, .. }: Origin<'_>) -> Option<String> {
+    // Such as `/home/you`. A file that holds for every project is likely to name that.
+    let mut above = folder.ancestors().skip(1).filter(|above| kind.is_personal() && above.iter().count() > 2);
+    let starts_above = above.any(|above| Path::new(pattern).starts_with(above));
     let folder = folder.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
     let below_folder =
         pattern.strip_prefix(&folder).filter(|rest| folder.len() > 1 && (rest.is_empty() || rest.starts_with('/')));
@@ -229,7 +232,7 @@ fn why_it_cannot_work(pattern: &str, folder: &Path) -> Option<String> {
             "starts with the whole path of its folder, but patterns are relative to that; write `{}`",
             excerpt(if rest.len() > 1 { rest } else { "*" })
         )),
-        _ => None,
+        _ => starts_above.then(|| "is a whole path, but patterns are relative to each served directory".into()),
     }
 }
 

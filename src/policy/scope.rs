@@ -317,7 +317,10 @@ fn originals_of_copy(name: &[u8]) -> impl Iterator<Item = &[u8]> {
     };
     let originals = match name {
         [b'#', original @ .., b'#'] => [Some(original), None],
-        [.., b'~'] => [Some(name.trim_end_with(|c| c == '~')), None],
+        [.., b'~'] => {
+            let plain = name.trim_end_with(|c| c == '~');
+            [Some(plain), plain.trim_end_with(|c| c.is_ascii_digit()).strip_suffix(b".~")]
+        }
         [b'.', original @ .., b'.', b's', b'w', b'n'..=b'p'] => [Some(original), name.get(..=original.len())],
         [.., b'k' | b'K'] => [without(b".bak"), None],
         [.., b'g' | b'G'] => [without(b".orig"), None],

@@ -16,12 +16,15 @@ fn missing_directories(inventory: &Inventory) -> Vec<String> {
     for found in &inventory.handwritten {
         for statement in &found.file.statements {
             let entities = statement.as_written().map(|policy| policy.entity_literals()).unwrap_or_default();
-            let directories = entities.iter().filter(|named| named.type_name().basename() == "Directory");
-            let missing =
-                directories.map(|named| named.id().unescaped()).filter(|path| !found.folder.join(path).is_dir());
-            warnings.extend(
-                missing.map(|path| format!("{}: there is no directory `{}`", statement.origin, printable::name(path))),
-            );
+            warnings.extend(entities.iter().filter_map(|named| {
+                let (path, origin) = (named.id().unescaped(), &statement.origin);
+                let shown = printable::name(path);
+                match (named.type_name().basename(), found.folder.join(path).is_dir()) {
+                    ("Directory", false) => Some(format!("{origin}: there is no directory `{shown}`")),
+                    ("File", true) => Some(format!("{origin}: `{shown}` is a Directory, not a File")),
+                    _ => None,
+                }
+            }));
         }
     }
     warnings.dedup();

@@ -161,6 +161,20 @@ fn a_pattern_that_would_hide_all_of_a_served_directory_is_dropped_for_it() {
 }
 
 #[test]
+fn an_include_may_depend_on_the_remote_of_the_repository() {
+    let world = World::new(&[("a.private", SECRET), ("b", "")]);
+    world.init_repository(".");
+    world.git(&["remote", "add", "origin", "https://example.invalid/team/app"]);
+    world.write_at_home(
+        ".gitconfig",
+        "[includeIf \"hasconfig:remote.*.url:https://example.invalid/**\"]\npath = team\n",
+    );
+    world.write_at_home("team", "[core]\nexcludesFile = ~/excludes\n");
+    world.write_at_home("excludes", "*.private\n");
+    assert_eq!(walked(&world, &[], "."), names(&["b"]));
+}
+
+#[test]
 fn global_excludes_have_an_origin_and_a_guard() {
     let world = World::new(&[("notes.private", SECRET), ("dotfiles/ignore", "*.private\n"), ("dotfiles/more", "")]);
     world.init_repository(".");

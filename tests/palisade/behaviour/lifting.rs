@@ -29,8 +29,10 @@ fn follow(world: &World, denial: &str) {
 
 #[test]
 fn the_printed_line_lifts_the_denial_and_nothing_else() {
-    let rule_files: [&[(&str, String)]; 7] = [
+    let rule_files: [&[(&str, String)]; 9] = [
         &[(".gitignore", "d/\n".into())],
+        &[(".gitignore", "d/\n".into()), ("AGENTS.md", agents("read_on_request: []\nignore:"))],
+        &[(".gitignore", "d/\n".into()), ("AGENTS.md", agents("  title: x\n  forbidden: [d]"))],
         &[(".gitignore", "d/\n".into()), ("AGENTS.md", agents("forbidden: [\"d/**\"]"))],
         &[("AGENTS.md", agents("forbidden:\n    - d/\n    # The rest\nread_only: [\"*\"]"))],
         &[("AGENTS.md", agents("forbidden: d/e/")), ("d/e/AGENTS.md", agents("read_only: [other]"))],
@@ -54,6 +56,13 @@ fn the_printed_line_lifts_the_denial_and_nothing_else() {
             client.refused("read_file", json!({"path": "d/e/other"}));
         }
     }
+}
+
+#[test]
+fn no_line_is_offered_in_place_of_one_that_holds_other_keys() {
+    let world = World::new(&[("AGENTS.md", &agents("{forbidden: [a], read_only: [b]}")), ("a", "")]);
+    let denial = world.serve(&[]).refused("read_file", json!({"path": "a"}));
+    super::assert_has(&denial, &["adding `\"!/a\"` to the end of the `forbidden` list"]);
 }
 
 #[test]

@@ -50,6 +50,13 @@ fn a_running_server_follows_the_file_and_fails_closed() {
 }
 
 #[test]
+fn neither_the_other_extension_nor_a_whole_path_is_passed_over() {
+    let world = World::new(&[("a.key", SECRET)]);
+    world.write_at_home(".config/palisade/rules.yml", format!("forbidden: [\"{}/**/*.key\"]\n", world.base.display()));
+    assert_has(&world.serve(&[]).refused("read_file", json!({"path": "a.key"})), &["rules.yml:1", "a whole path"]);
+}
+
+#[test]
 fn the_file_is_guarded_where_the_home_directory_is_served() {
     let world = World::new(&[]);
     let at_home = |name: &str| world.home.join(name).to_str().unwrap().to_owned();

@@ -245,7 +245,7 @@ fn a_linked_agents_md_is_followed_and_a_dangling_one_is_broken() {
 #[test]
 fn well_known_secrets_are_forbidden_until_a_pattern_lifts_them() {
     let hidden = ".env a/.ENV .env.local id_rsa id_dsa id_ecdsa a/id_ed25519 .ssh/a .aws/a .gnupg/a .netrc \
-                  .git-credentials .envrc .pypirc .pgpass a/x.tfstate x.tfstate.backup";
+                  .git-credentials .envrc .pypirc .pgpass a/x.tfstate x.tfstate.backup x.tfstate.17.backup";
     let open = ".env.example .env.sample .env.template .env.dist id_rsa.pub b/.env";
     let paths = hidden.split(' ').map(|path| (path, Hidden)).chain(open.split(' ').map(|path| (path, Open)));
     assert_access(&[("AGENTS.md", "forbidden: [\"!b/.env\"]"), (".gitignore", "!.env\n")], &paths.collect::<Vec<_>>());
@@ -253,7 +253,8 @@ fn well_known_secrets_are_forbidden_until_a_pattern_lifts_them() {
 
 #[test]
 fn an_editors_copy_of_a_forbidden_file_is_forbidden() {
-    let hidden = "key~ #key# .key.swp .key.swo key.bak key.orig key.orig.bak .env~ .env.swp a/#.env# id_rsa.BAK";
+    let hidden =
+        "key~ key.~12~ #key# .key.swp .key.swo key.bak key.orig key.orig.bak .env~ .env.swp a/#.env# id_rsa.BAK";
     let open = "other~ other.bak .env.example~ b/key.bak keybak";
     let paths = hidden.split(' ').map(|path| (path, Hidden)).chain(open.split(' ').map(|path| (path, Open)));
     assert_access(&[("AGENTS.md", "forbidden: [/key, \"!.env.example~\"]")], &paths.collect::<Vec<_>>());

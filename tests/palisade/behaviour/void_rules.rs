@@ -27,6 +27,11 @@ fn rules_that_slipped_out_of_the_frontmatter_are_a_mistake() {
         ("---\n---\nforbidden:\n  - db/\n---\n", 3),
         ("<!-- Ours -->\n---\nforbidden: [db/]\n---\n", 3),
         ("# Title\n\n---\nforbidden: db/\n---\n", 4),
+        ("<<<<<<< HEAD\n---\nforbidden:\n  # Keys\n\n  - db/\n---\n=======\n>>>>>>> other\n", 3),
+        ("---\n---\nforbidden:\n  [db/]\n---\n", 3),
+        ("---\n---\nforbidden: *.key, db/\n---\n", 3),
+        ("---\n---\n  title: x\n  forbidden: [db/]\n---\n", 4),
+        ("---\n---\n\"Forbidden\" : [db/]\n---\n", 3),
         ("forbidden: [db/]\n---\n# Title\n", 1),
         ("---\nread_only: [open]\n---\nforbidden: [db/]\n---\n", 4),
     ] {
@@ -41,9 +46,19 @@ fn the_same_words_in_a_code_fence_or_in_prose_are_no_mistake() {
         "# Title\n\n~~~\nforbidden:\n  - db/\n~~~\n",
         "# Title\n\n---\n\nforbidden: pushing to main without a review\n\n---\n",
         "# Title\n\n    forbidden: [db/]\n",
+        "# Notes\n\n---\n\n## Review\n\nignore:\n- node_modules\n- dist\n\n---\n",
+        "# Agent\nrole: reviewer\nread_only: true\n",
+        "# Title\n\n<!--\n---\nforbidden: [db/]\n---\n-->\n",
+        "# Title\n---\nlint:\n  ignore: [db/]\n---\n",
+        "# Title\n\n---\n\n- Forbidden: `eval`\n- Ignore: warnings\n\n---\n",
     ] {
         World::new(&[("AGENTS.md", text), ("open", "")]).serve(&[]).ok("read_file", json!({"path": "open"}));
     }
+}
+
+#[test]
+fn rules_under_a_key_of_their_own_are_a_mistake() {
+    assert_mistake(&project(), "AGENTS.md", &agents("palisade:\n  forbidden: [db/]"), &["AGENTS.md:2", "unindent"]);
 }
 
 #[test]
@@ -65,6 +80,10 @@ fn a_forbid_on_a_value_that_no_request_has_is_a_mistake() {
         (r#"resource is File) when { resource.extension == ".pem" }"#, "write `pem`"),
         (r#"resource is File) when { ["key", "PEM"].contains(resource.extension) }"#, "write `pem`"),
         (r#"resource) when { context.tool == "raed_file" }"#, "`read_file`"),
+        (r#"resource) when { context.tool like "raed_*" }"#, "no such tool"),
+        (r#"resource == File::"db/*.sql")"#, "no wildcard"),
+        (r#"resource) when { resource.name != "" && resource.name == "*.sql" }"#, "no wildcard"),
+        (r#"resource in Pattern::"db/**")"#, "no Pattern"),
     ] {
         assert_mistake(&project(), POLICY, &format!("\nforbid (principal, action, {rest};"), &["team.cedar:2", advice]);
     }
@@ -87,6 +106,7 @@ fn check_warns_of_the_doubtful() {
     let by_name = r#"forbid (principal, action, resource) when { resource.name == "db" };"#;
     for (files, warning) in [
         (&[(POLICY, r#"forbid (principal, action, resource in Directory::"bd");"#)][..], "there is no directory `bd`"),
+        (&[(POLICY, r#"forbid (principal, action, resource == File::"db");"#)], "`db` is a Directory"),
         (&[(POLICY, by_name)], "db/key stays readable"),
         (&[("AGENTS.md", "forbidden: [db/*.x]"), ("db/a.x", ""), ("db/old/b.x", "")], "misses db/old/b.x"),
         (&[("AGENTS.md", "forbidden: [key]"), ("db/AGENTS.md", "forbidden: [\"!key\"]")], "`!key` cancels"),
