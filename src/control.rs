@@ -53,3 +53,22 @@ impl Control {
         Self { deadline: (Instant::now() - Duration::from_millis(1)).into(), ..Self::default() }
     }
 }
+
+/// Checks a [`Control`] from a tight loop, in which reading the clock at each step would cost more than the step.
+#[derive(Debug)]
+pub struct PeriodicCheck<'a> {
+    control: &'a Control,
+    steps: u32,
+}
+
+impl<'a> PeriodicCheck<'a> {
+    pub fn new(control: &'a Control) -> Self {
+        Self { control, steps: 0 }
+    }
+
+    /// Counts one short step, and says whether to go on.
+    pub fn step(&mut self) -> Result<(), Stopped> {
+        self.steps = self.steps.wrapping_add(1);
+        if self.steps.is_multiple_of(1024) { self.control.check() } else { Ok(()) }
+    }
+}

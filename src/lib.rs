@@ -1,8 +1,8 @@
 //! Palisade gives a coding agent files over MCP, under rules that compile to Cedar.
 //!
 //! The product is the `palisade` binary. This library exists for it, its tests and its fuzz targets, and is not a
-//! stable interface. Imports point one way: `cli`, `server`, `tools`, then the executors `fs`, `hashline` and `xml`,
-//! then `text`, `authz`, `policy` and `sandbox`.
+//! stable interface. Imports point one way: `cli`, `server`, `tools`, then the executors `fs`, `hashline`, `syntax`
+//! and `xml`, then `text`, `authz`, `policy` and `sandbox`.
 
 pub mod authz;
 pub mod cli;
@@ -13,6 +13,7 @@ pub mod policy;
 pub mod printable;
 pub mod sandbox;
 pub mod server;
+pub mod syntax;
 pub mod text;
 pub mod tools;
 pub mod xml;

@@ -4,7 +4,9 @@
 
 use std::path::Path;
 
-use palisade::hashline::{AnchoredEdit, Change, Memory, OnConflict, OpType, Operation, Selection, Text, TextEdit};
+use palisade::control::Control;
+use palisade::hashline::{AnchoredEdit, Change, Memory, OnConflict, OpType, Operation, TextEdit};
+use palisade::text::{LineSelection, Text};
 
 const BUDGET: usize = 1000;
 
@@ -27,14 +29,14 @@ fn operation(op_type: OpType, anchor: &str, content: Option<&str>) -> Operation 
 
 fn edit(memory: &Memory, shown: &Text, now: &Text, operation: Operation) -> Option<Change> {
     let edit = AnchoredEdit { file_hash: shown.file_hash(), operations: &[operation], on_conflict: OnConflict::Refuse };
-    let change = memory.edit(path(), now, edit, BUDGET).ok()?;
+    let change = memory.edit(path(), now, edit, BUDGET, &Control::default()).ok()?;
     assert!(memory.commit(path(), &change).tagged_changes(BUDGET).len() <= BUDGET);
     Some(change)
 }
 
 fn replies_are_bounded(text: &Text, one: &str, other: &str) {
     let memory = Memory::default();
-    assert!(memory.read(path(), text, Selection::ALL, BUDGET).is_ok_and(|shown| shown.len() <= BUDGET));
+    assert!(memory.read(path(), text, LineSelection::ALL, BUDGET).is_ok_and(|shown| shown.len() <= BUDGET));
     edit(
         &memory,
         text,
@@ -42,7 +44,7 @@ fn replies_are_bounded(text: &Text, one: &str, other: &str) {
         Operation { end_anchor: Some(other.into()), ..operation(OpType::Replace, one, Some(other)) },
     );
     let edits = [TextEdit { old_text: one.into(), new_text: other.into(), replace_all: one.len() % 2 == 0 }];
-    if let Ok(change) = memory.edit_text(path(), text, &edits, BUDGET) {
+    if let Ok(change) = memory.edit_text(path(), text, &edits, BUDGET, &Control::default()) {
         assert_eq!(change.is_noop(), change.after().bytes() == text.bytes());
         assert!(change.preview("file", BUDGET).len() <= BUDGET);
     }
@@ -53,7 +55,7 @@ fn stale_anchors_land_or_are_refused(file: &[u8], first: usize, second: usize, c
     let (memory, text) = (Memory::default(), Text::new(file.to_vec()));
     let mut lines: Vec<&[u8]> = file.split_inclusive(|byte| *byte == b'\n').collect();
     let (above, doomed) = (first % lines.len(), second % lines.len());
-    let shown = memory.read(path(), &text, Selection::ALL, 1 << 20).unwrap();
+    let shown = memory.read(path(), &text, LineSelection::ALL, 1 << 20).unwrap();
     let anchor = |line: usize| shown.split('\n').nth(line).unwrap().split('|').next().unwrap();
 
     let Some(inserted) = edit(&memory, &text, &text, operation(OpType::InsertBefore, anchor(above), Some(content)))

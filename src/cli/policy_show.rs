@@ -7,9 +7,10 @@ use super::options::sound;
 use super::{Answer, Options, Unusable, output};
 use crate::authz::{Authorizer, Extent, Inventory, Sourced};
 use crate::control::Control;
-use crate::hashline::{Change, Text};
+use crate::hashline::Change;
 use crate::policy::{Source, frontmatter};
 use crate::printable::{self, count};
+use crate::text::Text;
 
 const HEADER: &str = "\
 // Compiled by `palisade policy show`. Change the source that an @origin names, not this file.
@@ -112,7 +113,8 @@ fn check(path: &Path, compiled: String) -> Answer {
     if stored.trim_end() == compiled.trim_end() {
         return Ok(true);
     }
-    let diff = Change::overwrite(Some(&Text::new(stored.into_bytes())), compiled)?.diff(&name, usize::MAX / 2);
+    let diff =
+        Change::overwrite(&Text::new(stored.into_bytes()), compiled, &Control::default())?.diff(&name, usize::MAX / 2);
     output::print_lines(&printable::lines(&diff), |line| match line.as_bytes().first() {
         Some(b'+') => output::GOOD,
         Some(b'-') => output::BAD,

@@ -9,7 +9,6 @@ mod write;
 
 use std::io;
 
-pub use crate::text::{Span, Window, count_lines, expect_text, is_binary, window};
 pub use aside::aside;
 pub use read::{open, open_entry, read_all};
 pub use tree::{copy, create_directory, delete, rename};

@@ -1,14 +1,18 @@
 //! Follows lines between two versions when nothing is known about the change but its result.
 //!
 //! A diff picks one explanation among many, and among repeated lines its pick is arbitrary. So a line is followed only
-//! where the diff and the line's surroundings agree, and nothing else lays claim to it.
+//! where the diff and the line's surroundings agree, and nothing else lays claim to it. Nor is it
+//! followed near lines that were copied, or into a block other than its own.
 
 use std::hash::Hash;
 use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput, Interner, Token};
 
+use super::blocks::Blocks;
+use super::copies::copied_lines;
 use super::runs::{Run, Runs};
+use crate::text::Fingerprint;
 
 /// The most lines, from the first difference to the last, that get a full diff. Its worst case is quadratic.
 const MAX_DIFFED_LINES: usize = 4_000;
@@ -19,19 +23,25 @@ pub(super) fn equal_lines<T: Hash + Eq>(old: impl Iterator<Item = T>, new: impl 
 }
 
 /// The lines of `old` that are in `new` beyond doubt.
-pub(super) fn certain_lines<T: Hash + Eq>(old: impl Iterator<Item = T>, new: impl Iterator<Item = T>) -> Runs {
-    let input = intern(framed(old), framed(new));
+pub(super) fn certain_lines(old: &[Fingerprint], new: &[Fingerprint]) -> Runs {
+    let input = intern(framed(old.iter()), framed(new.iter()));
+    let (old_lines, blocks) = (old, Blocks::new(old, new));
     let stretches = stretches(&input);
-    let old = Side::new(&input.before, stretches.iter().map(|stretch| stretch.run.old..stretch.run.old_end()));
-    let new = Side::new(&input.after, stretches.iter().map(|stretch| stretch.run.new..stretch.run.new_end()));
+    let old = ClaimedLines::new(&input.before, stretches.iter().map(|stretch| stretch.run.old..stretch.run.old_end()));
+    let new = ClaimedLines::new(&input.after, stretches.iter().map(|stretch| stretch.run.new..stretch.run.new_end()));
     let equal = diff(&input);
+    // Blank lines and brackets are added all the time, without being copies of anything.
+    let is_statement =
+        |line: usize| line.checked_sub(1).and_then(|line| old_lines.get(line)).is_some_and(|line| line.is_statement());
+    let copied = copied_lines(&input.before, &input.after, &equal, is_statement);
 
     let mut certain = Runs::default();
     for stretch in &stretches {
         for line in stretch.without_doubtful_edges(&old, &new) {
             let target = stretch.run.new + (line - stretch.run.old);
             let is_frame = line == 0 || line + 1 == old.tokens.len();
-            if !is_frame && old.claims[line] == 1 && new.claims[target] == 1 && equal.forward(line) == Some(target) {
+            let is_agreed = old.claims[line] == 1 && new.claims[target] == 1 && equal.forward(line) == Some(target);
+            if !is_frame && is_agreed && !copied[line] && !blocks.changes_block(line - 1, target - 1) {
                 certain.push(Run { old: line - 1, new: target - 1, len: 1 });
             }
         }
@@ -155,7 +165,7 @@ fn sole_places<T>(lines: &[Token], input: &InternedInput<T>) -> Vec<Option<usize
 
 impl Stretch {
     /// Past its outermost landmarks, a stretch is trusted up to the first line with a twin in the change next to it.
-    fn without_doubtful_edges(&self, old: &Side, new: &Side) -> Range<usize> {
+    fn without_doubtful_edges(&self, old: &ClaimedLines, new: &ClaimedLines) -> Range<usize> {
         let Self { run, core } = self;
         let above: foldhash::HashSet<_> =
             old.unclaimed((0..run.old).rev()).chain(new.unclaimed((0..run.new).rev())).collect();
@@ -170,12 +180,12 @@ impl Stretch {
 }
 
 /// One version, with the number of stretches that claim each line.
-struct Side<'a> {
+struct ClaimedLines<'a> {
     tokens: &'a [Token],
     claims: Vec<u8>,
 }
 
-impl<'a> Side<'a> {
+impl<'a> ClaimedLines<'a> {
     fn new(tokens: &'a [Token], stretches: impl Iterator<Item = Range<usize>>) -> Self {
         let mut claims = vec![0; tokens.len()];
         stretches.flatten().for_each(|line| claims[line] += 1);

@@ -8,12 +8,13 @@ use std::path::Path;
 
 use super::change::Change;
 use super::draft::Draft;
+use super::error::{EditError, EditProblem};
 use super::history::History;
-use super::memory::Memory;
-use super::operation::{Operation, Target};
+use super::memory::{Memory, Priority};
+use super::operation::{EditTarget, Operation};
 use super::pasted::check_content;
-use super::refusal::{Reason, Refusal};
 use super::resolve::Resolver;
+use crate::control::Control;
 use crate::text::{FileHash, Text};
 
 /// What to do if something other than this server has changed the file since the version that an edit names.
@@ -44,37 +45,60 @@ struct Placed<'a> {
 
 impl Memory {
     /// Works out an anchored edit of `text`, the file's current content. A refusal is at most `budget` bytes long.
-    pub fn edit(&self, path: &Path, text: &Text, edit: AnchoredEdit<'_>, budget: usize) -> Result<Change, Refusal> {
-        self.with_current(path, text, |history| {
-            edit.apply(text, history).map_err(|reason| edit.refuse(reason, text, history, budget))
+    pub fn edit(
+        &self,
+        path: &Path,
+        text: &Text,
+        edit: AnchoredEdit<'_>,
+        budget: usize,
+        control: &Control,
+    ) -> Result<Change, EditError> {
+        self.with_history(path, Priority::Named, |history| {
+            history.observe(text);
+            let is_hash_given = self.has_given(edit.file_hash);
+            edit.apply(text, history, is_hash_given, control).map_err(|reason| match reason {
+                EditProblem::Stopped(_) => reason.into(),
+                _ => {
+                    self.record_hash_given(text.file_hash());
+                    edit.refuse(reason, text, history, budget, control)
+                }
+            })
         })
     }
 }
 
 impl AnchoredEdit<'_> {
-    fn apply(&self, text: &Text, history: &History) -> Result<Change, Reason> {
+    fn apply(
+        &self,
+        text: &Text,
+        history: &History,
+        is_hash_given: bool,
+        control: &Control,
+    ) -> Result<Change, EditProblem> {
         if self.operations.is_empty() {
-            return Err(Reason::NothingToDo("operations"));
+            return Err(EditProblem::NothingToDo("operations"));
         }
-        let resolver = Resolver::new(text, history, self.file_hash).ok_or(Reason::UnknownVersion)?;
+        let resolver =
+            Resolver::new(text, history, self.file_hash, is_hash_given).ok_or(EditProblem::UnknownVersion)?;
         let rebasing = history.changed_outside_since(resolver.base());
         if rebasing && self.on_conflict == OnConflict::Refuse {
-            return Err(Reason::Conflict);
+            return Err(EditProblem::Conflict);
         }
 
         let mut notes = Vec::new();
         let mut placed = Vec::with_capacity(self.operations.len());
         for (number, operation) in (1..).zip(self.operations) {
+            control.check()?;
             placed.push(place(operation, number, text, &resolver, &mut notes)?);
         }
         // The sort is stable, so insertions at one place keep their order, ahead of a range that starts there.
         placed.sort_by_key(|operation| (operation.lines.start, operation.lines.end));
         if let Some([a, b]) = placed.array_windows().find(|[a, b]| b.lines.start < a.lines.end) {
-            return Err(Reason::Overlap(a.number.min(b.number), a.number.max(b.number)));
+            return Err(EditProblem::Overlap(a.number.min(b.number), a.number.max(b.number)));
         }
         check_cut_lines(&placed, history)?;
 
-        let mut change = build(text, &placed)?;
+        let mut change = build(text, &placed, control)?;
         notes.extend(placed.iter().filter_map(|operation| operation.echo(text, &change)));
         change.notes = notes;
         if rebasing {
@@ -85,28 +109,37 @@ impl AnchoredEdit<'_> {
         Ok(change)
     }
 
-    fn refuse(&self, reason: Reason, text: &Text, history: &mut History, budget: usize) -> Refusal {
-        let resolver = Resolver::new(text, history, self.file_hash).or(Resolver::new(text, history, text.file_hash()));
+    fn refuse(
+        &self,
+        reason: EditProblem,
+        text: &Text,
+        history: &mut History,
+        budget: usize,
+        control: &Control,
+    ) -> EditError {
+        // To pick the lines to show, anchors may be taken at face value.
+        let resolver =
+            [self.file_hash, text.file_hash()].into_iter().find_map(|hash| Resolver::new(text, history, hash, false));
         let mut places = Vec::new();
-        for operation in self.operations {
+        for operation in self.operations.iter().take_while(|_| control.check().is_ok()) {
             let candidates = |anchor| resolver.iter().flat_map(move |resolver| resolver.candidates(anchor));
             let lines: Vec<usize> = operation.anchors().flat_map(candidates).collect();
             places.extend(lines.iter().map(|&line| line..line + 1));
             // What happened inside a range decides whether the agent still wants to replace it.
-            if let (Reason::RangeChanged(from, to), &[first, last]) = (&reason, lines.as_slice())
+            if let (EditProblem::RangeChanged(from, to), &[first, last]) = (&reason, lines.as_slice())
                 && operation.anchors().map(|anchor| anchor.to_string()).eq([from.as_str(), to.as_str()])
             {
                 places.push(first..last);
             }
         }
-        if let Reason::TwoMeanings { anchor, .. } = &reason {
+        if let EditProblem::TwoMeanings { anchor, .. } = &reason {
             // Otherwise the retry, which can only name the same hash, would be refused again.
             let mut anchors = self.operations.iter().flat_map(Operation::anchors);
             if let Some(anchor) = anchors.find(|candidate| candidate.to_string() == *anchor) {
                 history.withdraw_from_namesakes(self.file_hash, anchor);
             }
         }
-        Refusal::showing(reason, places, text, history, budget)
+        EditError::showing(reason, places, text, history, budget)
     }
 }
 
@@ -116,43 +149,43 @@ fn place<'a>(
     text: &Text,
     resolver: &Resolver<'_>,
     notes: &mut Vec<String>,
-) -> Result<Placed<'a>, Reason> {
+) -> Result<Placed<'a>, EditProblem> {
     let (target, content) = operation.check(number)?;
     let mut find = |first, last| {
         let lines = resolver.lines(first, last)?;
         let moved = [(first, lines.start), (last, lines.end - 1)].into_iter().find(|(at, line)| at.line != *line);
         notes.extend(moved.map(|(anchor, line)| format!("Anchor {anchor} had moved to line {}.", line + 1)));
-        Ok::<_, Reason>(lines)
+        Ok::<_, EditProblem>(lines)
     };
     let (lines, neighbour) = match target {
-        Target::Start => (0..0, 0),
-        Target::End => (text.line_count()..text.line_count(), text.line_count()),
-        Target::Before(anchor) => find(anchor, anchor).map(|line| (line.start..line.start, line.start))?,
-        Target::After(anchor) => find(anchor, anchor).map(|line| (line.end..line.end, line.start))?,
-        Target::Lines(first, last) => match find(first, last)? {
+        EditTarget::Start => (0..0, 0),
+        EditTarget::End => (text.line_count()..text.line_count(), text.line_count()),
+        EditTarget::Before(anchor) => find(anchor, anchor).map(|line| (line.start..line.start, line.start))?,
+        EditTarget::After(anchor) => find(anchor, anchor).map(|line| (line.end..line.end, line.start))?,
+        EditTarget::Lines(first, last) => match find(first, last)? {
             lines if lines.is_empty() => {
                 let problem = "has its end_anchor before its anchor. Swap them";
-                return Err(Reason::InvalidOperation { operation: number, problem });
+                return Err(EditProblem::InvalidOperation { operation: number, problem });
             }
             lines => (lines.clone(), lines.start),
         },
     };
-    content.map_or(Ok(()), |content| check_content(content, text.lines(lines.clone())))?;
+    content.map_or(Ok(()), |content| check_content(content, text.lines(lines.clone()), text))?;
     Ok(Placed { number, lines, neighbour, content })
 }
 
 /// `placed` is in order and free of overlaps.
-fn check_cut_lines(placed: &[Placed<'_>], history: &History) -> Result<(), Reason> {
+fn check_cut_lines(placed: &[Placed<'_>], history: &History) -> Result<(), EditProblem> {
     let is_replaced = |line: usize| {
         let operation = placed.get(placed.partition_point(|operation| operation.lines.end <= line));
         operation.is_some_and(|operation| operation.content.is_some() && operation.lines.contains(&line))
     };
     let cut = history.lines_shown_cut().find(|&line| is_replaced(line) && history.only_shown_cut(line));
-    cut.map_or(Ok(()), |line| Err(Reason::CutLine(line + 1)))
+    cut.map_or(Ok(()), |line| Err(EditProblem::CutLine(line + 1)))
 }
 
-fn build(text: &Text, placed: &[Placed<'_>]) -> Result<Change, Reason> {
-    let mut draft = Draft::new(text.view());
+fn build(text: &Text, placed: &[Placed<'_>], control: &Control) -> Result<Change, EditProblem> {
+    let mut draft = Draft::new(text.view(), control);
     for Placed { lines, neighbour, content, .. } in placed {
         draft.keep_to(text.offset(lines.start));
         draft.skip_to(text.offset(lines.end));
@@ -168,7 +201,7 @@ fn build(text: &Text, placed: &[Placed<'_>]) -> Result<Change, Reason> {
     if text.view().last().is_some_and(|&byte| byte != b'\n') {
         drafted.open_last_line();
     }
-    Change::from_draft(text, drafted)
+    Change::from_draft(text, drafted, control)
 }
 
 fn new_lines(content: &str) -> impl DoubleEndedIterator<Item = &str> {

@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use super::align::certain_lines;
 use super::draft::Drafted;
+use super::error::{EditError, EditProblem};
 use super::pasted::check_content;
-use super::refusal::{Reason, Refusal};
 use super::runs::{Gap, Run, Runs};
-use crate::text::{MAX_COMPARED_LINES, Text};
+use crate::control::{Control, PeriodicCheck};
+use crate::text::Text;
 
 /// An edit that is ready to be written.
 #[derive(Debug)]
@@ -25,11 +26,16 @@ pub struct Change {
 }
 
 impl Change {
-    /// Makes `content` the whole file, exactly as given. `before` is `None` for a new file.
-    pub fn overwrite(before: Option<&Text>, content: String) -> Result<Self, Refusal> {
-        let before = before.cloned().unwrap_or_else(|| Text::new(Vec::new()));
-        check_content(&content, before.view())?;
-        Ok(Self::by_comparing(before, Text::new(content.into_bytes())))
+    /// Makes `content` the whole file. `before` is empty for a new file, and carries the encoding that the call names.
+    pub fn overwrite(before: &Text, content: String, control: &Control) -> Result<Self, EditError> {
+        check_content(&content, before.view(), before)?;
+        let after = before.rewritten(content, control).map_err(EditProblem::from)?;
+        Ok(Self::by_comparing(before.clone(), after))
+    }
+
+    /// Puts a sentence at the top of the reply.
+    pub fn add_note(&mut self, note: String) {
+        self.notes.insert(0, note);
     }
 
     /// The content to write.
@@ -42,14 +48,18 @@ impl Change {
         self.before.bytes() == self.after.bytes()
     }
 
-    pub(super) fn from_draft(before: &Text, drafted: Drafted) -> Result<Self, Reason> {
+    pub(super) fn from_draft(before: &Text, drafted: Drafted, control: &Control) -> Result<Self, EditProblem> {
         let drafted_len = drafted.view.len();
-        let after = Text::new(before.encoding().encode(drafted.view).ok_or(Reason::SplitCharacter)?);
+        let after = before.edited(drafted.view, control)?;
         // The draft's offsets are void if it reads back differently, as when it now starts with a byte order mark.
-        if after.encoding() != before.encoding() || after.view().len() != drafted_len {
+        if after.format() != before.format() || after.view().len() != drafted_len {
             return Ok(Self::by_comparing(before.clone(), after));
         }
-        let kept = drafted.kept.iter().map(|bytes| lines_within(bytes, before, &after)).collect();
+        let (mut kept, mut check) = (Runs::default(), PeriodicCheck::new(control));
+        for bytes in drafted.kept.iter() {
+            check.step()?;
+            kept.push(lines_within(bytes, before, &after));
+        }
         Ok(Self::new(before.clone(), after, kept))
     }
 
@@ -59,11 +69,9 @@ impl Change {
     }
 
     fn by_comparing(before: Text, after: Text) -> Self {
-        let (old, new) = (before.line_count(), after.line_count());
-        let kept = if old.min(new) == 0 || old.max(new) > MAX_COMPARED_LINES {
-            Runs::default()
-        } else {
-            certain_lines((0..old).map(|line| before.line(line)), (0..new).map(|line| after.line(line)))
+        let kept = match (before.hashes().fingerprints.as_deref(), after.hashes().fingerprints.as_deref()) {
+            (Some(old @ [_, ..]), Some(new @ [_, ..])) => certain_lines(old, new),
+            _ => Runs::default(),
         };
         Self::new(before, after, kept)
     }

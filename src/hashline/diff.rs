@@ -2,6 +2,7 @@
 //!
 //! Only the lines around the change are compared, and only as many as the budget can show. A diff holds no anchors.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::align::equal_lines;
@@ -15,12 +16,15 @@ const CONTEXT: usize = 3;
 /// A longer change is compared in slices of this many lines, so that the part past the budget costs nothing.
 const SLICE_LINES: usize = 2_000;
 
+/// No more lines than this are compared for one diff, which bounds its time whatever the budget.
+const MAX_LINES_COMPARED: usize = 400_000;
+
 const CUT_NOTICE: &str = "[The diff is cut here. read_text_file shows the rest of the file.]\n";
 
 impl Change {
     /// The diff under the file name `label`, in at most `budget` bytes. It is empty if nothing changed.
     pub fn diff(&self, label: &str, budget: usize) -> String {
-        let mut out = Output { bytes: Vec::new(), room: budget.saturating_sub(CUT_NOTICE.len()) };
+        let mut out = DiffWriter { bytes: Vec::new(), room: budget.saturating_sub(CUT_NOTICE.len()) };
         if self.write_diff(label, &mut out).is_none() && budget >= CUT_NOTICE.len() {
             out.bytes.extend_from_slice(CUT_NOTICE.as_bytes());
         }
@@ -28,8 +32,12 @@ impl Change {
     }
 
     /// Gives `None` once the room is used up.
-    fn write_diff(&self, label: &str, out: &mut Output) -> Option<()> {
-        let mut differences = self.differences().peekable();
+    fn write_diff(&self, label: &str, out: &mut DiffWriter) -> Option<()> {
+        if self.is_noop() {
+            return Some(());
+        }
+        let compared = Cell::new(0);
+        let mut differences = self.differences(&compared).peekable();
         if differences.peek().is_some() {
             let label = label.trim_start_matches('/').as_bytes();
             out.line("--- a/", label)?;
@@ -37,19 +45,21 @@ impl Change {
         }
         while let Some(first) = differences.next() {
             let mut end = first.old.end;
+            let mut changed_lines = first.old.len() + first.new.len();
             let mut hunk = vec![first];
-            while hunk.len() <= out.room
+            while changed_lines <= out.room / 2
                 && let Some(next) = differences.next_if(|next| next.old.start <= end + 2 * CONTEXT)
             {
                 end = next.old.end;
+                changed_lines += next.old.len() + next.new.len();
                 hunk.push(next);
             }
             self.write_hunk(&hunk, out)?;
         }
-        Some(())
+        (compared.get() <= MAX_LINES_COMPARED).then_some(())
     }
 
-    fn write_hunk(&self, hunk: &[Gap], out: &mut Output) -> Option<()> {
+    fn write_hunk(&self, hunk: &[Gap], out: &mut DiffWriter) -> Option<()> {
         let (first, last) = (hunk.first()?, hunk.last()?);
         let above = CONTEXT.min(first.old.start).min(first.new.start);
         let below = CONTEXT.min(self.before.line_count() - last.old.end);
@@ -68,7 +78,9 @@ impl Change {
     }
 
     /// The lines that really differ. A gap also spans lines that were written again unchanged.
-    fn differences(&self) -> impl Iterator<Item = Gap> {
+    ///
+    /// `compared` counts the lines looked at. The differences end early once it is past the limit.
+    fn differences(&self, compared: &Cell<usize>) -> impl Iterator<Item = Gap> {
         let (before, after) = (&self.before, &self.after);
         let gaps = self.gaps().map(move |gap| {
             // A kept line can gain or lose the final newline, which a diff counts as a change.
@@ -76,7 +88,11 @@ impl Change {
             let back = usize::from(ending_above(before, &gap.old) != ending_above(after, &gap.new));
             Gap { old: gap.old.start - back..gap.old.end, new: gap.new.start - back..gap.new.end }
         });
-        gaps.chain(self.final_newline_gap()).flat_map(slices).flat_map(move |Gap { old, new }| {
+        let slices = gaps.chain(self.final_newline_gap()).flat_map(slices).take_while(|slice| {
+            compared.set(compared.get() + slice.old.len() + slice.new.len());
+            compared.get() <= MAX_LINES_COMPARED
+        });
+        slices.flat_map(move |Gap { old, new }| {
             let equal = equal_lines(
                 old.clone().map(|line| before.lines(line..line + 1)),
                 new.clone().map(|line| after.lines(line..line + 1)),
@@ -111,12 +127,12 @@ fn position(lines: &Range<usize>) -> String {
     }
 }
 
-struct Output {
+struct DiffWriter {
     bytes: Vec<u8>,
     room: usize,
 }
 
-impl Output {
+impl DiffWriter {
     fn line(&mut self, prefix: &str, line: &[u8]) -> Option<()> {
         let before = self.bytes.len();
         self.bytes.extend_from_slice(prefix.as_bytes());

@@ -2,11 +2,16 @@
 //!
 //! Every byte that an edit does not name is copied by [`Draft::keep_to`], which also records where it went.
 
-use super::refusal::Reason;
+use super::error::EditProblem;
 use super::runs::{Run, Runs};
+use crate::control::{Control, PeriodicCheck};
 use crate::text::{MAX_TEXT_BYTES, split_ending};
 
+/// Past this many kept parts, only the last is recorded. Lines in the others count as changed.
+const MAX_KEPT_PARTS: usize = 100_000;
+
 pub(super) struct Draft<'a> {
+    check: PeriodicCheck<'a>,
     old: &'a [u8],
     cursor: usize,
     new: Vec<u8>,
@@ -20,15 +25,23 @@ pub(super) struct Drafted {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(old: &'a [u8]) -> Self {
+    pub fn new(old: &'a [u8], control: &'a Control) -> Self {
         // The slack saves a small insertion from copying the whole file a second time.
-        Self { old, cursor: 0, new: Vec::with_capacity(old.len() + 1024), kept: Runs::default() }
+        Self {
+            check: PeriodicCheck::new(control),
+            old,
+            cursor: 0,
+            new: Vec::with_capacity(old.len() + 1024),
+            kept: Runs::default(),
+        }
     }
 
     /// Keeps the old bytes up to `offset`.
     pub fn keep_to(&mut self, offset: usize) {
         let bytes = self.old.get(self.cursor..offset).unwrap_or_default();
-        self.kept.push(Run { old: self.cursor, new: self.new.len(), len: bytes.len() });
+        if self.kept.len() < MAX_KEPT_PARTS || offset == self.old.len() {
+            self.kept.push(Run { old: self.cursor, new: self.new.len(), len: bytes.len() });
+        }
         self.new.extend_from_slice(bytes);
         self.skip_to(offset);
     }
@@ -38,27 +51,28 @@ impl<'a> Draft<'a> {
         self.cursor = self.cursor.max(offset);
     }
 
-    pub fn push(&mut self, bytes: &[u8]) -> Result<(), Reason> {
+    pub fn push(&mut self, bytes: &[u8]) -> Result<(), EditProblem> {
+        self.check.step()?;
         self.check_growth(bytes.len())?;
         self.new.extend_from_slice(bytes);
         Ok(())
     }
 
     /// Ends the line drafted so far, if it is open.
-    pub fn close_line(&mut self, ending: &[u8]) -> Result<(), Reason> {
+    pub fn close_line(&mut self, ending: &[u8]) -> Result<(), EditProblem> {
         if self.new.last().is_some_and(|&byte| byte != b'\n') { self.push(ending) } else { Ok(()) }
     }
 
     /// Keeps the rest of the old bytes.
-    pub fn finish(mut self) -> Result<Drafted, Reason> {
+    pub fn finish(mut self) -> Result<Drafted, EditProblem> {
         self.keep_to(self.old.len());
         self.check_growth(0)?;
         Ok(Drafted { view: self.new, kept: self.kept })
     }
 
-    /// The view of a UTF-16 file may be past the limit from the start.
-    fn check_growth(&self, more: usize) -> Result<(), Reason> {
-        if self.new.len() + more > MAX_TEXT_BYTES.max(self.old.len()) { Err(Reason::TooLarge) } else { Ok(()) }
+    /// The view of a file that is not UTF-8 may be past the limit from the start.
+    fn check_growth(&self, more: usize) -> Result<(), EditProblem> {
+        if self.new.len() + more > MAX_TEXT_BYTES.max(self.old.len()) { Err(EditProblem::TooLarge) } else { Ok(()) }
     }
 }
 

@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use super::align::certain_lines;
 use super::anchor::Anchor;
-use super::render::Extent;
+use super::render::Coverage;
 use super::runs::Runs;
-use crate::text::{FileHash, Hashes, Text};
+use crate::text::{FileFormat, FileHash, Hashes, Text};
 
 const MAX_VERSIONS: usize = 1024;
 const MAX_BYTES: usize = 4 << 20;
@@ -23,7 +23,7 @@ pub(super) type VersionId = usize;
 pub(super) struct Shown {
     pub line: u32,
     pub tag: u8,
-    pub extent: Extent,
+    pub coverage: Coverage,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +35,7 @@ enum Author {
 #[derive(Debug)]
 struct Version {
     digest: u64,
+    format: FileFormat,
     file_hash: FileHash,
     line_count: usize,
     /// Sorted, one entry a line.
@@ -59,7 +60,6 @@ impl Version {
 pub(super) struct History {
     versions: VecDeque<Version>,
     latest: Option<Hashes>,
-    forgotten: Forgotten,
 }
 
 impl History {
@@ -68,9 +68,14 @@ impl History {
         if let Some(hashes) = self.latest.as_ref().filter(|_| self.holds(self.current(), text)) {
             return text.adopt_hashes(hashes);
         }
+        // The same bytes read in another encoding are the same lines, with other tags.
+        if self.versions.back().is_some_and(|last| last.digest == text.digest() && last.line_count == text.line_count())
+        {
+            return self.push(text, Author::Server, Runs::identity(text.line_count()));
+        }
         let old = self.latest.as_ref().and_then(|hashes| hashes.fingerprints.as_deref());
         let inherited = match (old, text.hashes().fingerprints.as_deref()) {
-            (Some(old), Some(new)) => certain_lines(old.iter(), new.iter()),
+            (Some(old), Some(new)) => certain_lines(old, new),
             _ => Runs::default(),
         };
         self.push(text, Author::Outside, inherited);
@@ -123,17 +128,11 @@ impl History {
         (0..self.versions.len()).rfind(|&id| self.showed(id, anchor))
     }
 
-    /// Whether a version that is no longer remembered may have shown this anchor.
-    pub fn may_have_forgotten(&self, anchor: Anchor) -> bool {
-        self.forgotten.may_hold(anchor)
-    }
-
     /// Takes an anchor back from the versions that share their hash with a later one.
     pub fn withdraw_from_namesakes(&mut self, hash: FileHash, anchor: Anchor) {
         for version in self.versions.iter_mut().rev().filter(|version| version.file_hash == hash).skip(1) {
             version.shown.retain(|shown| (shown.line as usize, shown.tag) != (anchor.line, anchor.tag));
         }
-        self.forgotten.insert(anchor);
     }
 
     pub fn same_content(&self, a: VersionId, b: VersionId) -> bool {
@@ -172,9 +171,9 @@ impl History {
         let (mut place, mut cut) = (Some(line), false);
         for (_, version) in self.latest_first() {
             let Some(line) = place else { break };
-            match version.shown_at(line).map(|shown| shown.extent) {
-                Some(Extent::Whole) => return false,
-                Some(Extent::Cut) => cut = true,
+            match version.shown_at(line).map(|shown| shown.coverage) {
+                Some(Coverage::Whole) => return false,
+                Some(Coverage::Cut) => cut = true,
                 None => {}
             }
             place = version.inherited.backward(line..line + 1).map(|lines| lines.start);
@@ -185,7 +184,7 @@ impl History {
     /// The current lines that have been shown cut, in no order.
     pub fn lines_shown_cut(&self) -> impl Iterator<Item = usize> {
         self.latest_first().flat_map(move |(id, version)| {
-            let cut = version.shown.iter().filter(|shown| shown.extent == Extent::Cut);
+            let cut = version.shown.iter().filter(|shown| shown.coverage == Coverage::Cut);
             cut.filter_map(move |shown| self.follow(id, shown.line as usize))
         })
     }
@@ -199,9 +198,7 @@ impl History {
             let Some(oldest) = self.versions.front_mut() else { break };
             bytes -= oldest.bytes();
             oldest.inherited = Runs::default();
-            for shown in std::mem::take(&mut oldest.shown) {
-                self.forgotten.insert(Anchor { line: shown.line as usize, tag: shown.tag });
-            }
+            oldest.shown = Vec::new();
             if self.versions.len() == 1 {
                 break;
             }
@@ -210,17 +207,25 @@ impl History {
                 bytes -= std::mem::take(&mut next.inherited).heap_bytes();
             }
         }
-        size_of::<Self>() + bytes + size_of_val(self.forgotten.0.as_slice())
+        size_of::<Self>() + bytes
     }
 
     fn push(&mut self, text: &Text, author: Author, inherited: Runs) {
         let (digest, file_hash, line_count) = (text.digest(), text.file_hash(), text.line_count());
-        self.versions.push_back(Version { digest, file_hash, line_count, shown: Vec::new(), author, inherited });
+        self.versions.push_back(Version {
+            digest,
+            format: text.format(),
+            file_hash,
+            line_count,
+            shown: Vec::new(),
+            author,
+            inherited,
+        });
         self.latest = Some(text.hashes().clone());
     }
 
     fn holds(&self, id: VersionId, text: &Text) -> bool {
-        self.versions.get(id).is_some_and(|version| version.digest == text.digest())
+        self.versions.get(id).is_some_and(|version| version.digest == text.digest() && version.format == text.format())
     }
 
     fn after(&self, id: VersionId) -> impl DoubleEndedIterator<Item = &Version> {
@@ -229,30 +234,5 @@ impl History {
 
     fn latest_first(&self) -> impl Iterator<Item = (VersionId, &Version)> {
         self.versions.iter().enumerate().rev()
-    }
-}
-
-/// A set of anchors in fixed space, as one bit for each tag and line number. Numbers wrap around, so in a long file it
-/// may hold an anchor that was never put in.
-#[derive(Debug, Default)]
-struct Forgotten(Vec<u64>);
-
-impl Forgotten {
-    const LINES: usize = 1024;
-    const WORDS_A_LINE: usize = 256 / 64;
-
-    fn insert(&mut self, anchor: Anchor) {
-        self.0.resize(Self::LINES * Self::WORDS_A_LINE, 0);
-        let (word, bit) = Self::place(anchor);
-        self.0[word] |= bit;
-    }
-
-    fn may_hold(&self, anchor: Anchor) -> bool {
-        let (word, bit) = Self::place(anchor);
-        self.0.get(word).is_some_and(|word| word & bit != 0)
-    }
-
-    fn place(Anchor { line, tag }: Anchor) -> (usize, u64) {
-        (line % Self::LINES * Self::WORDS_A_LINE + usize::from(tag / 64), 1 << (tag % 64))
     }
 }

@@ -3,11 +3,24 @@
 //! The matched lines are the dictionary: each pairs an indentation as sent with the one that the file has.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use bstr::ByteSlice;
 
 /// The spaces in one level where nothing shows otherwise.
 const USUAL_STEP: usize = 4;
+
+/// How many lines are looked at to learn what a file indents with.
+const SAMPLED_LINES: usize = 100_000;
+
+/// Whether a match holds some of its first line's indentation, but not all.
+pub(super) fn starts_inside_indentation(view: &[u8], found: Range<usize>) -> bool {
+    let is_indent = |byte: &u8| matches!(byte, b' ' | b'\t');
+    let (before, matched) = (view.get(..found.start).unwrap_or_default(), view.get(found).unwrap_or_default());
+    matched.first().is_some_and(is_indent)
+        && before.last().is_some_and(is_indent)
+        && before.iter().rfind(|byte| !is_indent(byte)).is_none_or(|&byte| byte == b'\n')
+}
 
 /// Splits a line into its indentation and the rest.
 pub(super) fn split_indent(line: &[u8]) -> (&[u8], &[u8]) {
@@ -16,7 +29,7 @@ pub(super) fn split_indent(line: &[u8]) -> (&[u8], &[u8]) {
 
 /// The character that a file, or a part of it, indents with.
 pub(super) fn indent_char(bytes: &[u8]) -> Option<u8> {
-    let indents = bytes.lines().map(split_indent).filter(|(_, rest)| !rest.is_empty());
+    let indents = bytes.lines().take(SAMPLED_LINES).map(split_indent).filter(|(_, rest)| !rest.is_empty());
     // A single space is more often the margin of a block comment than a level.
     indents.filter(|(indent, _)| *indent != b" ").find_map(|(indent, _)| indent.first().copied())
 }
@@ -24,6 +37,8 @@ pub(super) fn indent_char(bytes: &[u8]) -> Option<u8> {
 pub(super) struct Reindenter<'a> {
     /// The file's indentation by the width of the one sent.
     known: BTreeMap<usize, &'a [u8]>,
+    omitted_indent: Option<&'a [u8]>,
+    is_consistent: bool,
     fill: u8,
     /// `sent_step` characters as sent make `file_step` characters in the file.
     sent_step: usize,
@@ -34,8 +49,13 @@ impl<'a> Reindenter<'a> {
     /// `matched` is the file's text for `old`, and `file_fill` is what the whole file indents with.
     pub fn new(old: &str, new: &str, matched: &'a [u8], file_fill: Option<u8>) -> Self {
         let pairs = old.as_bytes().lines().zip(matched.lines()).filter(|(sent, _)| !sent.trim_ascii().is_empty());
-        let known: BTreeMap<_, _> =
-            pairs.map(|(sent, file)| (split_indent(sent).0.len(), split_indent(file).0)).collect();
+        let mut pairs: Vec<IndentPair<'_, 'a>> =
+            pairs.map(|(sent, file)| (split_indent(sent).0, split_indent(file).0)).collect();
+        let starts_at_a_word = old.starts_with(|first: char| !first.is_ascii_whitespace());
+        let omitted_indent = (starts_at_a_word && first_lacks_its_indent(&pairs)).then(|| pairs.remove(0).1);
+        let known: BTreeMap<_, _> = pairs.iter().map(|&(sent, file)| (sent.len(), file)).collect();
+        let is_consistent = pairs.iter().all(|(sent, file)| known.get(&sent.len()) == Some(file))
+            && known.values().is_sorted_by(|outer, inner| outer.len() < inner.len());
         let sent_fill = indent_char(old.as_bytes()).or_else(|| indent_char(new.as_bytes()));
         let fill = indent_char(matched).or(file_fill).or(sent_fill).unwrap_or(b' ');
 
@@ -47,7 +67,17 @@ impl<'a> Reindenter<'a> {
             (.., Some(b'\t'), b' ') => (1, USUAL_STEP),
             _ => (1, 1),
         };
-        Self { known, fill, sent_step, file_step }
+        Self { known, omitted_indent, is_consistent, fill, sent_step, file_step }
+    }
+
+    /// The indentation of the first matched line, if that line alone was sent without it.
+    pub fn omitted_indent(&self) -> Option<&'a [u8]> {
+        self.omitted_indent
+    }
+
+    /// Whether the lines were sent nested as they are in the file. If not, a translation is only a guess.
+    pub fn is_consistent(&self) -> bool {
+        self.is_consistent
     }
 
     /// The file's indentation for a line that was sent with `sent`.
@@ -66,6 +96,21 @@ impl<'a> Reindenter<'a> {
         }
         indent
     }
+}
+
+/// The indentation of one matched line, as sent and in the file.
+type IndentPair<'sent, 'file> = (&'sent [u8], &'file [u8]);
+
+/// Whether the text was copied from its first word on, as opposed to all its lines being shifted to the left.
+fn first_lacks_its_indent(pairs: &[IndentPair<'_, '_>]) -> bool {
+    let [([], first @ [_, ..]), others @ ..] = pairs else { return false };
+    let columns = |indent: &[u8]| indent.iter().map(|&byte| if byte == b'\t' { USUAL_STEP } else { 1 }).sum::<usize>();
+    // After a shift, a line that is no deeper than the first would have no indentation left either.
+    let cannot_be_shifted = others.iter().any(|(sent, file)| !sent.is_empty() && file.len() <= first.len());
+    let is_unshifted = |&(sent, file): &IndentPair<'_, '_>| {
+        sent == file || columns(sent) == columns(file) && columns(first).is_multiple_of(USUAL_STEP)
+    };
+    cannot_be_shifted || !others.is_empty() && others.iter().all(is_unshifted)
 }
 
 /// The smallest difference between two depths of `text`, leaving out single spaces of alignment.

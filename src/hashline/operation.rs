@@ -5,7 +5,7 @@
 use serde::Deserialize;
 
 use super::anchor::Anchor;
-use super::refusal::Reason;
+use super::error::EditProblem;
 use super::render::quote;
 
 /// What an operation does at its anchor.
@@ -37,7 +37,7 @@ pub struct Operation {
 
 /// Where a checked operation applies.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Target {
+pub(super) enum EditTarget {
     Start,
     End,
     Before(Anchor),
@@ -47,20 +47,20 @@ pub(super) enum Target {
 
 impl Operation {
     /// Checks the operation, which is the `number`th of its edit. Gives its target and, unless it deletes, its content.
-    pub(super) fn check(&self, number: usize) -> Result<(Target, Option<&str>), Reason> {
-        let invalid = |problem| Err(Reason::InvalidOperation { operation: number, problem });
-        let parse = |anchor: &str| Anchor::parse(anchor).ok_or_else(|| Reason::InvalidAnchor(quote(anchor)));
+    pub(super) fn check(&self, number: usize) -> Result<(EditTarget, Option<&str>), EditProblem> {
+        let invalid = |problem| Err(EditProblem::InvalidOperation { operation: number, problem });
+        let parse = |anchor: &str| Anchor::parse(anchor).ok_or_else(|| EditProblem::InvalidAnchor(quote(anchor)));
         let first = self.anchor.trim();
         // Some models fill in every field, with an empty string for those they do not need.
         let last = self.end_anchor.as_deref().map(str::trim).filter(|last| !last.is_empty()).unwrap_or(first);
 
         let target = match (self.op_type, first) {
-            (OpType::Replace | OpType::Delete, _) => Target::Lines(parse(first)?, parse(last)?),
+            (OpType::Replace | OpType::Delete, _) => EditTarget::Lines(parse(first)?, parse(last)?),
             _ if last != first => return invalid("inserts, so it takes no end_anchor"),
-            (_, "start") => Target::Start,
-            (_, "end") => Target::End,
-            (OpType::InsertBefore, _) => Target::Before(parse(first)?),
-            (OpType::InsertAfter, _) => Target::After(parse(first)?),
+            (_, "start") => EditTarget::Start,
+            (_, "end") => EditTarget::End,
+            (OpType::InsertBefore, _) => EditTarget::Before(parse(first)?),
+            (OpType::InsertAfter, _) => EditTarget::After(parse(first)?),
         };
         match (self.op_type, self.content.as_deref()) {
             (OpType::Delete, None | Some("")) => Ok((target, None)),

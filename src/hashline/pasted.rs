@@ -5,23 +5,24 @@
 use bstr::ByteSlice;
 
 use super::anchor::Anchor;
-use super::refusal::Reason;
+use super::error::EditProblem;
 use super::render::{CUT_CLOSING, CUT_OPENING, FOOTER_KEYS, PAGE_OPENING, STAND_INS};
-use crate::text::line_tag;
+use crate::text::{NOT_UTF8_NOTICE, Text, line_tag};
 
-/// Checks `content` that is to take the place of `replaced`.
-pub(super) fn check_content(content: &str, replaced: &[u8]) -> Result<(), Reason> {
+/// Checks `content` that is to take the place of `replaced` in `file`.
+pub(super) fn check_content(content: &str, replaced: &[u8], file: &Text) -> Result<(), EditProblem> {
     if is_tagged_reply(content) && !replaced.to_str().is_ok_and(is_tagged_reply) {
-        return Err(Reason::PastedTags);
+        return Err(EditProblem::PastedTags);
     }
     if count_notices(content.as_bytes()).checked_sub(1).is_some_and(|allowed| count_notices(replaced) <= allowed) {
-        return Err(Reason::PastedNotice);
+        return Err(EditProblem::PastedNotice);
     }
-    check_stand_ins(content.as_bytes(), replaced)
+    check_stand_ins(content.as_bytes(), replaced)?;
+    Ok(file.check_can_hold(content)?)
 }
 
 /// Refuses to write a stand-in over the bytes it was shown for.
-pub(super) fn check_stand_ins(content: &[u8], replaced: &[u8]) -> Result<(), Reason> {
+pub(super) fn check_stand_ins(content: &[u8], replaced: &[u8]) -> Result<(), EditProblem> {
     if content.is_ascii() {
         return Ok(());
     }
@@ -29,17 +30,20 @@ pub(super) fn check_stand_ins(content: &[u8], replaced: &[u8]) -> Result<(), Rea
     let adds = |shown| count(content, shown).checked_sub(1).is_some_and(|allowed| count(replaced, shown) <= allowed);
     let hides = |hidden| replaced.lines().any(|line| line.find_char(hidden).is_some());
     if adds(char::REPLACEMENT_CHARACTER) && !replaced.is_utf8() {
-        return Err(Reason::StandIn(char::REPLACEMENT_CHARACTER));
+        return Err(EditProblem::StandIn(char::REPLACEMENT_CHARACTER));
     }
     match STAND_INS.iter().find(|&&(hidden, shown)| adds(shown) && hides(hidden)) {
-        Some(&(_, shown)) => Err(Reason::StandIn(shown)),
+        Some(&(_, shown)) => Err(EditProblem::StandIn(shown)),
         None => Ok(()),
     }
 }
 
 fn is_tagged_reply(content: &str) -> bool {
-    let is_frame =
-        |line: &str| matches!(line, "" | "---" | "...") || FOOTER_KEYS.iter().any(|key| line.starts_with(key));
+    let is_frame = |line: &str| {
+        matches!(line, "" | "---" | "...")
+            || line == NOT_UTF8_NOTICE.trim_end()
+            || FOOTER_KEYS.iter().any(|key| line.starts_with(key))
+    };
     let mut lines = content.lines().filter(|line| !is_frame(line)).peekable();
     lines.peek().is_some() && lines.all(is_tagged_line)
 }

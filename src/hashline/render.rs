@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::text::{Text, line_tag, split_ending};
+use crate::text::{NOT_UTF8_NOTICE, Text, line_tag, split_ending};
 
 /// Characters that are never shown as they are, each with its stand-in.
 pub(super) const STAND_INS: [(char, char); 10] = [
@@ -29,11 +29,11 @@ pub(super) const FOOTER_KEYS: [&str; 3] = ["hashline_version: ", "total_lines: "
 /// Upper bounds on lengths, for sharing out a budget before the text exists.
 const CUT_NOTICE_BYTES: usize = CUT_OPENING.len() + 20 + CUT_CLOSING.len();
 pub(super) const PAGE_NOTICE_BYTES: usize = 120;
-pub(super) const FOOTER_BYTES: usize = 72;
+const FOOTER_BYTES: usize = 72;
 
 /// Whether all of a line was shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Extent {
+pub(super) enum Coverage {
     Whole,
     Cut,
 }
@@ -61,7 +61,7 @@ pub fn push_tagged_line(out: &mut String, number: usize, line: &[u8], limit: usi
     out.push_str(&into_string(bytes));
 }
 
-pub(super) fn push_tagged(out: &mut Vec<u8>, number: usize, tag: u8, line: &[u8], limit: usize) -> Extent {
+pub(super) fn push_tagged(out: &mut Vec<u8>, number: usize, tag: u8, line: &[u8], limit: usize) -> Coverage {
     let hex = |nibble: u8| b"0123456789abcdef"[usize::from(nibble & 0xf)];
     push_decimal(out, number);
     out.extend_from_slice(&[b':', hex(tag >> 4), hex(tag), b'|']);
@@ -69,17 +69,17 @@ pub(super) fn push_tagged(out: &mut Vec<u8>, number: usize, tag: u8, line: &[u8]
 }
 
 /// Appends a line, cut to `limit` bytes, and a newline.
-pub(super) fn push_line(out: &mut Vec<u8>, line: &[u8], limit: usize) -> Extent {
+pub(super) fn push_line(out: &mut Vec<u8>, line: &[u8], limit: usize) -> Coverage {
     let start = out.len();
-    let mut extent = Extent::Whole;
+    let mut coverage = Coverage::Whole;
     if line.len() > limit || push_visible(out, line, limit) < line.len() {
         out.truncate(start);
         let shown = push_visible(out, line, limit.saturating_sub(CUT_NOTICE_BYTES));
         out.extend_from_slice(cut_notice(line.len() - shown).as_bytes());
-        extent = Extent::Cut;
+        coverage = Coverage::Cut;
     }
     out.push(b'\n');
-    extent
+    coverage
 }
 
 /// Appends as much of `line` as fits in `limit` bytes, and returns how many of its bytes that was.
@@ -127,9 +127,20 @@ pub(super) fn into_string(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
+/// The line that says that the file is not UTF-8, or else nothing.
+pub(super) fn encoding_notice(text: &Text) -> &'static str {
+    if text.needs_encoding() { NOT_UTF8_NOTICE } else { "" }
+}
+
+/// The most that [`footer`] takes.
+pub(super) fn footer_bytes(text: &Text) -> usize {
+    FOOTER_BYTES + encoding_notice(text).len()
+}
+
 pub(super) fn footer(text: &Text) -> String {
     let [version, total, hash] = FOOTER_KEYS;
-    format!("---\n{version}1\n{total}{}\n{hash}{}\n", text.line_count(), text.file_hash())
+    let notice = encoding_notice(text);
+    format!("{notice}---\n{version}1\n{total}{}\n{hash}{}\n", text.line_count(), text.file_hash())
 }
 
 /// The notice, with its newline, for lines that a reply had no room for.

@@ -9,9 +9,10 @@ use regex::bytes::Regex;
 
 use super::change::Change;
 use super::draft::Draft;
+use super::error::{EditError, EditProblem};
 use super::pasted::check_stand_ins;
-use super::refusal::{Reason, Refusal};
 use super::render::quote;
+use crate::control::Control;
 use crate::text::{EndingFinder, Text};
 
 /// What `$` means in a replacement.
@@ -26,11 +27,11 @@ pub enum Expansion {
 #[derive(Debug, Clone)]
 pub struct Replacement {
     regex: Regex,
-    parts: Vec<Part>,
+    parts: Vec<TemplatePart>,
 }
 
 #[derive(Debug, Clone)]
-enum Part {
+enum TemplatePart {
     Text(String),
     /// Takes the ending of the line that the match is in.
     Newline,
@@ -47,7 +48,7 @@ pub struct Replaced {
 
 impl Replacement {
     /// Build `regex` with `multi_line` and `crlf`, so that `^`, `$` and `.` respect every line ending.
-    pub fn new(regex: Regex, replacement: &str, expansion: Expansion) -> Result<Self, Refusal> {
+    pub fn new(regex: Regex, replacement: &str, expansion: Expansion) -> Result<Self, EditError> {
         let mut parts = Vec::new();
         let mut rest = replacement;
         while expansion == Expansion::Groups
@@ -55,7 +56,9 @@ impl Replacement {
         {
             push_text(&mut parts, text);
             if let Some((name, after)) = split_reference(after) {
-                parts.push(Part::Group(group_index(&regex, name).ok_or_else(|| Reason::UnknownGroup(quote(name)))?));
+                parts.push(TemplatePart::Group(
+                    group_index(&regex, name).ok_or_else(|| EditProblem::UnknownGroup(quote(name)))?,
+                ));
                 rest = after;
             } else {
                 push_text(&mut parts, "$");
@@ -66,17 +69,22 @@ impl Replacement {
         Ok(Self { regex, parts })
     }
 
-    /// Replaces all matches in `text`, or gives `None` if it has none.
-    pub fn apply(&self, text: &Text) -> Result<Option<Replaced>, Refusal> {
+    /// Replaces all matches in `text`, or gives `None` if it has none. The result is in the encoding of `text`.
+    pub fn apply(&self, text: &Text, control: &Control) -> Result<Option<Replaced>, EditError> {
         let view = text.view();
         let mut matches = self.regex.find_iter(view).filter(|found| is_in_a_line(view, found.range())).peekable();
         if matches.peek().is_none() {
             return Ok(None);
         }
-        let has_groups = self.parts.iter().any(|part| matches!(part, Part::Group(_)));
+        for part in &self.parts {
+            if let TemplatePart::Text(new_text) = part {
+                text.check_can_hold(new_text).map_err(EditProblem::from)?;
+            }
+        }
+        let has_groups = self.parts.iter().any(|part| matches!(part, TemplatePart::Group(_)));
         let mut groups = self.regex.capture_locations();
         let mut endings = EndingFinder::new(view);
-        let mut draft = Draft::new(view);
+        let mut draft = Draft::new(view, control);
         let mut count = 0;
         for found in matches {
             if has_groups {
@@ -86,14 +94,18 @@ impl Replacement {
             draft.skip_to(found.end());
             for part in &self.parts {
                 draft.push(match part {
-                    Part::Text(text) => check_stand_ins(text.as_bytes(), found.as_bytes()).map(|()| text.as_bytes())?,
-                    Part::Newline => endings.at(found.start()),
-                    Part::Group(index) => groups.get(*index).and_then(|(from, to)| view.get(from..to)).unwrap_or(b""),
+                    TemplatePart::Text(text) => {
+                        check_stand_ins(text.as_bytes(), found.as_bytes()).map(|()| text.as_bytes())?
+                    }
+                    TemplatePart::Newline => endings.at(found.start()),
+                    TemplatePart::Group(index) => {
+                        groups.get(*index).and_then(|(from, to)| view.get(from..to)).unwrap_or(b"")
+                    }
                 })?;
             }
             count += 1;
         }
-        Ok(Some(Replaced { change: Change::from_draft(text, draft.finish()?)?, count }))
+        Ok(Some(Replaced { change: Change::from_draft(text, draft.finish()?, control)?, count }))
     }
 }
 
@@ -108,10 +120,10 @@ fn is_in_a_line(view: &[u8], found: Range<usize>) -> bool {
         )
 }
 
-fn push_text(parts: &mut Vec<Part>, text: &str) {
+fn push_text(parts: &mut Vec<TemplatePart>, text: &str) {
     for line in text.split_inclusive('\n') {
-        parts.extend(line.lines().map(|line| Part::Text(line.to_owned())));
-        parts.extend(line.ends_with('\n').then_some(Part::Newline));
+        parts.extend(line.lines().map(|line| TemplatePart::Text(line.to_owned())));
+        parts.extend(line.ends_with('\n').then_some(TemplatePart::Newline));
     }
 }
 

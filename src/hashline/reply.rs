@@ -6,10 +6,10 @@
 use std::path::Path;
 
 use super::change::Change;
-use super::listing::{Listing, with_context};
-use super::memory::Memory;
-use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, footer, left_out};
+use super::memory::{Memory, Priority};
+use super::render::{PAGE_NOTICE_BYTES, encoding_notice, footer, footer_bytes, left_out};
 use super::show::{HIT_LINE_BYTES, page};
+use super::tagged_lines::{TaggedLines, with_context};
 
 const UNCHANGED: &str = "The file is unchanged: the new text equals the old.\n";
 const REBASED: &str = "Also changed since that file_hash, by other edits:\n";
@@ -25,7 +25,11 @@ pub struct Committed<'a> {
 impl Memory {
     /// Records a change as this server's own. Call it once the change is on disk, before the file's next edit.
     pub fn commit<'a>(&'a self, path: &'a Path, change: &'a Change) -> Committed<'a> {
-        self.with_history(path, |history| history.record_edit(&change.before, &change.after, &change.kept));
+        // Only the form of the reply tells whether the call named this file or walked to it.
+        self.with_history(path, Priority::Walked, |history| {
+            history.record_edit(&change.before, &change.after, &change.kept)
+        });
+        self.record_hash_given(change.after.file_hash());
         Committed { memory: self, path, change }
     }
 }
@@ -36,14 +40,14 @@ impl Committed<'_> {
         let Self { memory, path, change } = self;
         let text = &change.after;
         let mut reply = change.remarks(budget / 4);
-        let reserved = reply.len() + REBASED.len() + 2 * PAGE_NOTICE_BYTES + FOOTER_BYTES;
+        let reserved = reply.len() + REBASED.len() + 2 * PAGE_NOTICE_BYTES + footer_bytes(text);
         let mut room = budget.saturating_sub(reserved);
         let own: Vec<_> = change.gaps().map(|gap| gap.new).collect();
 
-        memory.with_current(path, text, |history| {
+        memory.showing(path, text, Priority::Named, |history| {
             for (heading, places) in [("", &own), (REBASED, &change.rebased_over)] {
                 let Some(last) = places.last() else { continue };
-                let mut listing = Listing::new(text, room, room / 3);
+                let mut listing = TaggedLines::new(text, room, room / 3);
                 let stop = listing.push_ranges(places.iter().map(|place| with_context(place.clone(), text, history)));
                 let lines = listing.finish(history);
                 room -= lines.len();
@@ -57,11 +61,22 @@ impl Committed<'_> {
     /// The reply to a whole write: the file as a read would show it.
     pub fn tagged_file(self, budget: usize) -> String {
         let text = &self.change.after;
-        self.memory.with_current(self.path, text, |history| page(text, 0..text.line_count(), budget, history))
+        let notes = self.change.notes(budget / 4);
+        let room = budget.saturating_sub(notes.len());
+        notes
+            + &self
+                .memory
+                .showing(self.path, text, Priority::Named, |history| page(text, 0..text.line_count(), room, history))
+    }
+
+    /// The notes alone, a line each, for a reply that shows nothing of the file.
+    pub fn notes(self, budget: usize) -> String {
+        self.change.notes(budget / 4)
     }
 
     /// The reply to a text edit: the diff, then the new hash.
     pub fn diff(self, label: &str, budget: usize) -> String {
+        self.memory.with_history(self.path, Priority::Named, |_| ());
         let hash = format!("file_hash: {}\n", self.change.after.file_hash());
         self.change.preview(label, budget.saturating_sub(hash.len())) + &hash
     }
@@ -70,9 +85,9 @@ impl Committed<'_> {
     /// lines were left out.
     pub fn append_changed_lines(self, room: usize, out: &mut String) -> usize {
         let Self { memory, path, change } = self;
-        let mut listing = Listing::new(&change.after, room, HIT_LINE_BYTES);
+        let mut listing = TaggedLines::new(&change.after, room, HIT_LINE_BYTES);
         let stop = listing.push_ranges(change.gaps().map(|gap| gap.new));
-        out.push_str(&memory.with_current(path, &change.after, |history| listing.finish(history)));
+        out.push_str(&memory.showing(path, &change.after, Priority::Walked, |history| listing.finish(history)));
         stop.map_or(0, |stop| change.gaps().map(|gap| (gap.new.start.max(stop)..gap.new.end).len()).sum())
     }
 }
@@ -80,14 +95,20 @@ impl Committed<'_> {
 impl Change {
     /// The reply to a dry run: notes and the diff, in at most `budget` bytes.
     pub fn preview(&self, label: &str, budget: usize) -> String {
-        let remarks = self.remarks(budget / 4);
+        let remarks = self.remarks(budget / 4) + encoding_notice(&self.after);
         let diff = self.diff(label, budget.saturating_sub(remarks.len()));
         remarks + &diff
     }
 
-    /// The notes that fit in `room`, and a count of the others.
+    /// What goes above the lines of an edit's reply.
     fn remarks(&self, room: usize) -> String {
-        let mut out = String::from(if self.is_noop() { UNCHANGED } else { "" });
+        let unchanged = if self.is_noop() { UNCHANGED } else { "" };
+        unchanged.to_owned() + &self.notes(room.saturating_sub(unchanged.len()))
+    }
+
+    /// The notes that fit in `room`, and a count of the others.
+    fn notes(&self, room: usize) -> String {
+        let mut out = String::new();
         for (given, note) in self.notes.iter().enumerate() {
             if out.len() + note.len() > room {
                 return out + &format!("Notes left out: {}.\n", self.notes.len() - given);

@@ -58,6 +58,10 @@ impl Runs {
         self.0.iter().copied()
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn heap_bytes(&self) -> usize {
         self.0.capacity() * size_of::<Run>()
     }

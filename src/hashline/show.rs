@@ -6,43 +6,13 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::history::History;
-use super::listing::{LINE_FRAME_BYTES, Listing};
-use super::memory::Memory;
-use super::refusal::{Reason, Refusal};
-use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, footer, left_out};
-use crate::text::Text;
+use super::memory::{Memory, Priority};
+use super::render::{PAGE_NOTICE_BYTES, footer, footer_bytes, left_out};
+use super::tagged_lines::{LINE_FRAME_BYTES, TaggedLines};
+use crate::text::{LineRangeError, LineSelection, Text};
 
 /// A hit on a longer line is cut, so that one minified file cannot fill a search's reply.
 pub(super) const HIT_LINE_BYTES: usize = 400;
-
-/// Which lines of a file to read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Selection {
-    /// From `start` to `end`, both included and counted from 1.
-    Lines { start: Option<usize>, end: Option<usize> },
-    /// The first so many lines.
-    Head(usize),
-    /// The last so many lines.
-    Tail(usize),
-}
-
-impl Selection {
-    /// The whole file.
-    pub const ALL: Self = Self::Lines { start: None, end: None };
-
-    /// The indexes of the selected lines in a file of `total` lines.
-    pub fn resolve(self, total: usize) -> Result<Range<usize>, Refusal> {
-        match self {
-            Self::Head(count) => Ok(0..count.min(total)),
-            Self::Tail(count) => Ok(total.saturating_sub(count)..total),
-            Self::Lines { start, end } => match (start.unwrap_or(1).max(1), end.unwrap_or(usize::MAX)) {
-                (start, end) if end < start => Err(Reason::EndBeforeStart { start, end }.into()),
-                (start, _) if start > total.max(1) => Err(Reason::StartPastEnd { start, total }.into()),
-                (start, end) => Ok(start - 1..end.min(total)),
-            },
-        }
-    }
-}
 
 /// The lines of one file that a search matched.
 #[derive(Debug, Clone, Copy)]
@@ -55,15 +25,21 @@ pub struct Hits<'a> {
 
 impl Memory {
     /// A page of tagged lines with its footer, in at most `budget` bytes.
-    pub fn read(&self, path: &Path, text: &Text, selection: Selection, budget: usize) -> Result<String, Refusal> {
+    pub fn read(
+        &self,
+        path: &Path,
+        text: &Text,
+        selection: LineSelection,
+        budget: usize,
+    ) -> Result<String, LineRangeError> {
         let lines = selection.resolve(text.line_count())?;
-        Ok(self.with_current(path, text, |history| page(text, lines, budget, history)))
+        Ok(self.showing(path, text, Priority::Named, |history| page(text, lines, budget, history)))
     }
 
     /// Appends at most `room` bytes of tagged hits to `out`, and returns how many hits that was.
     pub fn show_hits(&self, path: &Path, text: &Text, hits: Hits<'_>, room: usize, out: &mut String) -> usize {
-        self.with_current(path, text, |history| {
-            let mut listing = Listing::new(text, room, HIT_LINE_BYTES);
+        self.showing(path, text, Priority::Walked, |history| {
+            let mut listing = TaggedLines::new(text, room, HIT_LINE_BYTES);
             for &hit in hits.lines {
                 let listed = listing.next_line();
                 let around = hit.saturating_sub(hits.context)..hit.saturating_add(hits.context).saturating_add(1);
@@ -83,11 +59,11 @@ impl Memory {
 }
 
 pub(super) fn page(text: &Text, lines: Range<usize>, budget: usize, history: &mut History) -> String {
-    let room = budget.saturating_sub(FOOTER_BYTES + PAGE_NOTICE_BYTES);
+    let room = budget.saturating_sub(footer_bytes(text) + PAGE_NOTICE_BYTES);
     let longest = room.saturating_sub(LINE_FRAME_BYTES);
     // A line that no page could hold leaves room for others, unless it alone was asked for.
     let glimpse = if lines.len() == 1 { longest } else { longest / 4 };
-    let mut listing = Listing::new(text, room, longest);
+    let mut listing = TaggedLines::new(text, room, longest);
     listing.reserve(&lines);
     let stop = lines.clone().find(|&line| {
         let limit = if text.offset(line + 1) - text.offset(line) > longest { glimpse } else { longest };

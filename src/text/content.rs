@@ -10,9 +10,11 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use fnv::FnvHasher;
 use foldhash::quality::RandomState;
 
-use super::encoding::Encoding;
-use super::hash::{FileHash, file_hash, fingerprint, line_tag};
+use super::encoding::{EncodeError, Encoding, FileFormat};
+use super::hash::{FileHash, Fingerprint, file_hash, line_tag};
+use super::line_index::LineIndex;
 use super::lines::split_ending;
+use crate::control::Control;
 
 /// The size of the largest file that is edited in memory. No edit grows a file past it.
 pub const MAX_TEXT_BYTES: usize = 256 << 20;
@@ -22,15 +24,16 @@ pub(crate) const MAX_COMPARED_LINES: usize = 250_000;
 
 /// One version of a file's content. Clones share it.
 #[derive(Debug, Clone)]
-pub struct Text(Arc<Content>);
+pub struct Text(Arc<TextData>);
 
 #[derive(Debug)]
-struct Content {
+struct TextData {
     bytes: Vec<u8>,
-    encoding: Encoding,
+    named: Option<Encoding>,
+    format: FileFormat,
     decoded: Option<Vec<u8>>,
-    /// Where each line starts in the view, and then the view's length.
-    bounds: OnceLock<Vec<usize>>,
+    index: OnceLock<LineIndex>,
+    is_utf8: OnceLock<bool>,
     hashes: OnceLock<Hashes>,
     digest: OnceLock<u64>,
 }
@@ -39,16 +42,46 @@ struct Content {
 #[derive(Debug, Clone)]
 pub(crate) struct Hashes {
     pub file: FileHash,
-    pub fingerprints: Option<Arc<[u64]>>,
+    pub fingerprints: Option<Arc<[Fingerprint]>>,
 }
 
 impl Text {
-    /// Takes a file's exact bytes. Any bytes will do.
+    /// Takes the exact bytes of a file whose encoding no call has named. Any bytes will do.
     pub fn new(bytes: Vec<u8>) -> Self {
-        let encoding = Encoding::detect(&bytes);
-        let decoded = encoding.decode(&bytes);
-        let (bounds, hashes, digest) = Default::default();
-        Self(Arc::new(Content { bytes, encoding, decoded, bounds, hashes, digest }))
+        Self::decode(bytes, None)
+    }
+
+    /// Takes a file's exact bytes, and the encoding that the call names. A byte order mark outranks it.
+    pub fn decode(bytes: Vec<u8>, named: Option<Encoding>) -> Self {
+        let format = FileFormat::of(&bytes, named);
+        let decoded = format.decode(&bytes);
+        let (index, is_utf8, hashes, digest) = Default::default();
+        Self(Arc::new(TextData { bytes, named, format, decoded, index, is_utf8, hashes, digest }))
+    }
+
+    /// Whether the file has bytes that are not UTF-8, and nothing says what they are.
+    pub fn needs_encoding(&self) -> bool {
+        !self.format().is_declared() && !*self.0.is_utf8.get_or_init(|| str::from_utf8(self.bytes()).is_ok())
+    }
+
+    /// Refuses to let `new_text` into this file if that could mix two encodings.
+    pub(crate) fn check_can_hold(&self, new_text: &str) -> Result<(), EncodeError> {
+        if !new_text.is_ascii() && self.needs_encoding() { Err(EncodeError::EncodingNeeded) } else { Ok(()) }
+    }
+
+    /// This file with an edited view. What the edit left alone keeps its bytes, or else this fails.
+    pub(crate) fn edited(&self, view: Vec<u8>, control: &Control) -> Result<Self, EncodeError> {
+        self.format().check_reversible(self.bytes(), self.view(), control)?;
+        Ok(Self::decode(self.format().encode(view, control)?, self.0.named))
+    }
+
+    /// This file with all new content. Its byte order mark and encoding stay, unless the call names another encoding.
+    pub(crate) fn rewritten(&self, mut content: String, control: &Control) -> Result<Self, EncodeError> {
+        let format = FileFormat::for_rewrite(self.bytes(), self.0.named);
+        if !format.mark().is_empty() && content.starts_with('\u{feff}') {
+            content.remove(0);
+        }
+        Ok(Self::decode(format.encode(content.into_bytes(), control)?, self.0.named))
     }
 
     /// The file's exact bytes.
@@ -58,8 +91,8 @@ impl Text {
 
     /// The content as UTF-8 without a byte order mark. Invalid bytes are left as they are.
     pub fn view(&self) -> &[u8] {
-        let Content { bytes, encoding, decoded, .. } = &*self.0;
-        decoded.as_deref().or_else(|| bytes.get(encoding.mark().len()..)).unwrap_or_default()
+        let TextData { bytes, format, decoded, .. } = &*self.0;
+        decoded.as_deref().or_else(|| bytes.get(format.mark().len()..)).unwrap_or_default()
     }
 
     /// The hash by which edits name this version.
@@ -69,12 +102,12 @@ impl Text {
 
     /// The number of lines; an empty file has none.
     pub fn line_count(&self) -> usize {
-        self.bounds().len() - 1
+        self.index().line_count
     }
 
     /// The index of the line that holds a byte of the view. An offset past the last byte gives the line count.
     pub fn line_at(&self, offset: usize) -> usize {
-        self.bounds().partition_point(|&start| start <= offset) - 1
+        self.index().line_at(self.view(), offset)
     }
 
     /// A line without its ending; empty past the last line.
@@ -89,7 +122,7 @@ impl Text {
 
     /// Where a line starts in the view; the view's length past the last line.
     pub(crate) fn offset(&self, line: usize) -> usize {
-        self.bounds().get(line).copied().unwrap_or_else(|| self.view().len())
+        self.index().start(self.view(), line)
     }
 
     /// A line's own ending, which only the last can lack.
@@ -100,19 +133,19 @@ impl Text {
     /// The ending for a new line next to `line`.
     pub(crate) fn ending_near(&self, line: usize) -> &'static [u8] {
         let line = line.min(self.line_count().saturating_sub(1));
-        let candidates = [self.ending(line), self.ending(line.saturating_sub(1))];
-        candidates.into_iter().find(|ending| !ending.is_empty()).unwrap_or(b"\n")
+        let mut candidates = [line, line.saturating_sub(1)].into_iter().map(|line| self.ending(line));
+        candidates.find(|ending| !ending.is_empty()).unwrap_or(b"\n")
     }
 
     pub(crate) fn tag(&self, line: usize) -> Option<u8> {
         match self.0.hashes.get().and_then(|hashes| hashes.fingerprints.as_deref()) {
-            Some(fingerprints) => fingerprints.get(line).map(|&fingerprint| fingerprint as u8),
+            Some(fingerprints) => fingerprints.get(line).map(|fingerprint| fingerprint.tag),
             None => (line < self.line_count()).then(|| line_tag(self.line(line))),
         }
     }
 
-    pub(crate) fn encoding(&self) -> Encoding {
-        self.0.encoding
+    pub(crate) fn format(&self) -> FileFormat {
+        self.0.format
     }
 
     /// Tells versions apart within this process. The file hash has too few bits for that, and is far slower.
@@ -135,11 +168,10 @@ impl Text {
             return Hashes { file: file_hash(self.bytes()), fingerprints: None };
         }
         let mut file = FnvHasher::default();
-        file.write(self.encoding().mark());
-        let view = self.view();
-        let fingerprints = self.bounds().array_windows().map(|&[start, end]| {
-            let (line, ending) = split_ending(view.get(start..end).unwrap_or_default());
-            let fingerprint = fingerprint(line, &mut file);
+        file.write(self.format().mark());
+        let fingerprints = (0..self.line_count()).map(|index| {
+            let (line, ending) = split_ending(self.lines(index..index + 1));
+            let fingerprint = Fingerprint::while_hashing_file(line, &mut file);
             file.write(ending);
             fingerprint
         });
@@ -148,16 +180,7 @@ impl Text {
         Hashes { file, fingerprints }
     }
 
-    fn bounds(&self) -> &[usize] {
-        self.0.bounds.get_or_init(|| {
-            let view = self.view();
-            let mut bounds = Vec::with_capacity(memchr::memchr_iter(b'\n', view).count() + 2);
-            bounds.push(0);
-            bounds.extend(memchr::memchr_iter(b'\n', view).map(|at| at + 1));
-            if bounds.last() != Some(&view.len()) {
-                bounds.push(view.len());
-            }
-            bounds
-        })
+    fn index(&self) -> &LineIndex {
+        self.0.index.get_or_init(|| LineIndex::new(self.view()))
     }
 }

@@ -39,21 +39,72 @@ pub(crate) fn line_tag(line: &[u8]) -> u8 {
     hasher.finish() as u8
 }
 
-/// The 64 bits by which a line is recognised in another version. Trailing whitespace counts, and the low byte is the
-/// line's tag.
-///
-/// The line is fed to `file` in the same loop. FNV waits on each multiplication, so a second chain is nearly free.
-pub(crate) fn fingerprint(line: &[u8], file: &mut FnvHasher) -> u64 {
-    let (visible, trailing) = line.split_at(trim_end(line).len());
-    let mut own = FnvHasher::default();
-    for &byte in visible {
-        own.write_u8(byte);
-        file.write_u8(byte);
+/// What is kept of a line to recognise it in another version. Trailing whitespace counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Fingerprint {
+    hash: [u8; 5],
+    pub tag: u8,
+    /// The number of leading spaces and tabs, up to 255.
+    pub indent: u8,
+    pub role: LineRole,
+}
+
+/// A line's part in the blocks of a file, as far as it shows without knowing the language.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum LineRole {
+    Blank,
+    /// Starts with a brace or a closing bracket, so it belongs to a line above with the same indentation.
+    Continuation,
+    /// Any other line, by the way it ends. Deeper lines below it are its block.
+    EndsInColon,
+    EndsInOpeningBracket,
+    EndsInClosingBracket,
+    EndsOtherwise,
+}
+
+impl Fingerprint {
+    pub fn of(line: &[u8]) -> Self {
+        Self::while_hashing_file(line, &mut FnvHasher::default())
     }
-    let tag = own.finish() & 0xff;
-    own.write(trailing);
-    file.write(trailing);
-    (own.finish() & !0xff) | tag
+
+    /// Whether the line says something of its own, and so may head a block.
+    pub fn is_statement(self) -> bool {
+        !matches!(self.role, LineRole::Blank | LineRole::Continuation)
+    }
+
+    /// Whether this line is outside the block that `header` began above it.
+    pub fn ends_block_of(self, header: Self) -> bool {
+        match self.role {
+            LineRole::Blank => false,
+            LineRole::Continuation => self.indent < header.indent,
+            _ => self.indent <= header.indent,
+        }
+    }
+
+    /// Feeds the line to `file` in the same loop. FNV waits on each multiplication, so a second chain is nearly free.
+    pub(super) fn while_hashing_file(line: &[u8], file: &mut FnvHasher) -> Self {
+        let (visible, trailing) = line.split_at(trim_end(line).len());
+        let mut own = FnvHasher::default();
+        for &byte in visible {
+            own.write_u8(byte);
+            file.write_u8(byte);
+        }
+        let tag = own.finish() as u8;
+        own.write(trailing);
+        file.write(trailing);
+        let [_, _, _, hash @ ..] = own.finish().to_le_bytes();
+
+        let indent = visible.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+        let role = match (visible.get(indent), visible.last()) {
+            (None, _) => LineRole::Blank,
+            (Some(b')' | b']' | b'}' | b'{'), _) => LineRole::Continuation,
+            (_, Some(b':')) => LineRole::EndsInColon,
+            (_, Some(b'(' | b'[' | b'{')) => LineRole::EndsInOpeningBracket,
+            (_, Some(b')' | b']' | b'}' | b'>')) => LineRole::EndsInClosingBracket,
+            _ => LineRole::EndsOtherwise,
+        };
+        Self { hash, tag, indent: u8::try_from(indent).unwrap_or(u8::MAX), role }
+    }
 }
 
 fn trim_end(line: &[u8]) -> &[u8] {

@@ -28,7 +28,7 @@ impl<'a> EndingFinder<'a> {
             let next = memchr::memchr(b'\n', self.view.get(offset..).unwrap_or_default()).map(|at| offset + at);
             self.known_to = next.map_or(usize::MAX, |at| at + 1);
             if let Some(at) = next.or_else(|| memchr::memrchr(b'\n', self.view)) {
-                self.ending = split_ending(&self.view[..=at]).1;
+                self.ending = split_ending(self.view.get(..=at).unwrap_or_default()).1;
             }
         }
         self.ending

@@ -1,19 +1,27 @@
 //! What a file's bytes mean as text: encodings, lines, hashes, the test for binary files, and windows of a stream.
 //!
-//! Nothing here opens a file. The invariant: decoding a file and encoding it again never changes a byte.
+//! Nothing here opens a file. The invariant: an edit never changes a byte that it does not name.
 
 mod binary;
 mod content;
 mod encoding;
 mod hash;
+mod line_index;
 mod lines;
+mod selection;
+#[cfg(test)]
+mod tests;
+mod utf16;
 mod window;
 
-pub use binary::{expect_text, is_binary};
+pub use binary::{BINARY_TEST_BYTES, expect_text, is_binary};
 pub(crate) use content::{Hashes, MAX_COMPARED_LINES};
 pub use content::{MAX_TEXT_BYTES, Text};
-pub(crate) use hash::line_tag;
+pub(crate) use encoding::FileFormat;
+pub use encoding::{EncodeError, Encoding, NOT_UTF8_NOTICE, UnknownEncoding};
 pub use hash::{FileHash, file_hash};
+pub(crate) use hash::{Fingerprint, line_tag};
 pub(crate) use lines::{EndingFinder, split_ending};
+pub use selection::{LineRangeError, LineSelection};
 pub(crate) use window::read_more;
-pub use window::{Span, Window, count_lines, window};
+pub use window::{Window, WindowSpan, count_lines, decoded, window};

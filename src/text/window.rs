@@ -2,10 +2,10 @@
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
-use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::binary::expect_text;
+use super::binary::{BINARY_TEST_BYTES, expect_text, has_invalid_utf8};
+use super::encoding::{Encoding, FileFormat};
 use crate::control::Control;
 
 const BLOCK: usize = 256 << 10;
@@ -15,7 +15,7 @@ pub(crate) fn read_more(mut source: impl Read, bytes: &mut Vec<u8>, expected: us
     let start = bytes.len();
     bytes.try_reserve((expected + 1).min(most)).map_err(|_| io::ErrorKind::OutOfMemory)?;
     bytes.resize(start + (expected + 1).min(most), 0);
-    let first = source.read(&mut bytes[start..])?;
+    let first = source.read(bytes.get_mut(start..).unwrap_or_default())?;
     bytes.truncate(start + first);
     if first == expected && first > 0 {
         return Ok(());
@@ -24,7 +24,7 @@ pub(crate) fn read_more(mut source: impl Read, bytes: &mut Vec<u8>, expected: us
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Span {
+pub enum WindowSpan {
     Lines { skip: usize, take: usize },
     Last(usize),
 }
@@ -33,7 +33,7 @@ pub enum Span {
 #[derive(Debug, Default)]
 pub struct Window {
     pub bytes: Vec<u8>,
-    /// The span has more: after these bytes, or for `Span::Last`, before them.
+    /// The span has more: after these bytes, or for `WindowSpan::Last`, before them.
     pub is_cut: bool,
     /// The length of the first line, where that is longer than the window.
     pub long_line: Option<usize>,
@@ -41,54 +41,88 @@ pub struct Window {
     pub has_second_line: bool,
     /// How many lines there were to skip.
     pub skipped: usize,
+    /// Some of these bytes are not UTF-8, and nothing says what they are.
+    pub needs_encoding: bool,
 }
 
 /// At most `room` bytes of a span. Memory does not grow with the file.
-pub fn window(mut file: impl Read + Seek, size: u64, span: Span, room: usize, control: &Control) -> io::Result<Window> {
+pub fn window(
+    mut file: impl Read + Seek,
+    size: u64,
+    encoding: Option<Encoding>,
+    span: WindowSpan,
+    room: usize,
+    control: &Control,
+) -> io::Result<Window> {
     let mut head = Vec::new();
     let most = match span {
-        Span::Lines { skip: 0, take: usize::MAX } => room + 4,
-        _ => 8000,
+        WindowSpan::Lines { skip: 0, take: usize::MAX } => room + 4,
+        _ => BINARY_TEST_BYTES,
     };
     read_more(&mut file, &mut head, size as usize, most)?;
-    expect_text(&head)?;
-    let (encoding, mark) = Encoding::for_bom(&head).unwrap_or((UTF_8, 0));
-    match span {
-        Span::Lines { skip: 0, take: usize::MAX } if encoding == UTF_8 && head.len() <= room + mark => {
+    expect_text(&head, encoding)?;
+    let format = FileFormat::of(&head, encoding);
+    let mark = format.mark().len();
+    let window = match span {
+        WindowSpan::Lines { skip: 0, take: usize::MAX }
+            if format.converted_from().is_none() && head.len() <= room + mark =>
+        {
             head.drain(..mark);
             let has_second_line = memchr::memchr(b'\n', &head).is_some_and(|at| at + 1 < head.len());
-            Ok(Window { bytes: head, has_second_line, ..Window::default() })
+            Window { bytes: head, has_second_line, ..Window::default() }
         }
-        Span::Lines { skip, take } => lines(&mut decoded(head.chain(file)), skip, take, room, control),
-        Span::Last(count) => {
-            let unit = if encoding == UTF_8 { 1 } else { 2 };
-            // Most tails are short, so the window starts small.
-            let mut length = room.min(16 << 10);
-            loop {
-                let start = (size.saturating_sub((length * unit) as u64) / 2 * 2).max(mark as u64);
-                file.seek(SeekFrom::Start(start))?;
-                let mut bytes = Vec::new();
-                read_more(&mut file, &mut bytes, size.saturating_sub(start) as usize, length * unit + 1)?;
-                if encoding != UTF_8 {
-                    bytes = encoding.decode_without_bom_handling(&bytes).0.into_owned().into_bytes();
-                }
-                let body = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
-                let from = count
-                    .checked_sub(1)
-                    .map_or(Some(bytes.len()), |nth| memchr::memrchr_iter(b'\n', body).nth(nth).map(|at| at + 1));
-                let is_cut = from.is_none() && start > mark as u64;
-                if !is_cut || length >= room {
-                    bytes.drain(..from.unwrap_or(0));
-                    return Ok(Window { bytes, is_cut, ..Window::default() });
-                }
-                length = room.min(length * 8);
-            }
+        WindowSpan::Lines { skip, take } => {
+            lines(&mut decoded(head.chain(file), encoding)?, skip, take, room, control)?
         }
+        WindowSpan::Last(count) => last_lines(file, size, format, count, room)?,
+    };
+    // Where a tail is cut, it may start inside a character.
+    let starts_midway = window.is_cut && matches!(span, WindowSpan::Last(_));
+    let partial = window.bytes.iter().take(3).take_while(|&&byte| starts_midway && byte & 0xc0 == 0x80).count();
+    let needs_encoding = !format.is_declared() && has_invalid_utf8(window.bytes.get(partial..).unwrap_or_default());
+    Ok(Window { needs_encoding, ..window })
+}
+
+fn last_lines(
+    mut file: impl Read + Seek,
+    size: u64,
+    format: FileFormat,
+    count: usize,
+    room: usize,
+) -> io::Result<Window> {
+    let (mark, unit) = (format.mark().len() as u64, if format.is_utf16() { 2 } else { 1 });
+    // Most tails are short, so the window starts small.
+    let mut length = room.min(16 << 10);
+    loop {
+        let start = (size.saturating_sub((length * unit) as u64) / 2 * 2).max(mark);
+        file.seek(SeekFrom::Start(start))?;
+        let mut bytes = Vec::new();
+        read_more(&mut file, &mut bytes, size.saturating_sub(start) as usize, length * unit + 1)?;
+        if let Some(encoding) = format.converted_from() {
+            bytes = encoding.decode_without_bom_handling(&bytes).0.into_owned().into_bytes();
+        }
+        let body = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
+        let from = count
+            .checked_sub(1)
+            .map_or(Some(bytes.len()), |nth| memchr::memrchr_iter(b'\n', body).nth(nth).map(|at| at + 1));
+        let is_cut = from.is_none() && start > mark;
+        if !is_cut || length >= room {
+            bytes.drain(..from.unwrap_or(0));
+            return Ok(Window { bytes, is_cut, ..Window::default() });
+        }
+        length = room.min(length * 8);
     }
 }
 
-fn decoded(source: impl Read) -> impl BufRead {
-    BufReader::with_capacity(BLOCK, DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source))
+/// A stream as UTF-8 without a byte order mark. One that is taken for UTF-8 keeps its invalid bytes.
+pub fn decoded(mut source: impl Read, encoding: Option<Encoding>) -> io::Result<impl BufRead> {
+    // The mark is read here, since the library would let a named encoding outrank that of UTF-8.
+    let mut start = Vec::new();
+    source.by_ref().take(3).read_to_end(&mut start)?;
+    let format = FileFormat::of(&start, encoding);
+    let mut builder = DecodeReaderBytesBuilder::new();
+    builder.encoding(format.converted_from()).utf8_passthru(true).strip_bom(true);
+    Ok(BufReader::with_capacity(BLOCK, builder.build(io::Cursor::new(start).chain(source))))
 }
 
 fn lines(source: &mut impl BufRead, skip: usize, take: usize, room: usize, control: &Control) -> io::Result<Window> {
@@ -120,14 +154,14 @@ fn pass_lines(source: &mut impl BufRead, count: usize, control: &Control) -> io:
         lines += found;
         let last = (lines == count).then(|| memchr::memchr_iter(b'\n', block).nth(found - 1)).flatten();
         let used = last.map_or(block.len(), |at| at + 1);
-        (bytes, is_open) = (bytes + used, block[used - 1] != b'\n');
+        (bytes, is_open) = (bytes + used, block.get(used - 1) != Some(&b'\n'));
         source.consume(used);
     }
     Ok((lines + usize::from(is_open), bytes.saturating_sub((!is_open).into())))
 }
 
 /// Counts a file's lines, and leaves it at its start.
-pub fn count_lines(mut file: impl Read + Seek, control: &Control) -> io::Result<usize> {
-    let (lines, _) = pass_lines(&mut decoded(&mut file), usize::MAX, control)?;
+pub fn count_lines(mut file: impl Read + Seek, encoding: Option<Encoding>, control: &Control) -> io::Result<usize> {
+    let (lines, _) = pass_lines(&mut decoded(&mut file, encoding)?, usize::MAX, control)?;
     file.rewind().map(|()| lines)
 }

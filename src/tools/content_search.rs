@@ -21,9 +21,10 @@ use super::walking::FileFilter;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::control::Control;
 use crate::fs::{self, Walked};
-use crate::hashline::{self, Hits, MAX_TEXT_BYTES, Text};
+use crate::hashline::{self, Hits};
 use crate::printable::{self, count};
 use crate::sandbox::{Kind, LastLink};
+use crate::text::{MAX_TEXT_BYTES, Text, is_binary};
 
 /// A file up to this size is read in one piece.
 const BUFFER_BYTES: usize = 256 << 10;
@@ -118,7 +119,7 @@ fn count_hits(matcher: &RegexMatcher, mut file: &File, control: &Control) -> io:
             filled += read;
         }
         let (start, mut hits) = (&buffer[..filled], Counter(0));
-        if fs::is_binary(start) {
+        if is_binary(start, None) {
             return Ok(0);
         } else if filled < BUFFER_BYTES {
             searcher.search_slice(matcher, start, &mut hits)?;

@@ -7,14 +7,17 @@ use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
+use super::encoding::EncodingArgument;
 use super::reply::NOTICE_BYTES;
 use super::write::{ExpectedHash, editable, parse_file_hash};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::{Grant, Writing, may};
 use crate::fs::{Writer, aside};
-use crate::hashline::{AnchoredEdit, Change, Committed, OnConflict, Operation, Text, TextEdit};
+use crate::hashline::{AnchoredEdit, Change, Committed, OnConflict, Operation, TextEdit};
 use crate::policy::Action;
 use crate::sandbox::Kind;
+use crate::syntax;
+use crate::text::{Encoding, Text};
 
 pub static EDIT_TEXT_FILE: Tool = Tool {
     name: "edit_text_file",
@@ -51,6 +54,8 @@ struct AnchorEditArguments {
     /// Show the diff, write nothing
     #[serde(default)]
     dry_run: bool,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -66,6 +71,8 @@ struct TextEditArguments {
     dry_run: bool,
     #[serde(flatten)]
     expected: ExpectedHash,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 fn edit_by_anchor(call: &Call<'_>, arguments: AnchorEditArguments) -> Result<Reply, Failure> {
@@ -74,32 +81,46 @@ fn edit_by_anchor(call: &Call<'_>, arguments: AnchorEditArguments) -> Result<Rep
             .ok_or_else(|| Failure::Failed("`file_hash` is empty. Get it from read_text_file.".into()))?;
         let on_conflict = if arguments.rebase { OnConflict::Rebase } else { OnConflict::Refuse };
         let edit = AnchoredEdit { file_hash, operations: &arguments.operations, on_conflict };
-        Ok(call.toolbox.memory.edit(path, text, edit, call.budget - NOTICE_BYTES)?)
+        Ok(call.toolbox.memory.edit(path, text, edit, call.budget - NOTICE_BYTES, call.session.control)?)
     };
-    edit(call, &arguments.path, arguments.dry_run, plan, |committed, _| committed.tagged_changes(call.budget))
+    edit(call, &arguments.path, arguments.encoding.parse()?, arguments.dry_run, plan, |committed, _| {
+        committed.tagged_changes(call.budget)
+    })
 }
 
 fn edit_by_text(call: &Call<'_>, arguments: TextEditArguments) -> Result<Reply, Failure> {
     let plan = |grant: &Grant<may::Write>, path: &Path, text: &Text| {
         if arguments.expected.parse()?.is_some() {
-            arguments.expected.verify(grant, Some(text.file_hash()))?;
+            arguments.expected.verify(call, grant, Some(text.file_hash()))?;
         }
-        Ok(call.toolbox.memory.edit_text(path, text, &arguments.edits, call.budget - NOTICE_BYTES)?)
+        Ok(call.toolbox.memory.edit_text(
+            path,
+            text,
+            &arguments.edits,
+            call.budget - NOTICE_BYTES,
+            call.session.control,
+        )?)
     };
-    edit(call, &arguments.path, arguments.dry_run, plan, |committed, label| committed.diff(label, call.budget))
+    edit(call, &arguments.path, arguments.encoding.parse()?, arguments.dry_run, plan, |committed, label| {
+        committed.diff(label, call.budget)
+    })
 }
 
 fn edit(
     call: &Call<'_>,
     path: &str,
+    encoding: Option<Encoding>,
     dry_run: bool,
     plan: impl FnOnce(&Grant<may::Write>, &Path, &Text) -> Result<Change, Failure>,
     reply: impl FnOnce(Committed<'_>, &str) -> String,
 ) -> Result<Reply, Failure> {
     let grant = call.session.write(call.locate(path, Kind::File)?, Writing::Edit)?;
     let (mut writer, path) = (Writer::take(call.session, &grant)?, grant.path());
-    let text = editable(&mut writer, &grant)?;
-    let (change, label) = (plan(&grant, &path, &text)?, call.toolbox.authorizer.roots.shown(&path));
+    let text = editable(&mut writer, &grant, encoding)?;
+    let (mut change, label) = (plan(&grant, &path, &text)?, call.toolbox.authorizer.roots.shown(&path));
+    if let Some(note) = syntax::breakage(&path, &text, change.after()) {
+        change.add_note(note);
+    }
     if dry_run {
         call.session.approve(&grant, change.after().bytes())?;
         return Ok(Reply::text(change.preview(&label, call.budget)));

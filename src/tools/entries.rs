@@ -104,6 +104,7 @@ fn move_file(call: &Call<'_>, arguments: TransferArguments) -> Result<Reply, Fai
     let (source, destination) = ends(call, &arguments, LastLink::Keep)?;
     let transfer = call.session.move_to(source, destination, &TOOLS.map(|tool| tool.name))?;
     fs::rename(call.session, &transfer)?;
+    call.toolbox.memory.record_move(&transfer.source.path(), &transfer.destination.path());
     Ok(transferred("Moved", &transfer))
 }
 

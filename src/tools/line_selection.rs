@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Failure;
-use crate::hashline::Selection;
+use crate::text::LineSelection;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct LineRange {
@@ -39,11 +39,11 @@ impl LineRange {
     }
 }
 
-pub(super) fn selection(range: &LineRange, head_or_tail: &HeadOrTail) -> Result<Selection, Failure> {
+pub(super) fn selection(range: &LineRange, head_or_tail: &HeadOrTail) -> Result<LineSelection, Failure> {
     match (head_or_tail.head, head_or_tail.tail, range.start_line, range.last_line()?) {
-        (None, None, start, end) => Ok(Selection::Lines { start, end }),
-        (Some(lines), None, None, None) => Ok(Selection::Head(lines)),
-        (None, Some(lines), None, None) => Ok(Selection::Tail(lines)),
+        (None, None, start, end) => Ok(LineSelection::Lines { start, end }),
+        (Some(lines), None, None, None) => Ok(LineSelection::Head(lines)),
+        (None, Some(lines), None, None) => Ok(LineSelection::Tail(lines)),
         _ => Err(Failure::Failed("Give only one of head, tail, and start_line with end_line.".into())),
     }
 }

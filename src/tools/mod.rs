@@ -4,6 +4,7 @@ mod arguments;
 mod content_search;
 mod declaration;
 mod edit;
+mod encoding;
 mod entries;
 mod info;
 mod line_selection;

@@ -9,15 +9,19 @@ use serde::Deserialize;
 
 use super::arguments::{PathArgument, PathWithLines};
 use super::declaration::handler;
+use super::encoding::EncodingArgument;
 use super::line_selection::{HeadOrTail, LineRange, selection};
 use super::reply::{NOTICE_BYTES, shortened};
 use super::{Block, Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool, WIRE_LIMIT};
 use crate::authz::{Grant, Refusal, may};
-use crate::fs::{self, Span};
-use crate::hashline::{self, MAX_TEXT_BYTES, Reason, Selection, Text};
+use crate::fs;
+use crate::hashline;
 use crate::policy::Action;
 use crate::printable::{count, excerpt};
 use crate::sandbox::{Kind, LastLink};
+use crate::text::{
+    self, Encoding, LineRangeError, LineSelection, MAX_TEXT_BYTES, NOT_UTF8_NOTICE, Text, Window, WindowSpan,
+};
 
 pub(super) const MOST_PATHS: usize = 1000;
 
@@ -68,6 +72,8 @@ struct ReadTaggedArguments {
     /// Most bytes of the reply
     #[schemars(extend("x-unlisted" = true))]
     max_bytes: Option<usize>,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -81,6 +87,8 @@ struct ReadPlainArguments {
     range: LineRange,
     /// Most bytes of text to show
     max_bytes: Option<usize>,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,6 +105,8 @@ struct ReadMultipleArguments {
     /// Stands in for maxBytesPerFile
     #[schemars(extend("x-unlisted" = true))]
     max_bytes: Option<usize>,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -108,12 +118,12 @@ struct ReadMediaArguments {
 fn read_tagged(call: &Call<'_>, arguments: ReadTaggedArguments) -> Result<Reply, Failure> {
     let (selection, grant) = (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
     let budget = arguments.max_bytes.map_or(call.budget, |most| most.clamp(MIN_BUDGET, call.budget));
-    tagged(call, &grant, selection, budget).map(Reply::text)
+    tagged(call, &grant, arguments.encoding.parse()?, selection, budget).map(Reply::text)
 }
 
 fn read_plain(call: &Call<'_>, arguments: ReadPlainArguments) -> Result<Reply, Failure> {
     let (selection, grant) = (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
-    plain(call, &grant, selection, call.budget, arguments.max_bytes).map(Reply::text)
+    plain(call, &grant, arguments.encoding.parse()?, selection, call.budget, arguments.max_bytes).map(Reply::text)
 }
 
 fn size(grant: &Grant<may::Read>) -> u64 {
@@ -125,14 +135,20 @@ fn readable(call: &Call<'_>, path: &str) -> Result<Grant<may::Read>, Failure> {
     call.afford(size(&grant)).map(|()| grant)
 }
 
-fn tagged(call: &Call<'_>, grant: &Grant<may::Read>, selection: Selection, budget: usize) -> Result<String, Failure> {
+fn tagged(
+    call: &Call<'_>,
+    grant: &Grant<may::Read>,
+    encoding: Option<Encoding>,
+    selection: LineSelection,
+    budget: usize,
+) -> Result<String, Failure> {
     let (file, size) = fs::open(grant)?;
     match fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(fs::failing("read", grant))? {
         Some(bytes) => {
-            fs::expect_text(&bytes).map_err(fs::failing("read", grant))?;
-            Ok(call.toolbox.memory.read(&grant.path(), &Text::new(bytes), selection, budget)?)
+            text::expect_text(&bytes, encoding).map_err(fs::failing("read", grant))?;
+            Ok(call.toolbox.memory.read(&grant.path(), &Text::decode(bytes, encoding), selection, budget)?)
         }
-        None => tagged_from_stream(call, grant, (&file, size), selection, budget),
+        None => tagged_from_stream(call, grant, (&file, size), encoding, selection, budget),
     }
 }
 
@@ -141,16 +157,23 @@ fn tagged_from_stream(
     call: &Call<'_>,
     grant: &Grant<may::Read>,
     (file, size): (&File, u64),
-    selection: Selection,
+    encoding: Option<Encoding>,
+    selection: LineSelection,
     budget: usize,
 ) -> Result<String, Failure> {
     let failed = fs::failing("read", grant);
-    let total = fs::count_lines(file, call.session.control).map_err(&failed)?;
+    let total = text::count_lines(file, encoding, call.session.control).map_err(&failed)?;
     let lines = selection.resolve(total)?;
-    let room = budget - 3 * NOTICE_BYTES;
-    let window =
-        fs::window(file, size, Span::Lines { skip: lines.start, take: lines.len() }, room, call.session.control)
-            .map_err(failed)?;
+    let room = budget.saturating_sub(3 * NOTICE_BYTES + NOT_UTF8_NOTICE.len()).max(80);
+    let window = text::window(
+        file,
+        size,
+        encoding,
+        WindowSpan::Lines { skip: lines.start, take: lines.len() },
+        room,
+        call.session.control,
+    )
+    .map_err(failed)?;
     let (mut out, mut next) = (String::new(), lines.start);
     for line in window.bytes.split_inclusive(|byte| *byte == b'\n') {
         let start = out.len();
@@ -167,6 +190,7 @@ fn tagged_from_stream(
     if next < lines.end {
         let _ = writeln!(out, "{}", hashline::page_notice(next + 1, Some(lines.end)));
     }
+    out.extend(window.needs_encoding.then_some(NOT_UTF8_NOTICE));
     Ok(format!(
         "{out}---\nhashline_version: 1\ntotal_lines: {total}\n[No hash: the file is past the limit of 256 MiB for an edit.]\n"
     ))
@@ -176,41 +200,52 @@ fn tagged_from_stream(
 fn plain(
     call: &Call<'_>,
     grant: &Grant<may::Read>,
-    selection: Selection,
+    encoding: Option<Encoding>,
+    selection: LineSelection,
     budget: usize,
     most: Option<usize>,
 ) -> Result<String, Failure> {
     let span = match selection {
-        Selection::Tail(lines) => Span::Last(lines),
-        Selection::Head(take) => Span::Lines { skip: 0, take },
-        Selection::Lines { .. } => {
+        LineSelection::Tail(lines) => WindowSpan::Last(lines),
+        LineSelection::Head(take) => WindowSpan::Lines { skip: 0, take },
+        LineSelection::Lines { .. } => {
             let lines = selection.resolve(usize::MAX)?;
-            Span::Lines { skip: lines.start, take: lines.len() }
+            WindowSpan::Lines { skip: lines.start, take: lines.len() }
         }
     };
     let (file, size) = fs::open(grant)?;
     let limit = most.map_or(budget, |most| most.min(budget));
-    let window = fs::window(&file, size, span, limit, call.session.control).map_err(fs::failing("read", grant))?;
-    if let Span::Lines { skip: skip @ 1.., .. } = span
+    let window =
+        text::window(&file, size, encoding, span, limit, call.session.control).map_err(fs::failing("read", grant))?;
+    if let WindowSpan::Lines { skip: skip @ 1.., .. } = span
         && window.bytes.is_empty()
     {
-        return Err(hashline::Refusal::from(Reason::StartPastEnd { start: skip + 1, total: window.skipped }).into());
+        return Err(LineRangeError::StartPastEnd { start: skip + 1, total: window.skipped }.into());
     }
+    let notice = if window.needs_encoding { NOT_UTF8_NOTICE } else { "" };
+    let budget = budget - notice.len();
+    let mut text = fitted(window, span, limit.min(budget), budget);
+    text.insert_str(0, notice);
+    Ok(text)
+}
+
+/// The text of a window within `limit` bytes, and with the notice of any cut within `budget`.
+fn fitted(window: Window, span: WindowSpan, limit: usize, budget: usize) -> String {
     let mut text =
         String::from_utf8(window.bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
     if !window.is_cut && text.len() <= limit {
-        return Ok(text);
+        return text;
     }
     let room = limit.min(budget - NOTICE_BYTES);
-    let Span::Lines { skip, take } = span else {
+    let WindowSpan::Lines { skip, take } = span else {
         let end = &text[text.ceil_char_boundary(text.len().saturating_sub(room))..];
         let (end, what) = match end.split_once('\n') {
             Some((_, whole)) if !whole.is_empty() => (whole, "earlier lines are"),
             _ => (end.trim_start_matches('\u{fffd}'), "the start of the last line is"),
         };
-        return Ok(format!(
+        return format!(
             "[Reply cut: {what} left out. read_text_file with the same tail gives line numbers to continue by.]\n{end}"
-        ));
+        );
     };
     let first_line = window.long_line.unwrap_or_else(|| text.find('\n').unwrap_or(text.len()));
     text.truncate(text.floor_char_boundary(room));
@@ -222,11 +257,11 @@ fn plain(
     if shown < take && window.has_second_line {
         text += &hashline::page_notice(skip + shown + 1, skip.checked_add(take).filter(|last| *last < usize::MAX));
     }
-    Ok(text)
+    text
 }
 
 /// The file and the lines that an entry of `paths` means. A file that is really named `a:10-40` wins over lines of `a`.
-fn file_and_lines<'a>(call: &Call<'_>, entry: &'a PathWithLines) -> (&'a str, Selection) {
+fn file_and_lines<'a>(call: &Call<'_>, entry: &'a PathWithLines) -> (&'a str, LineSelection) {
     // A file that the rules hide counts as absent, or else the reply would tell that it exists.
     let names_a_visible_file = || {
         call.session.locate(entry.whole(), LastLink::Keep, Kind::File).is_ok_and(|located| {
@@ -234,16 +269,17 @@ fn file_and_lines<'a>(call: &Call<'_>, entry: &'a PathWithLines) -> (&'a str, Se
             located.exists() && (is_allowed(Action::List) || is_allowed(Action::Read))
         })
     };
-    entry.split().filter(|_| !names_a_visible_file()).unwrap_or((entry.whole(), Selection::ALL))
+    entry.split().filter(|_| !names_a_visible_file()).unwrap_or((entry.whole(), LineSelection::ALL))
 }
 
 fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Reply, Failure> {
-    let ReadMultipleArguments { paths, for_edit, max_bytes_per_file, max_bytes } = arguments;
+    let ReadMultipleArguments { paths, for_edit, max_bytes_per_file, max_bytes, encoding } = arguments;
+    let encoding = encoding.parse()?;
     if paths.is_empty() || paths.len() > MOST_PATHS {
         return Err(Failure::Failed(format!("`paths` must hold at least one path, and the limit is {MOST_PATHS}.")));
     }
     call.afford(paths.len() as u64 * (16 << 10))?;
-    let (files, selections): (Vec<&str>, Vec<Selection>) =
+    let (files, selections): (Vec<&str>, Vec<LineSelection>) =
         paths.iter().map(|entry| file_and_lines(call, entry)).unzip();
     let grant = |path: &&str| call.session.read(call.session.locate(path, LastLink::Follow, Kind::File)?);
     let grants: Vec<Result<Grant<may::Read>, Refusal>> = files.iter().map(grant).collect();
@@ -270,8 +306,10 @@ fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Re
             (room - wants[index + 1..].iter().map(|want| even.min(*want)).sum::<usize>()).max(room.min(4 * MIN_BUDGET));
         let most = max_bytes_per_file.or(max_bytes);
         let text = grant.map_err(Failure::from).and_then(|grant| match for_edit {
-            true => tagged(call, &grant, selection, most.map_or(share, |most| most.max(MIN_BUDGET).min(share))),
-            false => plain(call, &grant, selection, share, most),
+            true => {
+                tagged(call, &grant, encoding, selection, most.map_or(share, |most| most.max(MIN_BUDGET).min(share)))
+            }
+            false => plain(call, &grant, encoding, selection, share, most),
         });
         out += &heading;
         out += &text.unwrap_or_else(|failure| shortened(format!("Error: {failure}\n"), share));

@@ -18,10 +18,11 @@ use super::write::editable;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::{Grant, Refusal, Writing, may};
 use crate::fs::{self, Staged, Walked, Writer};
-use crate::hashline::{Change, Expansion, MAX_TEXT_BYTES, Replaced, Replacement, Text};
+use crate::hashline::{Change, Expansion, Replaced, Replacement};
 use crate::policy::Action;
 use crate::printable::count;
 use crate::sandbox::{Kind, LastLink, normalize};
+use crate::text::{MAX_TEXT_BYTES, Text, is_binary};
 
 /// How much content is kept to show changed lines and to follow anchors. Past it, files are only counted.
 const KEPT_BYTES: usize = 64 << 20;
@@ -130,13 +131,13 @@ fn files_with_a_match(
     call.walk_files(&arguments.path, &arguments.files, None, |grant, mut file| {
         let size = file.metadata()?.len();
         let is_match = match fs::read_all(&file, size, MAX_TEXT_BYTES)?.map(Text::new) {
-            Some(text) => memchr::memchr(0, text.view()).is_none() && regex.is_match(text.view()),
+            Some(text) => !is_binary(text.bytes(), None) && regex.is_match(text.view()),
             // Too large to edit, which matters only if it has a match.
             None => {
                 let mut start = [0; 8000];
                 std::io::Read::read_exact(&mut file, &mut start)?;
                 std::io::Seek::rewind(&mut file)?;
-                !fs::is_binary(&start) && super::content_search::has_match(call, regex.as_str(), &file)?
+                !is_binary(&start, None) && super::content_search::has_match(call, regex.as_str(), &file)?
             }
         };
         Ok(is_match.then(|| grant.path()))
@@ -152,9 +153,10 @@ fn plan<'a>(
 ) -> Result<Option<Planned<'a>>, Failure> {
     call.session.control.advance(1).map_err(|stopped| Refusal::failed("edit", &grant.shown(), &stopped))?;
     let mut writer = Writer::take(call.session, grant)?;
-    let text = editable(&mut writer, grant)?;
-    let replaced =
-        replacement.apply(&text).map_err(|refusal| Failure::Failed(format!("{}: {refusal}", grant.shown())))?;
+    let text = editable(&mut writer, grant, None)?;
+    let replaced = replacement
+        .apply(&text, call.session.control)
+        .map_err(|refusal| Failure::Failed(format!("{}: {refusal}", grant.shown())))?;
     let Some(Replaced { change, count }) = replaced else { return Ok(None) };
     let staged = if dry_run || change.is_noop() {
         call.session.approve(grant, change.after().bytes())?;

@@ -9,7 +9,7 @@ use super::{Call, Effect};
 use crate::authz::Refusal;
 use crate::fs::{FsError, Omissions};
 use crate::printable::count;
-use crate::{hashline, xml};
+use crate::{hashline, text, xml};
 
 pub const MIN_BUDGET: usize = 1000;
 /// TypeScript clients hang up at 10 MiB.
@@ -88,9 +88,15 @@ impl From<FsError> for Failure {
     }
 }
 
-impl From<hashline::Refusal> for Failure {
-    fn from(refusal: hashline::Refusal) -> Self {
+impl From<hashline::EditError> for Failure {
+    fn from(refusal: hashline::EditError) -> Self {
         Self::Failed(refusal.to_string())
+    }
+}
+
+impl From<text::LineRangeError> for Failure {
+    fn from(error: text::LineRangeError) -> Self {
+        Self::Failed(error.to_string())
     }
 }
 

@@ -5,13 +5,16 @@ use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
-use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
+use super::encoding::EncodingArgument;
+use super::{Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool};
 use crate::authz::{Grant, Refusal, Writing, may};
 use crate::fs::{Staged, Writer};
-use crate::hashline::{Change, Committed, FileHash, MAX_TEXT_BYTES, Text};
+use crate::hashline::{Change, Committed};
 use crate::policy::Action;
 use crate::printable::count;
 use crate::sandbox::Kind;
+use crate::syntax;
+use crate::text::{Encoding, FileHash, MAX_TEXT_BYTES, Text};
 
 pub static WRITE_TEXT_FILE: Tool = Tool {
     name: "write_text_file",
@@ -57,6 +60,8 @@ struct WriteArguments {
     /// The whole text, without line tags
     content: String,
     #[serde(flatten)]
+    encoding: EncodingArgument,
+    #[serde(flatten)]
     expected: ExpectedHash,
 }
 
@@ -66,6 +71,8 @@ struct CreateArguments {
     path: PathArgument,
     /// The whole text, without line tags
     content: String,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 /// The argument that makes a write depend on what the file holds.
@@ -81,11 +88,12 @@ impl ExpectedHash {
     }
 
     /// Refuses the write if a hash is given, and is not the `current` one.
-    pub fn verify(&self, grant: &Grant<may::Write>, current: Option<FileHash>) -> Result<(), Failure> {
+    pub fn verify(&self, call: &Call<'_>, grant: &Grant<may::Write>, current: Option<FileHash>) -> Result<(), Failure> {
         let problem = match (self.parse()?, current) {
             (None, _) => return Ok(()),
             (expected, current) if expected == current => return Ok(()),
             (_, Some(current)) => {
+                call.toolbox.memory.record_hash_given(current);
                 format!("it has changed since that hash. Read it again, or overwrite it by giving file_hash: {current}")
             }
             (_, None) if grant.exists() => "it is past the limit of 256 MiB, and has no hash".into(),
@@ -110,18 +118,19 @@ fn write_file(call: &Call<'_>, arguments: WriteArguments) -> Result<Reply, Failu
 }
 
 fn create_file(call: &Call<'_>, arguments: CreateArguments) -> Result<Reply, Failure> {
-    let CreateArguments { path, content } = arguments;
-    write(call, WriteArguments { path, content, expected: ExpectedHash::default() }, Writing::New, summary)
+    let CreateArguments { path, content, encoding } = arguments;
+    write(call, WriteArguments { path, content, encoding, expected: ExpectedHash::default() }, Writing::New, summary)
 }
 
 fn modify_file(call: &Call<'_>, arguments: WriteArguments) -> Result<Reply, Failure> {
     write(call, arguments, Writing::Existing, summary)
 }
 
-fn summary(_: Committed<'_>, grant: &Grant<may::Write>, text: &Text) -> String {
+fn summary(committed: Committed<'_>, grant: &Grant<may::Write>, text: &Text) -> String {
     let verb = if grant.exists() { "Replaced" } else { "Created" };
     format!(
-        "{verb} {} ({}).\nfile_hash: {}",
+        "{}{verb} {} ({}).\nfile_hash: {}",
+        committed.notes(MIN_BUDGET),
         grant.shown(),
         count(text.bytes().len(), "byte", "bytes"),
         text.file_hash()
@@ -134,11 +143,16 @@ fn write(
     writing: Writing,
     reply: impl FnOnce(Committed<'_>, &Grant<may::Write>, &Text) -> String,
 ) -> Result<Reply, Failure> {
+    let encoding = arguments.encoding.parse()?;
     let grant = call.grant_to_replace(&arguments.path, &arguments.expected, writing)?;
     let mut writer = Writer::take(call.session, &grant)?;
-    let before = writer.content(MAX_TEXT_BYTES)?.map(Text::new);
-    arguments.expected.verify(&grant, before.as_ref().map(Text::file_hash))?;
-    let change = Change::overwrite(before.as_ref(), arguments.content)?;
+    let before = writer.content(MAX_TEXT_BYTES)?.map(|bytes| Text::decode(bytes, encoding));
+    arguments.expected.verify(call, &grant, before.as_ref().map(Text::file_hash))?;
+    let replaced = before.clone().unwrap_or_else(|| Text::decode(Vec::new(), encoding));
+    let mut change = Change::overwrite(&replaced, arguments.content, call.session.control)?;
+    if let Some(note) = before.as_ref().and_then(|before| syntax::breakage(&grant.path(), before, change.after())) {
+        change.add_note(note);
+    }
     call.stage(writer, &grant, before.as_ref(), &change)?.commit(&call.session.log_change()?)?;
     Ok(Reply::text(reply(call.toolbox.memory.commit(&grant.path(), &change), &grant, change.after())))
 }
@@ -174,7 +188,11 @@ impl Call<'_> {
 }
 
 /// The content of a file that is to be edited.
-pub(super) fn editable(writer: &mut Writer<'_>, grant: &Grant<may::Write>) -> Result<Text, Refusal> {
+pub(super) fn editable(
+    writer: &mut Writer<'_>,
+    grant: &Grant<may::Write>,
+    encoding: Option<Encoding>,
+) -> Result<Text, Refusal> {
     let too_large = || Refusal::failed("edit", &grant.shown(), &"it is larger than the limit of 256 MiB for an edit");
-    writer.content(MAX_TEXT_BYTES)?.map(Text::new).ok_or_else(too_large)
+    writer.content(MAX_TEXT_BYTES)?.map(|bytes| Text::decode(bytes, encoding)).ok_or_else(too_large)
 }

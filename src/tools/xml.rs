@@ -13,10 +13,10 @@ use super::write::ExpectedHash;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::Writing;
 use crate::fs::{self, Writer};
-use crate::hashline::{FileHash, MAX_TEXT_BYTES, file_hash};
 use crate::policy::Action;
 use crate::printable::count;
 use crate::sandbox::Kind;
+use crate::text::{FileHash, MAX_TEXT_BYTES, file_hash};
 use crate::xml::{
     self, Answer, Attributes, ConvertOptions, Job, Layout, Order, QueryMode, QueryOptions, StructureOptions, XmlError,
 };
@@ -233,7 +233,7 @@ fn to_file(call: &Call<'_>, arguments: ToFileArguments) -> Result<Reply, Failure
         let wants_hash = arguments.expected.parse()?.is_some() || call.session.is_audited();
         let before =
             wants_hash.then(|| writer.content(MAX_TEXT_BYTES)).transpose()?.flatten().as_deref().map(file_hash);
-        arguments.expected.verify(&grant, before)?;
+        arguments.expected.verify(call, &grant, before)?;
         let (mut hasher, mut bytes) = (fnv::FnvHasher::default(), 0);
         let staged = writer.stage_stream(|out| {
             let out = &mut Tally { out, hasher: &mut hasher, bytes: &mut bytes };
@@ -243,6 +243,7 @@ fn to_file(call: &Call<'_>, arguments: ToFileArguments) -> Result<Reply, Failure
             })
         })?;
         let after = FileHash::from_hasher(&hasher);
+        call.toolbox.memory.record_hash_given(after);
         call.session.note_change(&grant, || (before.map(|hash| hash.to_string()), after.to_string()));
         staged.commit(&call.session.log_change()?)?;
         Ok(Reply::text(format!("Wrote {} ({}).\nfile_hash: {after}", grant.shown(), count(bytes, "byte", "bytes"))))

@@ -74,11 +74,13 @@ fn the_reply_shows_each_change_in_context() {
 }
 
 #[test]
-fn a_number_slightly_off_is_forgiven_only_for_a_unique_tag() {
+fn a_number_slightly_off_is_forgiven_only_for_a_unique_tag_and_a_hash_from_elsewhere() {
+    let (mut file, hash) = File::shown("one\ntwo\nthree\n");
+    assert_eq!(reason(file.edit(hash, &[delete("4:09")])), EditProblem::NotShown("4:09".into()));
     let mut file = File::new("one\ntwo\nthree\n");
     assert!(file.edit(file.hash(), &[delete("4:09")]).unwrap().contains("4:09 had moved to line 2"));
     let mut file = File::new(format!("one\ntwo\n{}two\n", "\n".repeat(9)));
-    assert_eq!(reason(file.edit(file.hash(), &[delete("4:09")])), Reason::Mismatch("4:09".into()));
+    assert_eq!(reason(file.edit(file.hash(), &[delete("4:09")])), EditProblem::Mismatch("4:09".into()));
 }
 
 #[test]
@@ -93,8 +95,8 @@ fn a_repeat_of_the_next_line_is_applied_with_a_note() {
 fn a_stand_in_is_not_written_over_invalid_bytes() {
     let mut file = File::new(b"caf\xe9\n");
     let anchor = at(1, b"caf\xe9");
-    assert_eq!(reason(file.edit(file.hash(), &[replace(&anchor, "caf\u{fffd}s")])), Reason::StandIn('\u{fffd}'));
-    file.edit(file.hash(), &[replace(&anchor, "café")]).unwrap();
+    assert_eq!(reason(file.edit(file.hash(), &[replace(&anchor, "caf\u{fffd}s")])), EditProblem::StandIn('\u{fffd}'));
+    file.edit(file.hash(), &[replace(&anchor, "cafe")]).unwrap();
 }
 
 #[test]
@@ -105,7 +107,7 @@ fn a_dry_run_hands_out_no_anchors_and_leaves_no_trace() {
         +two\n+x\n\\ No newline at end of file\n";
     assert_eq!(change.preview("f", BUDGET), expected);
     file.change_outside(change.after().bytes());
-    assert_eq!(reason(file.edit(hash, &[delete(ONE)])), Reason::Conflict);
+    assert_eq!(reason(file.edit(hash, &[delete(ONE)])), EditProblem::Conflict);
 }
 
 #[test]

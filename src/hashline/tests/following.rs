@@ -76,20 +76,20 @@ fn a_range_must_be_intact() {
         let (mut file, hash) = File::shown(lines("abcd"));
         file.change_outside(lines(new));
         let outcome = file.rebase(hash, &[through(&at(3, "c"), delete(&at(1, "a")))]);
-        assert!(matches!(reason(outcome), Reason::RangeChanged(..)), "{new}");
+        assert!(matches!(reason(outcome), EditProblem::RangeChanged(..)), "{new}");
     }
 }
 
 #[test]
 fn an_unknown_hash_is_refused() {
-    assert_eq!(reason(File::new("one\n").rebase(file_hash(b"other"), &[delete("1:af")])), Reason::UnknownVersion);
+    assert_eq!(reason(File::new("one\n").rebase(file_hash(b"other"), &[delete("1:af")])), EditProblem::UnknownVersion);
 }
 
 #[test]
 fn an_old_anchor_that_matches_another_line_has_two_meanings() {
     let (mut file, _) = File::shown(lines("a}}}b"));
     file.edit(file.hash(), &[before("start", "x")]).unwrap();
-    let expected = Reason::TwoMeanings { anchor: at(3, "}"), moved_to: Some(4) };
+    let expected = EditProblem::TwoMeanings { anchor: at(3, "}"), moved_to: Some(4) };
     assert_eq!(reason(file.edit(file.hash(), &[replace(&at(3, "}"), "!")])), expected);
     file.edit(file.hash(), &[replace(&at(4, "}"), "!")]).unwrap();
     assert_eq!(file.content(), lines("xa}!}b"));
@@ -100,8 +100,8 @@ fn every_kind_of_change_counts_as_the_servers_own() {
     let (mut file, hash) = File::shown(lines("a}}b"));
     file.edit_text(&[swap("a\n}", "x\na\n}")]).unwrap();
     let doubling = Replacement::new(regex::bytes::Regex::new("x").unwrap(), "x\ny", Expansion::Literal).unwrap();
-    file.write(&doubling.apply(&file.text).unwrap().unwrap().change);
-    file.write(&Change::overwrite(Some(&file.text), lines("zxya}}b")).unwrap());
+    file.write(&doubling.apply(&file.text, &Control::default()).unwrap().unwrap().change);
+    file.write(&overwrite(file.text.bytes(), &lines("zxya}}b")).unwrap());
     file.edit(hash, &[replace(&at(2, "}"), "!")]).unwrap();
     assert_eq!(file.content(), lines("zxya!}b"));
 }
@@ -111,7 +111,7 @@ fn a_read_between_write_and_commit_does_not_make_a_conflict() {
     let (mut file, hash) = File::shown(lines("abc"));
     let change = file.plan(hash, &[delete(&at(1, "a"))], OnConflict::Refuse).unwrap();
     file.change_outside(change.after().bytes());
-    file.read(Selection::ALL);
+    file.read(LineSelection::ALL);
     file.write(&change);
     file.edit(hash, &[delete(&at(3, "c"))]).unwrap();
 }
@@ -134,8 +134,8 @@ fn versions_that_share_a_hash_are_told_apart() {
 
     let (mut file, hash) = File::shown(old);
     file.change_outside(&new);
-    file.read(Selection::ALL);
-    assert!(matches!(reason(file.edit(hash, &[delete(&at(3, "}"))])), Reason::TwoMeanings { .. }));
+    file.read(LineSelection::ALL);
+    assert!(matches!(reason(file.edit(hash, &[delete(&at(3, "}"))])), EditProblem::TwoMeanings { .. }));
     file.edit(hash, &[delete(&at(3, "}"))]).unwrap();
 }
 
@@ -143,11 +143,13 @@ fn versions_that_share_a_hash_are_told_apart() {
 fn a_file_too_long_to_compare_is_followed_through_own_edits_only() {
     let mut file = File::new("}\n".repeat(crate::text::MAX_COMPARED_LINES + 1));
     file.read(only(50));
+    file.read(only(90));
     let hash = file.hash();
     file.edit(hash, &[before("start", "x")]).unwrap();
     assert!(file.edit(hash, &[replace(&at(50, "}"), "!")]).unwrap().contains("moved to line 51"));
     file.change_outside(format!("y\n{}", file.content()));
-    assert!(matches!(reason(file.rebase(hash, &[delete(&at(49, "}"))])), Reason::Mismatch(_) | Reason::LineLost(_)));
+    let anchor = at(90, "}");
+    assert_eq!(reason(file.rebase(hash, &[delete(&anchor)])), EditProblem::LineLost(anchor));
 }
 
 #[test]
@@ -157,7 +159,7 @@ fn an_anchor_from_a_forgotten_version_is_not_taken_at_face_value() {
     for n in 0..1_100 {
         file.edit_text(&[swap(&format!("b\n{n}\n"), &format!("b\n{}\n", n + 1))]).unwrap();
     }
-    assert_eq!(reason(file.edit(file.hash(), &[delete(&at(3, "}"))])), Reason::TooOld(at(3, "}")));
+    assert_eq!(reason(file.edit(file.hash(), &[delete(&at(3, "}"))])), EditProblem::NotShown(at(3, "}")));
 }
 
 #[test]
@@ -171,4 +173,57 @@ fn memory_stays_bounded_and_keeps_what_is_in_use() {
     }
     assert!(file.memory.bytes() <= 16 << 20);
     file.edit(hash, &[delete(&at(3, "c"))]).unwrap();
+}
+
+/// Shows line 1 of enough other files to fill the memory.
+fn show_other_files(file: &File, show: impl Fn(&Memory, &Path, &Text)) {
+    let other = Text::new("x\n".repeat(200_000).into_bytes());
+    (0..20).for_each(|n| show(&file.memory, Path::new(&n.to_string()), &other));
+    assert!((14 << 20..=24 << 20).contains(&file.memory.bytes()));
+}
+
+#[test]
+fn a_hash_that_was_given_out_is_known_after_its_file_is_forgotten() {
+    let (mut file, _) = File::shown(lines("a}}}b"));
+    file.edit(file.hash(), &[before("start", "x")]).unwrap();
+    show_other_files(&file, |memory, path, text| drop(memory.read(path, text, only(1), BUDGET)));
+    let operations = [replace(&at(3, "}"), "!")];
+    assert_eq!(reason(file.edit(file.hash(), &operations)), EditProblem::NotShown(at(3, "}")));
+    file.edit(file.hash(), &operations).unwrap();
+    assert_eq!(file.content(), lines("xa!}}b"));
+}
+
+#[test]
+fn a_search_does_not_push_out_a_file_that_was_read() {
+    let (mut file, hash) = File::shown(lines("abc"));
+    file.edit(hash, &[delete(&at(1, "a"))]).unwrap();
+    let hits = Hits { lines: &[0], context: 0 };
+    show_other_files(&file, |memory, path, text| _ = memory.show_hits(path, text, hits, BUDGET, &mut String::new()));
+    file.edit(hash, &[delete(&at(3, "c"))]).unwrap();
+    assert_eq!(file.content(), lines("b"));
+}
+
+#[test]
+fn a_line_in_a_copied_passage_is_not_followed() {
+    let load = "def load():\n    a = read()\n    return a\n";
+    let renamed = load.replace("load", "load_old");
+    let cases = [
+        // The original has lost the line, which is now unique in the copy.
+        (load.to_owned(), load.replace("return a", "return b") + &renamed, 3),
+        (load.to_owned(), load.replace("read()", "read(1)") + &renamed, 3),
+        // No line occurs twice, but the function is still there and the line is in another.
+        ("def f():\n    return a\n".into(), "def f():\n    return b\ndef g():\n    return a\n".into(), 2),
+        // Without indentation.
+        (lines("habc"), lines("haBcHabc"), 3),
+    ];
+    for (old, new, number) in cases {
+        let (mut file, hash) = File::shown(format!("{old}end\n"));
+        file.change_outside(format!("{new}end\n"));
+        let anchor = at(number, old.lines().nth(number - 1).unwrap());
+        assert_eq!(reason(file.rebase(hash, &[delete(&anchor)])), EditProblem::LineLost(anchor), "{new}");
+    }
+    let (mut file, hash) = File::shown(load);
+    file.change_outside(&renamed);
+    file.rebase(hash, &[delete(&at(3, "    return a"))]).unwrap();
+    assert_eq!(file.content(), "def load_old():\n    a = read()\n");
 }

@@ -2,6 +2,7 @@
 
 mod anchored;
 mod following;
+mod limits;
 mod properties;
 mod replace;
 mod showing;
@@ -10,7 +11,9 @@ mod text_edit;
 use std::path::Path;
 
 use super::*;
+use crate::control::Control;
 use crate::text::line_tag;
+use crate::text::{EncodeError, LineSelection, Text};
 
 const BUDGET: usize = 48_000;
 
@@ -29,7 +32,7 @@ impl File {
     /// A file that has been read whole, and the hash of that read.
     fn shown(bytes: impl AsRef<[u8]>) -> (Self, FileHash) {
         let file = Self::new(bytes);
-        file.read(Selection::ALL);
+        file.read(LineSelection::ALL);
         let hash = file.hash();
         (file, hash)
     }
@@ -42,7 +45,7 @@ impl File {
         str::from_utf8(self.text.bytes()).unwrap()
     }
 
-    fn read(&self, selection: Selection) -> String {
+    fn read(&self, selection: LineSelection) -> String {
         self.memory.read(path(), &self.text, selection, self.budget).unwrap()
     }
 
@@ -55,23 +58,38 @@ impl File {
         self.memory.commit(path(), change).tagged_changes(self.budget)
     }
 
-    fn plan(&self, file_hash: FileHash, operations: &[Operation], on_conflict: OnConflict) -> Result<Change, Refusal> {
-        self.memory.edit(path(), &self.text, AnchoredEdit { file_hash, operations, on_conflict }, self.budget)
+    fn plan(
+        &self,
+        file_hash: FileHash,
+        operations: &[Operation],
+        on_conflict: OnConflict,
+    ) -> Result<Change, EditError> {
+        self.memory.edit(
+            path(),
+            &self.text,
+            AnchoredEdit { file_hash, operations, on_conflict },
+            self.budget,
+            &Control::default(),
+        )
     }
 
-    fn edit(&mut self, hash: FileHash, operations: &[Operation]) -> Result<String, Refusal> {
+    fn edit(&mut self, hash: FileHash, operations: &[Operation]) -> Result<String, EditError> {
         self.plan(hash, operations, OnConflict::Refuse).map(|change| self.write(&change))
     }
 
-    fn rebase(&mut self, hash: FileHash, operations: &[Operation]) -> Result<String, Refusal> {
+    fn rebase(&mut self, hash: FileHash, operations: &[Operation]) -> Result<String, EditError> {
         self.plan(hash, operations, OnConflict::Rebase).map(|change| self.write(&change))
     }
 
-    fn edit_text(&mut self, edits: &[TextEdit]) -> Result<String, Refusal> {
-        let change = self.memory.edit_text(path(), &self.text, edits, self.budget)?;
+    fn edit_text(&mut self, edits: &[TextEdit]) -> Result<String, EditError> {
+        let change = self.memory.edit_text(path(), &self.text, edits, self.budget, &Control::default())?;
         self.text = change.after().clone();
         Ok(self.memory.commit(path(), &change).diff("file", self.budget))
     }
+}
+
+fn overwrite(old: &[u8], content: &str) -> Result<Change, EditError> {
+    Change::overwrite(&Text::new(old.to_vec()), content.into(), &Control::default())
 }
 
 fn path() -> &'static Path {
@@ -118,8 +136,8 @@ fn numbered(count: usize) -> String {
     (1..=count).map(|number| format!("line {number}\n")).collect()
 }
 
-fn only(number: usize) -> Selection {
-    Selection::Lines { start: Some(number), end: Some(number) }
+fn only(number: usize) -> LineSelection {
+    LineSelection::Lines { start: Some(number), end: Some(number) }
 }
 
 fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -127,6 +145,6 @@ fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
 }
 
 #[track_caller]
-fn reason<T: std::fmt::Debug>(outcome: Result<T, Refusal>) -> Reason {
+fn reason<T: std::fmt::Debug>(outcome: Result<T, EditError>) -> EditProblem {
     outcome.unwrap_err().reason().clone()
 }

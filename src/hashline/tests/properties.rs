@@ -194,7 +194,7 @@ proptest! {
             if reads.iter().any(|(hash, lines)| *hash == file.hash() && *lines != model.lines) {
                 break;
             }
-            file.read(Selection::ALL);
+            file.read(LineSelection::ALL);
             reads.push((file.hash(), model.lines.clone()));
         }
     }
@@ -244,7 +244,7 @@ proptest! {
             }
         }
         let file = File::new(&content);
-        let change = file.memory.edit_text(path(), &file.text, &sent, BUDGET).unwrap();
+        let change = file.memory.edit_text(path(), &file.text, &sent, BUDGET, &Control::default()).unwrap();
         prop_assert_eq!(change.after().bytes().as_bstr(), expected.as_bytes().as_bstr());
         prop_assert_eq!(patch(&content, &change.diff("file", BUDGET)), expected);
     }

@@ -5,8 +5,8 @@ use super::*;
 #[test]
 fn a_read_is_tagged_lines_and_a_footer() {
     let expected = "1:af|one\n2:09|two\n3:a3|three\n---\nhashline_version: 1\ntotal_lines: 3\nfile_hash: 687d4d\n";
-    assert_eq!(File::new("one\ntwo\nthree\n").read(Selection::ALL), expected);
-    assert_eq!(File::new("").read(Selection::ALL), "---\nhashline_version: 1\ntotal_lines: 0\nfile_hash: 222325\n");
+    assert_eq!(File::new("one\ntwo\nthree\n").read(LineSelection::ALL), expected);
+    assert_eq!(File::new("").read(LineSelection::ALL), "---\nhashline_version: 1\ntotal_lines: 0\nfile_hash: 222325\n");
 }
 
 #[test]
@@ -19,7 +19,7 @@ fn every_encoding_shows_the_same_lines_and_hashes_its_own_bytes() {
         [utf16("one\ntwo\n", u16::to_be_bytes), vec![7]].concat(),
     ];
     for bytes in files {
-        let reply = File::new(&bytes).read(Selection::ALL);
+        let reply = File::new(&bytes).read(LineSelection::ALL);
         assert!(reply.starts_with("1:af|one\n2:09|two\n---\n"), "{reply}");
         assert!(reply.ends_with(&format!("file_hash: {}\n", file_hash(&bytes))), "{reply}");
     }
@@ -27,7 +27,7 @@ fn every_encoding_shows_the_same_lines_and_hashes_its_own_bytes() {
 
 #[test]
 fn trailing_whitespace_is_shown_but_not_hashed() {
-    assert!(File::new("one \t\n\u{a0}\n").read(Selection::ALL).starts_with("1:af|one \t\n2:25|\u{a0}\n"));
+    assert!(File::new("one \t\n\u{a0}\n").read(LineSelection::ALL).starts_with("1:af|one \t\n2:25|\u{a0}\n"));
 }
 
 #[test]
@@ -42,16 +42,16 @@ fn a_hash_parses_alone_or_as_its_footer_line() {
 
 #[test]
 fn a_line_cannot_forge_another() {
-    let reply = File::new("a\r2:09|two\u{2028}3:a3|three\x0c\n").read(Selection::ALL);
+    let reply = File::new("a\r2:09|two\u{2028}3:a3|three\x0c\n").read(LineSelection::ALL);
     assert!(reply.contains("|a␍2:09|two␤3:a3|three␌\n---"), "{reply}");
 }
 
 #[test]
 fn selections_are_clamped_or_refused() {
-    let lines = |start, end| Selection::Lines { start, end };
+    let lines = |start, end| LineSelection::Lines { start, end };
     let cases = [
-        (Selection::Head(9), Some(0..5)),
-        (Selection::Tail(2), Some(3..5)),
+        (LineSelection::Head(9), Some(0..5)),
+        (LineSelection::Tail(2), Some(3..5)),
         (lines(Some(0), Some(99)), Some(0..5)),
         (lines(Some(5), None), Some(4..5)),
         (lines(Some(6), None), None),
@@ -68,7 +68,7 @@ fn pages_fit_their_budget_and_together_show_every_line() {
     let file = File { budget: 1_000, ..File::new(content) };
     let (mut start, mut seen) = (Some(1), 0);
     while start.is_some() {
-        let page = file.read(Selection::Lines { start, end: None });
+        let page = file.read(LineSelection::Lines { start, end: None });
         assert!(page.len() <= 1_000 && !page.contains('\u{fffd}'));
         seen += page.matches('|').count();
         start = page.split_once("start_line=").map(|(_, rest)| rest.split('.').next().unwrap().parse().unwrap());
@@ -105,37 +105,37 @@ fn a_line_shown_only_cut_is_replaced_once_it_was_read_whole() {
     let mut file = File::new(format!("a\n{long}\n"));
     file.memory.show_hits(path(), &file.text, Hits { lines: &[1], context: 0 }, BUDGET, &mut String::new());
     let hash = file.hash();
-    assert_eq!(reason(file.edit(hash, &[replace(&at(2, &long), "y")])), Reason::CutLine(2));
+    assert_eq!(reason(file.edit(hash, &[replace(&at(2, &long), "y")])), EditProblem::CutLine(2));
     file.read(only(2));
     file.edit(hash, &[replace(&at(2, &long), "y")]).unwrap();
 }
 
 #[test]
 fn a_whole_write_refuses_marks_of_a_reply() {
-    let reply = File::new("one\n\ntwo\n").read(Selection::ALL);
+    let reply = File::new("one\n\ntwo\n").read(LineSelection::ALL);
     let (cut, page) = (format!("a{}\nb\n", cut_notice(9)), format!("a\n{}", page_notice(2, None)));
     let cases: [(&[u8], &str, _); 10] = [
-        (b"", &reply, Some(Reason::PastedTags)),
-        (b"", "1:af|one", Some(Reason::PastedTags)),
-        (b"", &cut, Some(Reason::PastedNotice)),
-        (b"", &page, Some(Reason::PastedNotice)),
-        (b"caf\xe9\n", "caf\u{fffd}!\n", Some(Reason::StandIn('\u{fffd}'))),
-        (b"a\rb\n", "a␍b!\n", Some(Reason::StandIn('␍'))),
+        (b"", &reply, Some(EditProblem::PastedTags)),
+        (b"", "1:af|one", Some(EditProblem::PastedTags)),
+        (b"", &cut, Some(EditProblem::PastedNotice)),
+        (b"", &page, Some(EditProblem::PastedNotice)),
+        (b"caf\xe9\n", "caf\u{fffd}!\n", Some(EditProblem::StandIn('\u{fffd}'))),
+        (b"a\rb\n", "a␍b!\n", Some(EditProblem::StandIn('␍'))),
         (b"a\r\n", "␍ and \u{fffd}", None),
         (b"", "12:30|lunch", None),
         (b"", "A read shows:\n1:af|one\n", None),
         (cut.as_bytes(), &cut, None),
     ];
     for (old, content, expected) in cases {
-        let outcome = Change::overwrite(Some(&Text::new(old.to_vec())), content.into());
+        let outcome = overwrite(old, content);
         assert_eq!(outcome.err().map(|refusal| refusal.reason().clone()), expected, "{content:?}");
     }
 }
 
 #[test]
 fn a_whole_write_is_exact_and_replies_like_a_read() {
-    let change = Change::overwrite(None, "one\r\ntwo".into()).unwrap();
+    let change = overwrite(b"", "one\r\ntwo").unwrap();
     assert_eq!(change.after().bytes(), b"one\r\ntwo");
     let reply = Memory::default().commit(path(), &change).tagged_file(BUDGET);
-    assert_eq!(reply, File::new("one\r\ntwo").read(Selection::ALL));
+    assert_eq!(reply, File::new("one\r\ntwo").read(LineSelection::ALL));
 }

@@ -83,3 +83,48 @@ fn a_long_diff_is_cut_to_the_budget() {
     let reply = file.edit_text(&[swap_all("line", "row")]).unwrap();
     assert!(reply.len() <= 1_000 && reply.contains("diff is cut"), "{reply}");
 }
+
+#[test]
+fn code_stays_in_its_block() {
+    let old = "def f():\n    if a:\n        b()\n    c()\n";
+    let cases = [
+        // An exact match from a line's first word is literal.
+        (swap("b()", "b()\nx()"), Ok("def f():\n    if a:\n        b()\nx()\n    c()\n")),
+        (swap("    b()", "    x()"), Ok("def f():\n    if a:\n        x()\n    c()\n")),
+        (swap("    b()", "    x()\n    b()"), Err(EditProblem::InsideIndentation(1))),
+        (swap("    b()\n", ""), Err(EditProblem::InsideIndentation(1))),
+        // Only the first line lacks its indentation, so the others say where new lines go.
+        (
+            swap("if a: \n        b()", "if y:\n        b()\n    else:\n        x()"),
+            Ok("def f():\n    if y:\n        b()\n    else:\n        x()\n    c()\n"),
+        ),
+        (swap("b()\n\tc()", "b()\n\t\tx()\n\tc()"), Ok("def f():\n    if a:\n        b()\n        x()\n    c()\n")),
+        // All lines lack it.
+        (swap("if a:\nb()", "if y:\nx()"), Ok("def f():\n    if y:\n        x()\n    c()\n")),
+        (swap("b()\nc()", "b()\nx()\nc()"), Err(EditProblem::UnclearIndentation(1))),
+    ];
+    for (edit, expected) in cases {
+        let mut file = File::new(old);
+        let outcome = file.edit_text(std::slice::from_ref(&edit));
+        assert!(outcome.as_ref().err().is_none_or(|refusal| refusal.to_string().contains("|        b()\n")));
+        assert_eq!(outcome.map(|_| file.content()).map_err(|refusal| refusal.reason().clone()), expected, "{edit:?}");
+    }
+}
+
+#[test]
+fn a_miss_names_the_characters_that_look_alike() {
+    let cases = [
+        ("a 10\u{a0}kg", "10 kg", "the file has U+00A0 (no-break space) where oldText has U+0020 (space)"),
+        ("say \"hi\"", "say “hi”", "the file has U+0022 (\") where oldText has U+201C (“)"),
+        ("to\u{200b}tal", "total", "U+200B (zero-width space) where oldText has nothing"),
+        ("total", "to\u{200b}tal", "the file has nothing where oldText has U+200B"),
+        ("\tp\u{430}y\r\n\tnow", "pay\nnow", "U+0430"),
+        ("cafe\u{301}s", "cafés", "U+0065 (e) U+0301 where oldText has U+00E9"),
+        ("a — b", "a - b", "U+2014"),
+    ];
+    for (line, old, expected) in cases {
+        let refusal = File::new(numbered(9) + line).edit_text(&[swap(old, "")]).unwrap_err().to_string();
+        assert!(refusal.contains(expected) && refusal.contains("\n10:"), "{refusal}");
+    }
+    assert_eq!(reason(File::new("é").edit_text(&[swap("e!", "")])), EditProblem::NoMatch(1));
+}

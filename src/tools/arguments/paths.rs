@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Field, Shape, check, names};
-use crate::hashline::Selection;
+use crate::text::LineSelection;
 
 /// A path as the call spells it.
 // `Serialize` lets schemars put a field's default in the schema, where `paths_in` finds it.
@@ -42,17 +42,17 @@ impl PathWithLines {
     }
 
     /// The path before the range, and the lines. `None` if it does not end in a range.
-    pub fn split(&self) -> Option<(&str, Selection)> {
+    pub fn split(&self) -> Option<(&str, LineSelection)> {
         split_lines(&self.0)
     }
 }
 
-fn split_lines(argument: &str) -> Option<(&str, Selection)> {
+fn split_lines(argument: &str) -> Option<(&str, LineSelection)> {
     // `parse` alone would also take a leading `+`.
     let number = |text: &str| text.parse().ok().filter(|_| text.bytes().all(|byte| byte.is_ascii_digit()));
     let (path, range) = argument.rsplit_once(':').filter(|(path, _)| !path.is_empty())?;
     let (start, end) = range.split_once('-')?;
-    Some((path, Selection::Lines { start: Some(number(start)?), end: Some(number(end)?) }))
+    Some((path, LineSelection::Lines { start: Some(number(start)?), end: Some(number(end)?) }))
 }
 
 /// The paths that unchecked arguments may mean, with the default of a path that is left out.

@@ -1,10 +1,12 @@
 //! What the tools, the rules and the commands do.
 
+mod anchors;
 mod arguments;
 mod auditing;
 #[cfg(unix)]
 mod dice;
 mod editing;
+mod encodings;
 mod flags;
 mod freshness;
 #[cfg(unix)]
@@ -22,6 +24,7 @@ mod searching;
 #[cfg(unix)]
 mod shortcuts;
 mod snapshots;
+mod syntax_notes;
 mod xml;
 
 use crate::world::World;

@@ -1,4 +1,4 @@
-//! Why a call was refused, and the reply that says so.
+//! Why an edit was refused, and the reply that says so.
 //!
 //! Every message says what to do next. It never says whether anything was written, which only the caller knows.
 
@@ -6,18 +6,14 @@ use std::fmt;
 use std::ops::Range;
 
 use super::history::History;
-use super::listing::{Listing, with_context};
-use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, footer, left_out};
-use crate::text::{MAX_TEXT_BYTES, Text};
+use super::render::{PAGE_NOTICE_BYTES, footer, footer_bytes, left_out};
+use super::tagged_lines::{TaggedLines, with_context};
+use crate::control::Stopped;
+use crate::text::{EncodeError, MAX_COMPARED_LINES, MAX_TEXT_BYTES, Text};
 
-/// The cause of a [`Refusal`]. Lines, operations and edits count from 1, and arguments are already quoted.
+/// The cause of a [`EditError`]. Lines, operations and edits count from 1, and arguments are already quoted.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Reason {
-    #[error("start_line {start} is past the end of the file, which has {total} lines.")]
-    StartPastEnd { start: usize, total: usize },
-    #[error("end_line {end} is before start_line {start}.")]
-    EndBeforeStart { start: usize, end: usize },
-
+pub enum EditProblem {
     #[error("The list of {0} is empty. Pass at least one.")]
     NothingToDo(&'static str),
     #[error("{0} is not an anchor. Use a line's number and hash as shown, such as 12:af, or start or end to insert.")]
@@ -51,9 +47,10 @@ pub enum Reason {
     )]
     TwoMeanings { anchor: String, moved_to: Option<usize> },
     #[error(
-        "Anchor {0} may come from a version too old to follow. Check the lines below, and retry with their anchors."
+        "This server does not remember showing anchor {0}, so it may be mistyped or from an older version. \
+         Check the lines below, and retry with their anchors and hash."
     )]
-    TooOld(String),
+    NotShown(String),
     #[error(
         "Lines between {0} and {1} have changed since they were shown. Check them below, and retry with their anchors."
     )]
@@ -72,11 +69,13 @@ pub enum Reason {
     PastedNotice,
     #[error(
         "The content has {0} where the file has bytes that cannot be shown, and writing it would destroy them. \
-         Change only the text around them, with edit_file."
+         Pass the file's encoding, or change only the text around them with edit_file."
     )]
     StandIn(char),
-    #[error("The change would split a character of a UTF-16 file. Match whole characters.")]
-    SplitCharacter,
+    #[error(transparent)]
+    Encoding(#[from] EncodeError),
+    #[error("Cannot finish: {0}. Send fewer or smaller edits in one call.")]
+    Stopped(#[from] Stopped),
     #[error("The result would be larger than the limit of {} MiB for an edited file.", MAX_TEXT_BYTES >> 20)]
     TooLarge,
 
@@ -86,8 +85,26 @@ pub enum Reason {
         "oldText of edit {0} is not in the file. Copy it exactly, without tags; the nearest text, if any, is below."
     )]
     NoMatch(usize),
+    #[error(
+        "oldText of edit {edit} differs from the lines below only by characters that look alike: {differences}. Copy them from the file."
+    )]
+    LookAlike { edit: usize, differences: String },
+    #[error(
+        "oldText of edit {0} starts partway through a line's indentation, so adding or removing lines could move code \
+         to another block. Send both texts with the full indentation, as below."
+    )]
+    InsideIndentation(usize),
+    #[error(
+        "The lines of oldText of edit {0} are nested otherwise in the file, so the depth of the new lines is unclear. \
+         Send both texts with the file's indentation, as below."
+    )]
+    UnclearIndentation(usize),
+    #[error(
+        "A text of edit {0} has more than the limit of {MAX_COMPARED_LINES} lines. Split it, or write the whole file."
+    )]
+    TooManyLines(usize),
     #[error("oldText of edit {edit} matches {count} times, at lines {lines}. Add text around it, or set replaceAll.")]
-    SeveralMatches { edit: usize, count: usize, lines: String },
+    SeveralMatches { edit: usize, count: String, lines: String },
     #[error(
         "The replacement refers to group {0}, which the regex does not have. \
          Write ${{1}} when a letter, digit or _ follows, and $$ for a dollar sign."
@@ -97,33 +114,33 @@ pub enum Reason {
 
 /// A refused call. It displays as the reply: the reason, then any lines that a retry needs.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub struct Refusal {
-    reason: Reason,
+pub struct EditError {
+    reason: EditProblem,
     lines: Option<String>,
 }
 
-impl Refusal {
+impl EditError {
     /// The cause, apart from its wording.
-    pub fn reason(&self) -> &Reason {
+    pub fn reason(&self) -> &EditProblem {
         &self.reason
     }
 
     /// A refusal of at most `budget` bytes that shows `places` in the current version, and its hash.
     pub(super) fn showing(
-        reason: Reason,
+        reason: EditProblem,
         mut places: Vec<Range<usize>>,
         text: &Text,
         history: &mut History,
         budget: usize,
     ) -> Self {
-        let room = budget.saturating_sub(reason.to_string().len() + 1 + PAGE_NOTICE_BYTES + FOOTER_BYTES);
+        let room = budget.saturating_sub(reason.to_string().len() + 1 + PAGE_NOTICE_BYTES + footer_bytes(text));
         let last_line = text.line_count().saturating_sub(1);
         for place in &mut places {
             *place = place.start.min(last_line)..place.end.min(text.line_count());
         }
         places.sort_by_key(|place| place.start);
 
-        let mut listing = Listing::new(text, room, room / 4);
+        let mut listing = TaggedLines::new(text, room, room / 4);
         let mut stop = listing.push_ranges(places.iter().map(|place| with_context(place.clone(), text, history)));
         if stop.is_some() {
             // A retry needs every place more than it needs their context.
@@ -138,13 +155,13 @@ impl Refusal {
     }
 }
 
-impl From<Reason> for Refusal {
-    fn from(reason: Reason) -> Self {
+impl From<EditProblem> for EditError {
+    fn from(reason: EditProblem) -> Self {
         Self { reason, lines: None }
     }
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for EditError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.reason)?;
         self.lines.iter().try_for_each(|lines| write!(f, "\n{lines}"))

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::anchor::Anchor;
 use super::history::{History, Shown};
-use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, into_string, push_tagged};
+use super::render::{PAGE_NOTICE_BYTES, footer_bytes, into_string, push_tagged};
 use crate::text::Text;
 
 /// The most that a line takes beside its text: number, tag, newline, and a `...` line before it.
@@ -15,7 +15,7 @@ pub(super) const LINE_FRAME_BYTES: usize = 20;
 /// Lines shown on either side of a change or of a refused anchor.
 const CONTEXT: usize = 2;
 
-pub(super) struct Listing<'a> {
+pub(super) struct TaggedLines<'a> {
     text: &'a Text,
     room: usize,
     line_limit: usize,
@@ -23,7 +23,7 @@ pub(super) struct Listing<'a> {
     shown: Vec<Shown>,
 }
 
-impl<'a> Listing<'a> {
+impl<'a> TaggedLines<'a> {
     /// A listing of at most `room` bytes, in which a line longer than `line_limit` is cut.
     pub fn new(text: &'a Text, room: usize, line_limit: usize) -> Self {
         Self { text, room, line_limit, out: Vec::new(), shown: Vec::new() }
@@ -31,8 +31,8 @@ impl<'a> Listing<'a> {
 
     /// Allocates once for as many of `lines` as may fit.
     pub fn reserve(&mut self, lines: &Range<usize>) {
-        let bytes = self.text.lines(lines.clone()).len() + lines.len() * LINE_FRAME_BYTES;
-        self.out.reserve(bytes.min(self.room) + PAGE_NOTICE_BYTES + FOOTER_BYTES);
+        let bytes = self.text.lines(lines.clone()).len() + lines.len().saturating_mul(LINE_FRAME_BYTES);
+        self.out.reserve(bytes.min(self.room) + PAGE_NOTICE_BYTES + footer_bytes(self.text));
     }
 
     /// The line after the last one listed.
@@ -47,12 +47,12 @@ impl<'a> Listing<'a> {
         if !self.shown.is_empty() && line != self.next_line() {
             self.out.extend_from_slice(b"...\n");
         }
-        let extent = push_tagged(&mut self.out, line + 1, tag, self.text.line(line), limit);
+        let coverage = push_tagged(&mut self.out, line + 1, tag, self.text.line(line), limit);
         if self.out.len() > self.room {
             self.out.truncate(before);
             return false;
         }
-        self.shown.push(Shown { line: index, tag, extent });
+        self.shown.push(Shown { line: index, tag, coverage });
         true
     }
 
