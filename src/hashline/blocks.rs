@@ -41,7 +41,7 @@ impl Blocks {
             if new.path == old.path {
                 break;
             }
-            let kind = |line: &NestedLine| (line.fingerprint.indent, line.fingerprint.role);
+            let kind = |line: &NestedLine| (line.fingerprint.indent, line.fingerprint.role());
             if kind(new) == kind(old) && self.new_paths.contains(&old.path) {
                 return true;
             }

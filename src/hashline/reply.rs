@@ -71,12 +71,13 @@ impl Committed<'_> {
 
     /// The notes alone, a line each, for a reply that shows nothing of the file.
     pub fn notes(self, budget: usize) -> String {
+        self.mark_named();
         self.change.notes(budget / 4)
     }
 
     /// The reply to a text edit: the diff, then the new hash.
     pub fn diff(self, label: &str, budget: usize) -> String {
-        self.memory.with_history(self.path, Priority::Named, |_| ());
+        self.mark_named();
         let hash = format!("file_hash: {}\n", self.change.after.file_hash());
         self.change.preview(label, budget.saturating_sub(hash.len())) + &hash
     }
@@ -89,6 +90,11 @@ impl Committed<'_> {
         let stop = listing.push_ranges(change.gaps().map(|gap| gap.new));
         out.push_str(&memory.showing(path, &change.after, Priority::Walked, |history| listing.finish(history)));
         stop.map_or(0, |stop| change.gaps().map(|gap| (gap.new.start.max(stop)..gap.new.end).len()).sum())
+    }
+
+    /// Keeps searches from pushing out the file's history.
+    fn mark_named(self) {
+        self.memory.with_history(self.path, Priority::Named, |_| ());
     }
 }
 

@@ -140,6 +140,7 @@ impl TextEdit {
             matches = Matches::by_lines(view, &old, control)?;
             first = matches.find_next()?;
         }
+        control.check()?;
         let first = first.ok_or(NotApplied::NoMatch)?;
         if !self.replace_all {
             expect_no_other(&first, &mut matches)?;

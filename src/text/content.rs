@@ -31,6 +31,7 @@ struct TextData {
     bytes: Vec<u8>,
     named: Option<Encoding>,
     format: FileFormat,
+    mark_len: usize,
     decoded: Option<Vec<u8>>,
     index: OnceLock<LineIndex>,
     is_utf8: OnceLock<bool>,
@@ -56,7 +57,17 @@ impl Text {
         let format = FileFormat::of(&bytes, named);
         let decoded = format.decode(&bytes);
         let (index, is_utf8, hashes, digest) = Default::default();
-        Self(Arc::new(TextData { bytes, named, format, decoded, index, is_utf8, hashes, digest }))
+        Self(Arc::new(TextData {
+            bytes,
+            named,
+            format,
+            mark_len: format.mark().len(),
+            decoded,
+            index,
+            is_utf8,
+            hashes,
+            digest,
+        }))
     }
 
     /// Whether the file has bytes that are not UTF-8, and nothing says what they are.
@@ -90,9 +101,10 @@ impl Text {
     }
 
     /// The content as UTF-8 without a byte order mark. Invalid bytes are left as they are.
+    #[inline]
     pub fn view(&self) -> &[u8] {
-        let TextData { bytes, format, decoded, .. } = &*self.0;
-        decoded.as_deref().or_else(|| bytes.get(format.mark().len()..)).unwrap_or_default()
+        let TextData { bytes, mark_len, decoded, .. } = &*self.0;
+        decoded.as_deref().or_else(|| bytes.get(*mark_len..)).unwrap_or_default()
     }
 
     /// The hash by which edits name this version.
@@ -116,11 +128,14 @@ impl Text {
     }
 
     /// Some lines with their endings.
+    #[inline]
     pub(crate) fn lines(&self, lines: Range<usize>) -> &[u8] {
-        self.view().get(self.offset(lines.start)..self.offset(lines.end)).unwrap_or_default()
+        let (view, index) = (self.view(), self.index());
+        view.get(index.start(view, lines.start)..index.start(view, lines.end)).unwrap_or_default()
     }
 
     /// Where a line starts in the view; the view's length past the last line.
+    #[inline]
     pub(crate) fn offset(&self, line: usize) -> usize {
         self.index().start(self.view(), line)
     }
@@ -169,8 +184,10 @@ impl Text {
         }
         let mut file = FnvHasher::default();
         file.write(self.format().mark());
-        let fingerprints = (0..self.line_count()).map(|index| {
-            let (line, ending) = split_ending(self.lines(index..index + 1));
+        let (view, index, mut end) = (self.view(), self.index(), 0);
+        let fingerprints = (1..self.line_count() + 1).map(|next| {
+            let start = std::mem::replace(&mut end, index.start(view, next));
+            let (line, ending) = split_ending(view.get(start..end).unwrap_or_default());
             let fingerprint = Fingerprint::while_hashing_file(line, &mut file);
             file.write(ending);
             fingerprint

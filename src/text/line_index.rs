@@ -41,11 +41,11 @@ impl LineIndex {
     }
 
     /// Where a line starts; the view's length past the last line.
+    #[inline]
     pub fn start(&self, view: &[u8], line: usize) -> usize {
         let start = match &self.table {
             LineTable::Starts(starts) => starts.get(line).copied(),
-            LineTable::NewlinesBefore(_) if line == 0 => Some(0),
-            LineTable::NewlinesBefore(counts) => after_nth_newline(view, counts, line),
+            LineTable::NewlinesBefore(counts) => after_newlines(view, counts, line),
         };
         start.unwrap_or(view.len())
     }
@@ -64,8 +64,12 @@ impl LineIndex {
     }
 }
 
-/// `nth` counts from 1.
-fn after_nth_newline(view: &[u8], counts: &[usize], nth: usize) -> Option<usize> {
+/// The offset after the first `nth` newlines. It stays out of line so that the usual lookup can be inlined.
+#[cold]
+fn after_newlines(view: &[u8], counts: &[usize], nth: usize) -> Option<usize> {
+    if nth == 0 {
+        return Some(0);
+    }
     let block = counts.partition_point(|&before| before < nth).checked_sub(1)?;
     let start = block * BLOCK_BYTES;
     let newline = memchr_iter(b'\n', view.get(start..)?).nth(nth - counts.get(block)? - 1)?;

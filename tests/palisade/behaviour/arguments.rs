@@ -102,7 +102,7 @@ fn all_wrong_parameters_are_reported_at_once() {
     assert_eq!(
         client.refused("edit_file", json!({"dryrn": true, "zzz": 1, "edits": edits, "file_hash": 7})),
         "edit_file: (1) there is no parameter `dryrn`; did you mean `dryRun`? \
-         (2) there is no parameter `zzz`. The parameters are path, edits, dryRun, file_hash. \
+         (2) there is no parameter `zzz`. The parameters are path, edits, dryRun, file_hash, encoding. \
          (3) `edits` item 1 is wrong: `newText` is missing (Text to put in its place). \
          (4) `edits` item 2 is wrong: `oldText` must be a string. \
          (5) `file_hash` must be a string. \

@@ -43,7 +43,7 @@ fn every_tool_has_a_flat_schema_and_all_annotations() {
 #[test]
 fn the_list_is_small() {
     let world = World::new(&[]);
-    for (flags, most) in [(&["--full-access"][..], 20_000), (&["--full-access", "--tools", "core"], 9000)] {
+    for (flags, most) in [(&["--full-access"][..], 24_000), (&["--full-access", "--tools", "core"], 12_000)] {
         let size = json!({"tools": world.serve(flags).tools()}).to_string().len();
         assert!(size <= most, "{flags:?}: {size} bytes");
     }

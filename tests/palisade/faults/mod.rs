@@ -7,6 +7,8 @@ mod crashes;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
+mod large_texts;
+#[cfg(target_os = "linux")]
 mod limits;
 mod long_calls;
 #[cfg(target_os = "linux")]
