@@ -1,8 +1,8 @@
 //! Palisade gives a coding agent files over MCP, under rules that compile to Cedar.
 //!
 //! The product is the `palisade` binary. This library exists for it, its tests and its fuzz targets, and is not a
-//! stable interface. Imports point one way: `cli`, `server`, `tools`, then the executors `fs`, `hashline`, `images` and
-//! `xml`, then `text`, `authz`, `policy` and `sandbox`.
+//! stable interface. Imports point one way: `cli`, `server`, `tools`, then the executors `fs`, `hashline`, `images`,
+//! `syntax` and `xml`, then `text`, `authz`, `policy` and `sandbox`.
 
 pub mod authz;
 pub mod budget;
@@ -15,6 +15,7 @@ pub mod policy;
 pub mod printable;
 pub mod sandbox;
 pub mod server;
+pub mod syntax;
 pub mod text;
 pub mod threads;
 pub mod tools;

@@ -8,9 +8,10 @@ use super::{Answer, Options, Unusable, output};
 use crate::authz::Authorizer;
 use crate::budget::Budget;
 use crate::control::Control;
-use crate::hashline::{Change, Text};
+use crate::hashline::Change;
 use crate::policy::{Extent, FileKind, Inventory, InventoryFile, client_files, frontmatter};
 use crate::printable::{self, count};
+use crate::text::Text;
 
 const HEADER: &str = "\
 // Compiled by `palisade policy show`. Change the source that an @origin names, not this file.
@@ -115,7 +116,7 @@ fn check(path: &Path, compiled: String) -> Answer {
     if stored.trim_end() == compiled.trim_end() {
         return Ok(true);
     }
-    let diff = Change::overwrite(Some(&Text::new(stored.into_bytes())), compiled)?
+    let diff = Change::overwrite(&Text::new(stored.into_bytes()), compiled, &Control::default())?
         .diff(&name, Budget::of_bytes(usize::MAX / 2));
     output::print_lines(&printable::lines(&diff), |line| match line.as_bytes().first() {
         Some(b'+') => output::GOOD,

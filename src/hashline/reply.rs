@@ -6,10 +6,10 @@
 use std::path::Path;
 
 use super::change::Change;
-use super::listing::{Listing, with_context};
-use super::memory::Memory;
-use super::render::{FOOTER_BYTES, PAGE_NOTICE_BYTES, footer, left_out};
+use super::memory::{Memory, Priority};
+use super::render::{PAGE_NOTICE_BYTES, encoding_notice, footer, footer_bytes, left_out};
 use super::show::{HIT_LINE_BYTES, page};
+use super::tagged_lines::{TaggedLines, with_context};
 use crate::budget::Budget;
 
 const UNCHANGED: &str = "The file is unchanged: the new text equals the old.\n";
@@ -26,7 +26,11 @@ pub struct Committed<'a> {
 impl Memory {
     /// Records a change as this server's own. Call it once the change is on disk, before the file's next edit.
     pub fn commit<'a>(&'a self, path: &'a Path, change: &'a Change) -> Committed<'a> {
-        self.with_history(path, |history| history.record_edit(&change.before, &change.after, &change.kept));
+        // Only the form of the reply tells whether the call named this file or walked to it.
+        self.with_history(path, Priority::Walked, |history| {
+            history.record_edit(&change.before, &change.after, &change.kept)
+        });
+        self.record_hash_given(change.after.file_hash());
         Committed { memory: self, path, change }
     }
 }
@@ -37,14 +41,14 @@ impl Committed<'_> {
         let Self { memory, path, change } = self;
         let text = &change.after;
         let mut reply = change.remarks(budget);
-        let reserved = REBASED.len() + 2 * PAGE_NOTICE_BYTES + FOOTER_BYTES;
+        let reserved = REBASED.len() + 2 * PAGE_NOTICE_BYTES + footer_bytes(text);
         let mut room = budget.after(&reply).reserve(reserved);
         let own: Vec<_> = change.gaps().map(|gap| gap.new).collect();
 
-        memory.with_current(path, text, |history| {
+        memory.showing(path, text, Priority::Named, |history| {
             for (heading, places) in [("", &own), (REBASED, &change.rebased_over)] {
                 let Some(last) = places.last() else { continue };
-                let mut listing = Listing::new(text, room, room.bytes / 3);
+                let mut listing = TaggedLines::new(text, room, room.bytes / 3);
                 let stop = listing.push_ranges(places.iter().map(|place| with_context(place.clone(), text, history)));
                 let lines = listing.finish(history);
                 room = room.after(&lines);
@@ -58,11 +62,23 @@ impl Committed<'_> {
     /// The reply to a whole write: the file as a read would show it.
     pub fn tagged_file(self, budget: Budget) -> String {
         let text = &self.change.after;
-        self.memory.with_current(self.path, text, |history| page(text, 0..text.line_count(), budget, history))
+        let notes = self.change.notes(budget);
+        let room = budget.after(&notes);
+        notes
+            + &self
+                .memory
+                .showing(self.path, text, Priority::Named, |history| page(text, 0..text.line_count(), room, history))
+    }
+
+    /// The notes alone, a line each, for a reply that shows nothing of the file.
+    pub fn notes(self, budget: Budget) -> String {
+        self.mark_named();
+        self.change.notes(budget)
     }
 
     /// The reply to a text edit: the diff, then the new hash.
     pub fn diff(self, label: &str, budget: Budget) -> String {
+        self.mark_named();
         let hash = format!("file_hash: {}\n", self.change.after.file_hash());
         self.change.preview(label, budget.after(&hash)) + &hash
     }
@@ -71,24 +87,35 @@ impl Committed<'_> {
     /// lines were left out.
     pub fn append_changed_lines(self, room: Budget, out: &mut String) -> usize {
         let Self { memory, path, change } = self;
-        let mut listing = Listing::new(&change.after, room, HIT_LINE_BYTES);
+        let mut listing = TaggedLines::new(&change.after, room, HIT_LINE_BYTES);
         let stop = listing.push_ranges(change.gaps().map(|gap| gap.new));
-        out.push_str(&memory.with_current(path, &change.after, |history| listing.finish(history)));
+        out.push_str(&memory.showing(path, &change.after, Priority::Walked, |history| listing.finish(history)));
         stop.map_or(0, |stop| change.gaps().map(|gap| (gap.new.start.max(stop)..gap.new.end).len()).sum())
+    }
+
+    /// Keeps searches from pushing out the file's history.
+    fn mark_named(self) {
+        self.memory.with_history(self.path, Priority::Named, |_| ());
     }
 }
 
 impl Change {
     /// The reply to a dry run: notes and the diff, within `budget`.
     pub fn preview(&self, label: &str, budget: Budget) -> String {
-        let remarks = self.remarks(budget);
+        let remarks = self.remarks(budget) + encoding_notice(&self.after);
         let diff = self.diff(label, budget.after(&remarks));
         remarks + &diff
     }
 
-    /// The notes that fit in a quarter of `budget`, and a count of the others.
+    /// What goes above the lines of an edit's reply.
     fn remarks(&self, budget: Budget) -> String {
-        let mut out = String::from(if self.is_noop() { UNCHANGED } else { "" });
+        let unchanged = if self.is_noop() { UNCHANGED } else { "" };
+        unchanged.to_owned() + &self.notes(budget.after(unchanged))
+    }
+
+    /// The notes that fit in a quarter of `budget`, and a count of the others.
+    fn notes(&self, budget: Budget) -> String {
+        let mut out = String::new();
         for (given, note) in self.notes.iter().enumerate() {
             if out.len() + note.len() > budget.bytes / 4 || given >= budget.lines / 4 {
                 return out + &format!("Notes left out: {}.\n", self.notes.len() - given);

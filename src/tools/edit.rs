@@ -7,13 +7,16 @@ use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
+use super::encoding::EncodingArgument;
 use super::reply::NOTICE_BYTES;
 use super::write::{ExpectedHash, editable, parse_file_hash};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::{self, Expects};
 use crate::fs::Writer;
-use crate::hashline::{AnchoredEdit, Change, Committed, OnConflict, Operation, Text, TextEdit};
+use crate::hashline::{AnchoredEdit, Change, Committed, OnConflict, Operation, TextEdit};
 use crate::policy::Action;
+use crate::syntax;
+use crate::text::{Encoding, Text};
 use crate::threads::in_background;
 
 pub static EDIT_TEXT_FILE: Tool = Tool {
@@ -51,6 +54,8 @@ struct AnchorEditArguments {
     /// Show the diff, write nothing
     #[serde(default)]
     dry_run: bool,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -66,6 +71,8 @@ struct TextEditArguments {
     dry_run: bool,
     #[serde(flatten)]
     expected: ExpectedHash,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 fn edit_by_anchor(call: &Call<'_>, arguments: AnchorEditArguments) -> Result<Reply, Failure> {
@@ -74,32 +81,46 @@ fn edit_by_anchor(call: &Call<'_>, arguments: AnchorEditArguments) -> Result<Rep
             .ok_or_else(|| Failure::Failed("`file_hash` is empty. Get it from read_text_file.".into()))?;
         let on_conflict = if arguments.rebase { OnConflict::Rebase } else { OnConflict::Refuse };
         let edit = AnchoredEdit { file_hash, operations: &arguments.operations, on_conflict };
-        Ok(call.toolbox.memory.edit(path, text, edit, call.budget.reserve(NOTICE_BYTES))?)
+        Ok(call.toolbox.memory.edit(path, text, edit, call.budget.reserve(NOTICE_BYTES), call.session.control)?)
     };
-    edit(call, &arguments.path, arguments.dry_run, plan, |committed, _| committed.tagged_changes(call.budget))
+    edit(call, &arguments.path, arguments.encoding.parse()?, arguments.dry_run, plan, |committed, _| {
+        committed.tagged_changes(call.budget)
+    })
 }
 
 fn edit_by_text(call: &Call<'_>, arguments: TextEditArguments) -> Result<Reply, Failure> {
     let plan = |writer: &Writer, path: &Path, text: &Text| {
         if arguments.expected.parse()?.is_some() {
-            arguments.expected.verify(writer, Some(text.file_hash()))?;
+            arguments.expected.verify(call, writer, Some(text.file_hash()))?;
         }
-        Ok(call.toolbox.memory.edit_text(path, text, &arguments.edits, call.budget.reserve(NOTICE_BYTES))?)
+        Ok(call.toolbox.memory.edit_text(
+            path,
+            text,
+            &arguments.edits,
+            call.budget.reserve(NOTICE_BYTES),
+            call.session.control,
+        )?)
     };
-    edit(call, &arguments.path, arguments.dry_run, plan, |committed, label| committed.diff(label, call.budget))
+    edit(call, &arguments.path, arguments.encoding.parse()?, arguments.dry_run, plan, |committed, label| {
+        committed.diff(label, call.budget)
+    })
 }
 
 fn edit(
     call: &Call<'_>,
     path: &str,
+    encoding: Option<Encoding>,
     dry_run: bool,
     plan: impl FnOnce(&Writer, &Path, &Text) -> Result<Change, Failure>,
     reply: impl FnOnce(Committed<'_>, &str) -> String,
 ) -> Result<Reply, Failure> {
     let target = call.session.target(path)?;
     let mut writer = Writer::take(call.session, target.clone(), Expects::FileToEdit)?;
-    let (text, path) = (editable(&mut writer)?, writer.file.path());
-    let (change, label) = (plan(&writer, &path, &text)?, call.toolbox.authorizer.roots().shown(&path));
+    let (text, path) = (editable(&mut writer, encoding)?, writer.file.path());
+    let (mut change, label) = (plan(&writer, &path, &text)?, call.toolbox.authorizer.roots().shown(&path));
+    if let Some(note) = syntax::breakage(&path, &text, change.after()) {
+        change.add_note(note);
+    }
     if dry_run {
         call.rehearse([(
             target,

@@ -4,6 +4,7 @@ mod arguments;
 mod content_search;
 mod declaration;
 mod edit;
+mod encoding;
 mod entries;
 mod info;
 mod line_selection;
@@ -106,6 +107,7 @@ impl Call<'_> {
 
     fn commit(&self, operations: Vec<(Target, Operation<'_>)>, files: &[Staged]) -> Result<Applied, Failure> {
         let applied = fs::commit(self.session, operations, files)?;
+        applied.moved.iter().for_each(|(from, to)| self.toolbox.memory.record_move(from, to));
         self.remark_on_hidden(applied.newly_hidden, "entry is now", "entries are now");
         Ok(applied)
     }

@@ -8,15 +8,19 @@ use serde::Deserialize;
 
 use super::arguments::{PathArgument, PathWithLines};
 use super::declaration::handler;
+use super::encoding::EncodingArgument;
 use super::line_selection::{HeadOrTail, LineRange, selection};
 use super::reply::{NOTICE_BYTES, shortened};
 use super::{Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool};
 use crate::authz::{Permitted, Refusal, may};
 use crate::budget::Budget;
-use crate::fs::{self, Span};
-use crate::hashline::{self, MAX_TEXT_BYTES, Reason, Selection, Text};
+use crate::fs;
+use crate::hashline;
 use crate::policy::Action;
 use crate::printable::{count, excerpt};
+use crate::text::{
+    self, Encoding, LineRangeError, LineSelection, MAX_TEXT_BYTES, NOT_UTF8_NOTICE, Text, Window, WindowSpan,
+};
 
 pub(super) const MOST_PATHS: usize = 1000;
 
@@ -60,6 +64,8 @@ struct ReadTaggedArguments {
     /// Most bytes of the reply
     #[schemars(extend("x-unlisted" = true))]
     max_bytes: Option<usize>,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -73,6 +79,8 @@ struct ReadPlainArguments {
     range: LineRange,
     /// Most bytes of text to show
     max_bytes: Option<usize>,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -89,19 +97,21 @@ struct ReadMultipleArguments {
     /// Stands in for maxBytesPerFile
     #[schemars(extend("x-unlisted" = true))]
     max_bytes: Option<usize>,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 fn read_tagged(call: &Call<'_>, arguments: ReadTaggedArguments) -> Result<Reply, Failure> {
     let (selection, permitted) =
         (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
     let budget = arguments.max_bytes.map_or(call.budget, |most| call.budget.at_most(most.max(MIN_BUDGET)));
-    tagged(call, &permitted, selection, budget).map(Reply::text)
+    tagged(call, &permitted, arguments.encoding.parse()?, selection, budget).map(Reply::text)
 }
 
 fn read_plain(call: &Call<'_>, arguments: ReadPlainArguments) -> Result<Reply, Failure> {
     let (selection, permitted) =
         (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
-    plain(call, &permitted, selection, call.budget, arguments.max_bytes).map(Reply::text)
+    plain(call, &permitted, arguments.encoding.parse()?, selection, call.budget, arguments.max_bytes).map(Reply::text)
 }
 
 fn size(permitted: &Permitted<may::Read>) -> u64 {
@@ -116,16 +126,17 @@ fn readable(call: &Call<'_>, path: &str) -> Result<Permitted<may::Read>, Failure
 fn tagged(
     call: &Call<'_>,
     permitted: &Permitted<may::Read>,
-    selection: Selection,
+    encoding: Option<Encoding>,
+    selection: LineSelection,
     budget: Budget,
 ) -> Result<String, Failure> {
     let (file, size) = fs::open(permitted)?;
     match fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(fs::failing("read", &permitted.shown()))? {
         Some(bytes) => {
-            fs::expect_text(&bytes).map_err(fs::failing("read", &permitted.shown()))?;
-            Ok(call.toolbox.memory.read(&permitted.path(), &Text::new(bytes), selection, budget)?)
+            text::expect_text(&bytes, encoding).map_err(fs::failing("read", &permitted.shown()))?;
+            Ok(call.toolbox.memory.read(&permitted.path(), &Text::decode(bytes, encoding), selection, budget)?)
         }
-        None => tagged_from_stream(call, permitted, (&file, size), selection, budget),
+        None => tagged_from_stream(call, permitted, (&file, size), encoding, selection, budget),
     }
 }
 
@@ -134,16 +145,24 @@ fn tagged_from_stream(
     call: &Call<'_>,
     permitted: &Permitted<may::Read>,
     (file, size): (&File, u64),
-    selection: Selection,
+    encoding: Option<Encoding>,
+    selection: LineSelection,
     budget: Budget,
 ) -> Result<String, Failure> {
     let failed = fs::failing("read", &permitted.shown());
-    let total = fs::count_lines(file, call.session.control).map_err(&failed)?;
+    let total = text::count_lines(file, encoding, call.session.control).map_err(&failed)?;
     let lines = selection.resolve(total)?;
-    let Budget { bytes: room, lines: most_lines } = budget.reserve(3 * NOTICE_BYTES);
-    let window =
-        fs::window(file, size, Span::Lines { skip: lines.start, take: lines.len() }, room, call.session.control)
-            .map_err(failed)?;
+    let Budget { bytes, lines: most_lines } = budget.reserve(3 * NOTICE_BYTES + NOT_UTF8_NOTICE.len());
+    let room = bytes.max(80);
+    let window = text::window(
+        file,
+        size,
+        encoding,
+        WindowSpan::Lines { skip: lines.start, take: lines.len() },
+        room,
+        call.session.control,
+    )
+    .map_err(failed)?;
     let (mut out, mut next) = (String::new(), lines.start);
     for line in window.bytes.split_inclusive(|byte| *byte == b'\n').take(most_lines) {
         let start = out.len();
@@ -160,6 +179,7 @@ fn tagged_from_stream(
     if next < lines.end {
         let _ = writeln!(out, "{}", hashline::page_notice(next + 1, Some(lines.end)));
     }
+    out.extend(window.needs_encoding.then_some(NOT_UTF8_NOTICE));
     Ok(format!(
         "{out}---\nhashline_version: 1\ntotal_lines: {total}\n[No hash: the file is past the limit of 256 MiB for an edit.]\n"
     ))
@@ -169,42 +189,52 @@ fn tagged_from_stream(
 pub(super) fn plain(
     call: &Call<'_>,
     permitted: &Permitted<may::Read>,
-    selection: Selection,
+    encoding: Option<Encoding>,
+    selection: LineSelection,
     budget: Budget,
     most: Option<usize>,
 ) -> Result<String, Failure> {
     let span = match selection {
-        Selection::Tail(lines) => Span::Last(lines),
-        Selection::Head(take) => Span::Lines { skip: 0, take },
-        Selection::Lines { .. } => {
+        LineSelection::Tail(lines) => WindowSpan::Last(lines),
+        LineSelection::Head(take) => WindowSpan::Lines { skip: 0, take },
+        LineSelection::Lines { .. } => {
             let lines = selection.resolve(usize::MAX)?;
-            Span::Lines { skip: lines.start, take: lines.len() }
+            WindowSpan::Lines { skip: lines.start, take: lines.len() }
         }
     };
     let (file, size) = fs::open(permitted)?;
     let limit = budget.at_most(most.unwrap_or(usize::MAX));
-    let window = fs::window(&file, size, span, limit.bytes, call.session.control)
+    let window = text::window(&file, size, encoding, span, limit.bytes, call.session.control)
         .map_err(fs::failing("read", &permitted.shown()))?;
-    if let Span::Lines { skip: skip @ 1.., .. } = span
+    if let WindowSpan::Lines { skip: skip @ 1.., .. } = span
         && window.bytes.is_empty()
     {
-        return Err(hashline::Refusal::from(Reason::StartPastEnd { start: skip + 1, total: window.skipped }).into());
+        return Err(LineRangeError::StartPastEnd { start: skip + 1, total: window.skipped }.into());
     }
+    let notice = if window.needs_encoding { NOT_UTF8_NOTICE } else { "" };
+    let budget = budget.after(notice);
+    let mut text = fitted(window, span, budget.at_most(limit.bytes), budget);
+    text.insert_str(0, notice);
+    Ok(text)
+}
+
+/// The text of a window within `limit`, and with the notice of any cut within `budget`.
+fn fitted(window: Window, span: WindowSpan, limit: Budget, budget: Budget) -> String {
     let mut text =
         String::from_utf8(window.bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
     if !window.is_cut && limit.holds(Budget::taken_by(&text)) {
-        return Ok(text);
+        return text;
     }
     let room = budget.reserve(NOTICE_BYTES).at_most(limit.bytes);
-    let Span::Lines { skip, take } = span else {
+    let WindowSpan::Lines { skip, take } = span else {
         let end = room.end_of(&text);
         let (end, what) = match end.split_once('\n') {
             Some((_, whole)) if !whole.is_empty() => (whole, "earlier lines are"),
             _ => (end.trim_start_matches('\u{fffd}'), "the start of the last line is"),
         };
-        return Ok(format!(
+        return format!(
             "[Reply cut: {what} left out. read_text_file with the same tail gives line numbers to continue by.]\n{end}"
-        ));
+        );
     };
     let first_line = window.long_line.unwrap_or_else(|| text.find('\n').unwrap_or(text.len()));
     text.truncate(room.start_of(&text).len());
@@ -216,11 +246,11 @@ pub(super) fn plain(
     if shown < take && window.has_second_line {
         text += &hashline::page_notice(skip + shown + 1, skip.checked_add(take).filter(|last| *last < usize::MAX));
     }
-    Ok(text)
+    text
 }
 
 /// The file and the lines that an entry of `paths` means. A file that is really named `a:10-40` wins over lines of `a`.
-fn file_and_lines<'a>(call: &Call<'_>, entry: &'a PathWithLines) -> (&'a str, Selection) {
+fn file_and_lines<'a>(call: &Call<'_>, entry: &'a PathWithLines) -> (&'a str, LineSelection) {
     // A file that the rules hide counts as absent, or else the reply would tell that it exists.
     let names_a_visible_file = || {
         call.session.target(entry.whole()).is_ok_and(|target| {
@@ -228,16 +258,17 @@ fn file_and_lines<'a>(call: &Call<'_>, entry: &'a PathWithLines) -> (&'a str, Se
             target.path.symlink_metadata().is_ok() && (is_allowed(Action::List) || is_allowed(Action::Read))
         })
     };
-    entry.split().filter(|_| !names_a_visible_file()).unwrap_or((entry.whole(), Selection::ALL))
+    entry.split().filter(|_| !names_a_visible_file()).unwrap_or((entry.whole(), LineSelection::ALL))
 }
 
 fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Reply, Failure> {
-    let ReadMultipleArguments { paths, for_edit, max_bytes_per_file, max_bytes } = arguments;
+    let ReadMultipleArguments { paths, for_edit, max_bytes_per_file, max_bytes, encoding } = arguments;
+    let encoding = encoding.parse()?;
     if paths.is_empty() || paths.len() > MOST_PATHS {
         return Err(Failure::Failed(format!("`paths` must hold at least one path, and the limit is {MOST_PATHS}.")));
     }
     call.afford(paths.len() as u64 * (16 << 10))?;
-    let (files, selections): (Vec<&str>, Vec<Selection>) =
+    let (files, selections): (Vec<&str>, Vec<LineSelection>) =
         paths.iter().map(|entry| file_and_lines(call, entry)).unzip();
     let permitted = |path: &&str| call.session.read(call.session.target(path)?);
     let permits: Vec<Result<Permitted<may::Read>, Refusal>> = files.iter().map(permitted).collect();
@@ -273,8 +304,14 @@ fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Re
         };
         let most = max_bytes_per_file.or(max_bytes);
         let text = permitted.map_err(Failure::from).and_then(|permitted| match for_edit {
-            true => tagged(call, &permitted, selection, most.map_or(share, |most| share.at_most(most.max(MIN_BUDGET)))),
-            false => plain(call, &permitted, selection, share, most),
+            true => tagged(
+                call,
+                &permitted,
+                encoding,
+                selection,
+                most.map_or(share, |most| share.at_most(most.max(MIN_BUDGET))),
+            ),
+            false => plain(call, &permitted, encoding, selection, share, most),
         });
         out += &heading;
         out += &text.unwrap_or_else(|failure| shortened(format!("Error: {failure}\n"), share.bytes));

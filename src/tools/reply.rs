@@ -10,7 +10,7 @@ use crate::authz::Refusal;
 use crate::budget::Budget;
 use crate::fs::{FsError, Omissions};
 use crate::printable::count;
-use crate::{hashline, xml};
+use crate::{hashline, text, xml};
 
 pub const MIN_BUDGET: usize = 1000;
 /// TypeScript clients hang up at 10 MiB.
@@ -89,9 +89,15 @@ impl From<FsError> for Failure {
     }
 }
 
-impl From<hashline::Refusal> for Failure {
-    fn from(refusal: hashline::Refusal) -> Self {
+impl From<hashline::EditError> for Failure {
+    fn from(refusal: hashline::EditError) -> Self {
         Self::Failed(refusal.to_string())
+    }
+}
+
+impl From<text::LineRangeError> for Failure {
+    fn from(error: text::LineRangeError) -> Self {
+        Self::Failed(error.to_string())
     }
 }
 

@@ -1,8 +1,10 @@
 //! What the tools, the rules and the commands do.
 
+mod anchors;
 mod arguments;
 mod auditing;
 mod editing;
+mod encodings;
 #[cfg(unix)]
 mod explaining;
 mod flags;
@@ -25,6 +27,7 @@ mod searching;
 #[cfg(unix)]
 mod shortcuts;
 mod snapshots;
+mod syntax_notes;
 mod xml;
 mod xml_as_found;
 
