@@ -2,7 +2,7 @@
 //!
 //! The product is the `palisade` binary. This library exists for it, its tests and its fuzz targets, and is not a
 //! stable interface. Imports point one way: `cli`, `server`, `tools`, then the executors `fs`, `hashline`, `images`,
-//! `syntax` and `xml`, then `text`, `authz`, `policy` and `sandbox`.
+//! `syntax` and `xml`, then `search`, `text`, `authz`, `policy` and `sandbox`.
 
 pub mod authz;
 pub mod budget;
@@ -14,6 +14,7 @@ pub mod images;
 pub mod policy;
 pub mod printable;
 pub mod sandbox;
+pub mod search;
 pub mod server;
 pub mod syntax;
 pub mod text;

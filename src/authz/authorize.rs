@@ -1,6 +1,7 @@
 //! The one function that judges a plan. Every tool, `explain`, the policy commands and the audit log go through it.
 
 use super::locate::Located;
+use super::new_names::check_new_names;
 use super::tree::{Tree, TreeJob};
 use super::{Deletion, Expects, Operation, Permit, Plan, Refusal, Session, Target};
 use crate::policy::{Action, Facts, Rules};
@@ -137,6 +138,13 @@ fn check_possible(Step { operation, target, destination, .. }: &Step<'_>) -> Res
     let only_reads = matches!(operation, Operation::Read | Operation::List | Operation::Describe | Operation::Copy(_));
     check_reachable(target, verb, only_reads)?;
     destination.iter().try_for_each(|to| check_reachable(to, &format!("{verb} to"), false))?;
+    match (operation, destination) {
+        (Operation::Write { expects: Expects::Nothing | Expects::Either, .. } | Operation::CreateDirectory, _) => {
+            check_new_names(target, None, verb)?
+        }
+        (_, Some(to)) => check_new_names(to, Some(&target.end.name), &format!("{verb} to"))?,
+        _ => {}
+    }
     let problem = match (operation, target.exists.then_some(target.end.kind), destination) {
         (Operation::Write { expects: Expects::Nothing | Expects::Either, .. }, None, _) if target.ends_in_separator => {
             ENDS_IN_SEPARATOR

@@ -4,14 +4,18 @@ use std::io;
 use std::sync::Arc;
 
 use super::{Permitted, Session, may};
-use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts};
+use crate::control::PeriodicCheck;
+use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts, RuleKind};
 use crate::sandbox::{DirEntry, Kind, LastLink, normalize};
 
 #[derive(Debug, Default)]
 pub struct Listing {
     /// Sorted by name.
     pub entries: Vec<Permitted<may::List>>,
-    pub hidden: usize,
+    /// How many entries are hidden by an ignore pattern, or as a git directory.
+    pub ignored: usize,
+    /// How many are hidden by a `forbidden` pattern or a policy.
+    pub forbidden: usize,
     /// The mistakes in this directory's own rule files.
     pub mistakes: Vec<String>,
 }
@@ -34,14 +38,17 @@ impl Session<'_> {
         let (inside, entries) = self.rules().open(&directory.entry)?;
         let mistakes = inside.mistakes().filter_map(|it| Some(format!("{}: {}", it.origin, it.as_mistake()?)));
         let mut listing =
-            Listing { mistakes: mistakes.collect(), entries: Vec::with_capacity(entries.len()), hidden: 0 };
+            Listing { mistakes: mistakes.collect(), entries: Vec::with_capacity(entries.len()), ..Listing::default() };
         self.trace.count(entries.len());
         let _ = self.control.advance(entries.len());
+        let mut check = PeriodicCheck::new(self.control);
         for child in children(&directory.entry, &inside, entries) {
+            check.step().map_err(io::Error::other)?;
             if self.permits_entry(&child, Action::List) && (!child.is_passage() || self.leads_somewhere(&child, 0)) {
                 listing.entries.push(Permitted::new(child, None));
             } else if !child.has(Facts::TEMPORARY) {
-                listing.hidden += 1;
+                let is_ignored = !child.is(RuleKind::Forbidden) && (child.is_hidden() || child.has(Facts::GIT));
+                *(if is_ignored { &mut listing.ignored } else { &mut listing.forbidden }) += 1;
             }
         }
         Ok(listing)

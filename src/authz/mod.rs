@@ -14,6 +14,7 @@ mod explain;
 mod imports;
 mod listing;
 mod locate;
+mod new_names;
 mod permit;
 mod plan;
 mod request;

@@ -10,7 +10,7 @@ use super::authorize::Step;
 use super::locate::Located;
 use super::{Expects, Node, Operation, Plan, Refusal, Session, Target};
 use crate::policy::Entry;
-use crate::sandbox::{Kind, LockGuard, Metadata, Place};
+use crate::sandbox::{CompactPath, Kind, LockGuard, Metadata, Place};
 
 /// What a [`Permitted`] entry may be used for.
 pub mod may {
@@ -181,6 +181,11 @@ impl<A> Permitted<A> {
     /// Absolute and free of links.
     pub fn path(&self) -> PathBuf {
         self.entry.path()
+    }
+
+    /// The same path, for keeping many.
+    pub fn compact_path(&self) -> CompactPath {
+        CompactPath::new(self.entry.place())
     }
 
     /// The path for messages: as the call gave it, and safe to print.

@@ -57,7 +57,7 @@ fn suggestions(session: &Session<'_>) -> Result<[(RuleKind, Vec<&'static str>); 
     let start = session.list(session.target(".")?)?;
     let walked = Walk { session, exclude: None, max_depth: 6 }.run(&start, &|visit, walked: &mut Walked<&str>| {
         let matches = |filter: &Filter| {
-            filter.matches(visit.directory, visit.entry.name().as_encoded_bytes(), visit.entry.kind())
+            filter.matches(&visit.directory(), visit.entry.name().as_encoded_bytes(), visit.entry.kind())
         };
         if matches(&any) {
             walked.found.extend(

@@ -1,5 +1,6 @@
 //! The one walker. It runs in parallel, gives its results in a fixed order, and meets only entries that were permitted.
 
+use std::borrow::Cow;
 use std::io;
 
 use rayon::prelude::*;
@@ -12,6 +13,8 @@ use crate::sandbox::Kind;
 use crate::threads::in_parallel;
 
 const MOST_NAMED: usize = 3;
+/// In a directory with more entries than this, the walk looks at the clock for each entry, and not just once.
+const LARGE_DIRECTORY: usize = 4096;
 
 pub struct Walk<'a> {
     pub session: &'a Session<'a>,
@@ -22,16 +25,61 @@ pub struct Walk<'a> {
 
 pub struct Visit<'a> {
     pub entry: &'a Permitted<may::List>,
-    /// The entry's directory, relative to the start, with `/` between its names.
-    pub directory: &'a [u8],
+    directory: &'a RelativePath<'a>,
     pub depth: usize,
+}
+
+impl Visit<'_> {
+    /// The entry's directory, relative to the start, with `/` between its names.
+    pub fn directory(&self) -> Cow<'_, [u8]> {
+        self.directory.bytes()
+    }
+}
+
+/// The path from the start of a walk to one of its directories.
+///
+/// Every level above an entry keeps its path. A long one is in pieces that deeper levels share, or else memory would
+/// grow with the square of the depth.
+#[derive(Default)]
+struct RelativePath<'a> {
+    start: Option<&'a RelativePath<'a>>,
+    last_piece: Vec<u8>,
+}
+
+impl RelativePath<'_> {
+    const PIECE_BYTES: usize = 2048;
+
+    fn join(&self, name: &[u8]) -> RelativePath<'_> {
+        match self.last_piece.len() {
+            0 => RelativePath { start: None, last_piece: name.to_vec() },
+            Self::PIECE_BYTES.. => RelativePath { start: Some(self), last_piece: name.to_vec() },
+            _ => RelativePath { start: self.start, last_piece: [&self.last_piece, name].join(&b'/') },
+        }
+    }
+
+    fn bytes(&self) -> Cow<'_, [u8]> {
+        if self.start.is_none() {
+            return Cow::Borrowed(&self.last_piece);
+        }
+        let upward = std::iter::successors(Some(self), |path| path.start);
+        let mut pieces: Vec<&[u8]> = upward.map(|path| &*path.last_piece).collect();
+        pieces.reverse();
+        Cow::Owned(pieces.join(&b'/'))
+    }
 }
 
 /// What a walk left out.
 #[derive(Debug, Default)]
 pub struct Omissions {
-    /// By the rules: counted, never named.
-    pub hidden: usize,
+    /// This and `forbidden` are entries that the rules hide. They are counted, never named.
+    pub ignored: usize,
+    pub forbidden: usize,
+    /// This and the next three are set by the tools that search.
+    pub binary: usize,
+    pub not_utf8: usize,
+    pub links: usize,
+    pub is_file_pattern_unmatched: bool,
+    /// Entries that could not be read.
     pub skipped: usize,
     /// The first few of those, each with its reason.
     pub reasons: Vec<String>,
@@ -42,7 +90,8 @@ impl Omissions {
     pub fn of(listing: &Listing) -> Self {
         let reasons =
             listing.mistakes.iter().map(|mistake| format!("all under a rule file with a mistake ({mistake})"));
-        Self { hidden: listing.hidden, skipped: listing.mistakes.len(), reasons: reasons.collect(), stopped: None }
+        let Listing { ignored, forbidden, .. } = *listing;
+        Self { ignored, forbidden, skipped: listing.mistakes.len(), reasons: reasons.collect(), ..Self::default() }
     }
 
     pub fn skip(&mut self, path: &str, error: &io::Error) {
@@ -56,7 +105,11 @@ impl Omissions {
     }
 
     fn merge(&mut self, later: Self) {
-        self.hidden += later.hidden;
+        self.ignored += later.ignored;
+        self.forbidden += later.forbidden;
+        self.binary += later.binary;
+        self.not_utf8 += later.not_utf8;
+        self.links += later.links;
         self.skipped += later.skipped;
         self.stopped = self.stopped.or(later.stopped);
         self.reasons.extend(later.reasons);
@@ -99,16 +152,17 @@ impl Walk<'_> {
         start.metadata().map_err(failing("list", &start.shown()))?;
         if start.kind() != Kind::Directory {
             let mut walked = Walked::default();
-            visit(&Visit { entry: start, directory: b"", depth: 0 }, &mut walked);
+            visit(&Visit { entry: start, directory: &RelativePath::default(), depth: 0 }, &mut walked);
             return Ok(walked);
         }
-        in_parallel(|| self.directory(start, b"", 1, visit)).map_err(failing("list", &start.shown()))
+        in_parallel(|| self.directory(start, &RelativePath::default(), 1, visit))
+            .map_err(failing("list", &start.shown()))
     }
 
     fn directory<T: Send>(
         &self,
-        permitted: &Permitted<may::List>,
-        directory: &[u8],
+        directory: &Permitted<may::List>,
+        path: &RelativePath<'_>,
         depth: usize,
         visit: &(impl Fn(&Visit<'_>, &mut Walked<T>) + Sync),
     ) -> io::Result<Walked<T>> {
@@ -118,21 +172,25 @@ impl Walk<'_> {
                 omissions: Omissions { stopped: Some(stopped), ..Omissions::default() },
             });
         }
-        let listing = self.session.listing(permitted)?;
+        let listing = self.session.listing(directory)?;
+        let is_large = listing.entries.len() > LARGE_DIRECTORY;
         let own = Walked { found: Vec::new(), omissions: Omissions::of(&listing) };
         let step = |mut walked: Walked<T>, entry: Permitted<may::List>| {
-            let name = entry.name().as_encoded_bytes();
-            if self.exclude.as_ref().is_some_and(|exclude| exclude.matches(directory, name, entry.kind())) {
+            if is_large && let Err(stopped) = self.session.control.check() {
+                walked.omissions.stopped = Some(stopped);
                 return walked;
             }
-            visit(&Visit { entry: &entry, directory, depth }, &mut walked);
+            let name = entry.name().as_encoded_bytes();
+            if self.exclude.as_ref().is_some_and(|exclude| exclude.matches(&path.bytes(), name, entry.kind())) {
+                return walked;
+            }
+            visit(&Visit { entry: &entry, directory: path, depth }, &mut walked);
             if entry.kind() != Kind::Directory || depth >= self.max_depth {
                 return walked;
             }
             let below = match depth {
                 DEPTH_LIMIT => Err(io::Error::other(format!("it is deeper than the limit of {DEPTH_LIMIT} levels"))),
-                1 => self.directory(&entry, name, depth + 1, visit),
-                _ => self.directory(&entry, &[directory, b"/", name].concat(), depth + 1, visit),
+                _ => self.directory(&entry, &path.join(name), depth + 1, visit),
             };
             match below {
                 Ok(below) => walked.then(below),

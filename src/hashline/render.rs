@@ -29,6 +29,7 @@ pub(super) const FOOTER_KEYS: [&str; 3] = ["hashline_version: ", "total_lines: "
 /// Upper bounds on lengths, for sharing out a budget before the text exists.
 const CUT_NOTICE_BYTES: usize = CUT_OPENING.len() + 20 + CUT_CLOSING.len();
 pub(super) const PAGE_NOTICE_BYTES: usize = 120;
+pub const START_BYTE_NOTICE_BYTES: usize = 85;
 const FOOTER_BYTES: usize = 72;
 
 /// Whether all of a line was shown.
@@ -51,21 +52,68 @@ pub fn page_notice(first: usize, last: Option<usize>) -> String {
     format!("{PAGE_OPENING}{first} to {last} are left out. Continue with start_line={first}.]")
 }
 
+/// The line, with its ending, that says how to read on in the cut line with this `number`.
+pub fn start_byte_notice(number: usize, start_byte: usize) -> String {
+    format!("[Line {number} goes on. Continue with start_byte={start_byte}.]\n")
+}
+
 /// Appends `number:tag|line` and a newline. `line` is whole, with or without its ending.
 ///
-/// At most `limit` bytes follow the bar, or the notice of the cut alone if that is longer.
-pub fn push_tagged_line(out: &mut String, number: usize, line: &[u8], limit: usize) {
+/// At most `limit` bytes follow the bar, or the notice of the cut alone if that is longer. If the line is cut, this
+/// gives how many of its bytes are shown.
+pub fn push_tagged_line(out: &mut String, number: usize, line: &[u8], limit: usize) -> Option<usize> {
     let line = split_ending(line).0;
     let mut bytes = Vec::new();
     push_tagged(&mut bytes, number, line_tag(line), line, limit);
     out.push_str(&into_string(bytes));
+    cut_point(line, limit)
 }
 
 pub(super) fn push_tagged(out: &mut Vec<u8>, number: usize, tag: u8, line: &[u8], limit: usize) -> Coverage {
+    push_anchor(out, number, tag);
+    push_line(out, line, limit)
+}
+
+pub(super) fn push_anchor(out: &mut Vec<u8>, number: usize, tag: u8) {
     let hex = |nibble: u8| b"0123456789abcdef"[usize::from(nibble & 0xf)];
     push_decimal(out, number);
     out.extend_from_slice(&[b':', hex(tag >> 4), hex(tag), b'|']);
-    push_line(out, line, limit)
+}
+
+/// How many bytes of `line` are shown within `limit`, or `None` if all are.
+pub(super) fn cut_point(line: &[u8], limit: usize) -> Option<usize> {
+    let fitting = |limit| push_visible(&mut Vec::new(), line, limit);
+    // One byte shows as three at most.
+    let is_cut = line.len() > limit / 3 && fitting(limit) < line.len();
+    is_cut.then(|| fitting(limit.saturating_sub(CUT_NOTICE_BYTES)))
+}
+
+/// Appends a line as [`push_line`] does, but leaves out its start if the cut would hide the match at `match_start`.
+///
+/// `start_byte` is that of the line.
+pub(super) fn push_line_around(
+    out: &mut Vec<u8>,
+    line: &[u8],
+    start_byte: usize,
+    match_start: usize,
+    limit: usize,
+) -> Coverage {
+    let context = limit / 4;
+    if cut_point(line, limit).is_none_or(|shown| match_start + 2 * context <= shown || match_start <= context) {
+        return push_line(out, line, limit);
+    }
+    // An invalid byte shows as three, so the context is measured as it will be shown.
+    let above = line.get(..match_start).unwrap_or(line);
+    let mut room = context;
+    let fitting = bstr::ByteSlice::char_indices(above).rev().take_while(|&(_, _, character)| {
+        let width = if character.is_control() { 3 } else { character.len_utf8() };
+        room.checked_sub(width).inspect(|&left| room = left).is_some()
+    });
+    let skipped = fitting.last().map_or(above.len(), |(start, ..)| start);
+    let notice = format!("[line cut: shown from start_byte={}] ", start_byte + skipped);
+    out.extend_from_slice(notice.as_bytes());
+    push_line(out, line.get(skipped..).unwrap_or_default(), limit.saturating_sub(notice.len()));
+    Coverage::Cut
 }
 
 /// Appends a line, cut to `limit` bytes, and a newline.

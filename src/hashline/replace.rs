@@ -3,16 +3,13 @@
 //! Only the matched bytes change. A reference to a group that the regex lacks is an error, where the regex library
 //! would put nothing and so delete text across a whole tree.
 
-use std::ops::Range;
-
-use regex::bytes::Regex;
-
 use super::change::Change;
 use super::draft::Draft;
 use super::error::{EditError, EditProblem};
 use super::pasted::check_stand_ins;
 use super::render::quote;
 use crate::control::Control;
+use crate::search::Matcher;
 use crate::text::{EndingFinder, Text};
 
 /// What `$` means in a replacement.
@@ -26,7 +23,7 @@ pub enum Expansion {
 /// A regex and what its matches become, checked once for all files.
 #[derive(Debug, Clone)]
 pub struct Replacement {
-    regex: Regex,
+    matcher: Matcher,
     parts: Vec<TemplatePart>,
 }
 
@@ -47,8 +44,7 @@ pub struct Replaced {
 }
 
 impl Replacement {
-    /// Build `regex` with `multi_line` and `crlf`, so that `^`, `$` and `.` respect every line ending.
-    pub fn new(regex: Regex, replacement: &str, expansion: Expansion) -> Result<Self, EditError> {
+    pub fn new(matcher: Matcher, replacement: &str, expansion: Expansion) -> Result<Self, EditError> {
         let mut parts = Vec::new();
         let mut rest = replacement;
         while expansion == Expansion::Groups
@@ -57,7 +53,7 @@ impl Replacement {
             push_text(&mut parts, text);
             if let Some((name, after)) = split_reference(after) {
                 parts.push(TemplatePart::Group(
-                    group_index(&regex, name).ok_or_else(|| EditProblem::UnknownGroup(quote(name)))?,
+                    matcher.group_index(name).ok_or_else(|| EditProblem::UnknownGroup(quote(name)))?,
                 ));
                 rest = after;
             } else {
@@ -66,13 +62,13 @@ impl Replacement {
             }
         }
         push_text(&mut parts, rest);
-        Ok(Self { regex, parts })
+        Ok(Self { matcher, parts })
     }
 
     /// Replaces all matches in `text`, or gives `None` if it has none. The result is in the encoding of `text`.
     pub fn apply(&self, text: &Text, control: &Control) -> Result<Option<Replaced>, EditError> {
         let view = text.view();
-        let mut matches = self.regex.find_iter(view).filter(|found| is_in_a_line(view, found.range())).peekable();
+        let mut matches = self.matcher.matches(view).peekable();
         if matches.peek().is_none() {
             return Ok(None);
         }
@@ -82,24 +78,25 @@ impl Replacement {
             }
         }
         let has_groups = self.parts.iter().any(|part| matches!(part, TemplatePart::Group(_)));
-        let mut groups = self.regex.capture_locations();
+        let mut groups = self.matcher.create_groups();
         let mut endings = EndingFinder::new(view);
         let mut draft = Draft::new(view, control);
         let mut count = 0;
         for found in matches {
+            // Finding one match may take a pass over the whole text, as with `a.*b|a`.
+            control.check().map_err(EditProblem::from)?;
+            let matched = view.get(found.clone()).unwrap_or_default();
             if has_groups {
-                self.regex.captures_read_at(&mut groups, view, found.start());
+                self.matcher.read_groups(view, found.clone(), &mut groups);
             }
-            draft.keep_to(found.start());
-            draft.skip_to(found.end());
+            draft.keep_to(found.start);
+            draft.skip_to(found.end);
             for part in &self.parts {
                 draft.push(match part {
-                    TemplatePart::Text(text) => {
-                        check_stand_ins(text.as_bytes(), found.as_bytes()).map(|()| text.as_bytes())?
-                    }
-                    TemplatePart::Newline => endings.at(found.start()),
+                    TemplatePart::Text(text) => check_stand_ins(text.as_bytes(), matched).map(|()| text.as_bytes())?,
+                    TemplatePart::Newline => endings.at(found.start),
                     TemplatePart::Group(index) => {
-                        groups.get(*index).and_then(|(from, to)| view.get(from..to)).unwrap_or(b"")
+                        groups.get_group(*index).and_then(|group| view.get(group.range())).unwrap_or(b"")
                     }
                 })?;
             }
@@ -107,17 +104,6 @@ impl Replacement {
         }
         Ok(Some(Replaced { change: Change::from_draft(text, draft.finish()?, control)?, count }))
     }
-}
-
-/// A regex over bytes also finds empty matches inside a character or a CRLF, and after the final newline.
-fn is_in_a_line(view: &[u8], found: Range<usize>) -> bool {
-    let before = found.start.checked_sub(1).and_then(|at| view.get(at));
-    let between = (before, view.get(found.start));
-    !found.is_empty()
-        || !matches!(
-            between,
-            (None | Some(b'\n'), None) | (Some(b'\r'), Some(b'\n')) | (Some(0x80..), Some(0x80..=0xbf))
-        )
 }
 
 fn push_text(parts: &mut Vec<TemplatePart>, text: &str) {
@@ -134,11 +120,4 @@ fn split_reference(after_dollar: &str) -> Option<(&str, &str)> {
     }
     let len = after_dollar.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
     after_dollar.split_at_checked(len).filter(|_| len > 0)
-}
-
-fn group_index(regex: &Regex, name: &str) -> Option<usize> {
-    match name.parse() {
-        Ok(index) => Some(index).filter(|&index| index < regex.captures_len()),
-        Err(_) => regex.capture_names().position(|candidate| candidate == Some(name)),
-    }
 }

@@ -6,7 +6,10 @@ use std::ops::Range;
 
 use super::anchor::Anchor;
 use super::history::{History, Shown};
-use super::render::{PAGE_NOTICE_BYTES, footer_bytes, into_string, push_tagged};
+use super::render::{
+    Coverage, PAGE_NOTICE_BYTES, START_BYTE_NOTICE_BYTES, cut_point, footer_bytes, into_string, push_anchor, push_line,
+    push_line_around, start_byte_notice,
+};
 use crate::budget::Budget;
 use crate::text::Text;
 
@@ -21,15 +24,15 @@ pub(super) struct TaggedLines<'a> {
     room: Budget,
     line_limit: usize,
     out: Vec<u8>,
-    /// How many lines of `out` are `...`.
-    jumps: usize,
+    /// How many lines of `out` are `...` or a notice.
+    untagged_lines: usize,
     shown: Vec<Shown>,
 }
 
 impl<'a> TaggedLines<'a> {
     /// A listing within `room`, in which a line longer than `line_limit` is cut.
     pub fn new(text: &'a Text, room: Budget, line_limit: usize) -> Self {
-        Self { text, room, line_limit, out: Vec::new(), jumps: 0, shown: Vec::new() }
+        Self { text, room, line_limit, out: Vec::new(), untagged_lines: 0, shown: Vec::new() }
     }
 
     /// Allocates once for as many of `lines` as may fit.
@@ -45,19 +48,46 @@ impl<'a> TaggedLines<'a> {
 
     /// Lists a line, cut to `limit` bytes, if there is room. A jump in the numbers is marked with `...`.
     pub fn push_cut(&mut self, line: usize, limit: usize) -> bool {
+        let text = self.text;
+        self.push_with(line, 0, |out| push_line(out, text.line(line), limit))
+    }
+
+    /// The same, but a long line shows the text around `match_start`, which is an offset in it.
+    pub fn push_hit(&mut self, line: usize, match_start: usize) -> bool {
+        let (text, limit) = (self.text, self.line_limit);
+        self.push_with(line, 0, |out| push_line_around(out, text.line(line), text.start_byte(line), match_start, limit))
+    }
+
+    /// The same, but below a cut line a notice says how to read the rest. The notice counts towards `limit`.
+    pub fn push_with_continuation(&mut self, line: usize, limit: usize) -> bool {
+        let (content, shorter) = (self.text.line(line), limit.saturating_sub(START_BYTE_NOTICE_BYTES));
+        let Some(shown) = cut_point(content, limit).and_then(|_| cut_point(content, shorter)) else {
+            return self.push_cut(line, limit);
+        };
+        let notice = start_byte_notice(line + 1, self.text.start_byte(line) + shown);
+        self.push_with(line, 1, |out| {
+            let coverage = push_line(out, content, shorter);
+            out.extend_from_slice(notice.as_bytes());
+            coverage
+        })
+    }
+
+    /// `write` appends what follows the anchor: the line, and `notice_lines` more.
+    fn push_with(&mut self, line: usize, notice_lines: usize, write: impl FnOnce(&mut Vec<u8>) -> Coverage) -> bool {
         let (Some(tag), Ok(index)) = (self.text.tag(line), u32::try_from(line)) else { return false };
         let before = self.out.len();
         let is_jump = !self.shown.is_empty() && line != self.next_line();
         if is_jump {
             self.out.extend_from_slice(b"...\n");
         }
-        let coverage = push_tagged(&mut self.out, line + 1, tag, self.text.line(line), limit);
-        let jumps = self.jumps + usize::from(is_jump);
-        if !self.room.holds(Budget { bytes: self.out.len(), lines: self.shown.len() + 1 + jumps }) {
+        push_anchor(&mut self.out, line + 1, tag);
+        let coverage = write(&mut self.out);
+        let untagged_lines = self.untagged_lines + usize::from(is_jump) + notice_lines;
+        if !self.room.holds(Budget { bytes: self.out.len(), lines: self.shown.len() + 1 + untagged_lines }) {
             self.out.truncate(before);
             return false;
         }
-        self.jumps = jumps;
+        self.untagged_lines = untagged_lines;
         self.shown.push(Shown { line: index, tag, coverage });
         true
     }
@@ -77,7 +107,7 @@ impl<'a> TaggedLines<'a> {
             self.out.truncate(memchr::memrchr(b'\n', &self.out).map_or(0, |at| at + 1));
             if self.out.ends_with(b"\n...\n") {
                 self.out.truncate(self.out.len() - b"...\n".len());
-                self.jumps -= 1;
+                self.untagged_lines -= 1;
             }
         }
     }

@@ -17,7 +17,11 @@ use parking_lot::Mutex;
 use super::platform::{self, FileId};
 use super::{DirEntry, Metadata};
 
-const MOST_OPEN: usize = 48;
+/// With the files that the calls in flight hold, this stays within a limit of 256 descriptors.
+const MOST_OPEN: usize = 64;
+
+/// The handles that are kept open, oldest first. All calls share them, so their number does not grow with the calls.
+static OPEN_HANDLES: Mutex<VecDeque<Arc<Dir>>> = Mutex::new(VecDeque::new());
 
 #[derive(Debug, Default)]
 pub struct Folder {
@@ -27,8 +31,6 @@ pub struct Folder {
     /// `None` if it was never opened, because it does not exist or lies outside the roots.
     id: Option<FileId>,
     handle: Mutex<Weak<Dir>>,
-    /// Shared by all folders of one tree, oldest first.
-    open_handles: Arc<Mutex<VecDeque<Arc<Dir>>>>,
     /// Set once a name in it has been found in one letter case and not in another.
     pub(super) tells_case_apart: AtomicBool,
 }
@@ -100,7 +102,7 @@ impl Folder {
 
     /// Windows neither renames nor removes a directory while a handle on it, or in it, is open.
     pub(super) fn close_handles(&self) {
-        self.open_handles.lock().clear();
+        OPEN_HANDLES.lock().clear();
     }
 
     fn child(self: &Arc<Self>, name: &OsStr) -> Self {
@@ -109,7 +111,6 @@ impl Folder {
             name: name.to_owned(),
             id: None,
             handle: Mutex::default(),
-            open_handles: self.open_handles.clone(),
             tells_case_apart: AtomicBool::new(false),
         }
     }
@@ -131,12 +132,21 @@ impl Folder {
     fn keep_open(&self, dir: Dir) -> Arc<Dir> {
         let dir = Arc::new(dir);
         *self.handle.lock() = Arc::downgrade(&dir);
-        let mut open = self.open_handles.lock();
+        let mut open = OPEN_HANDLES.lock();
         open.push_back(dir.clone());
         let oldest = (open.len() > MOST_OPEN).then(|| open.pop_front());
         // The lock goes first, so that other threads do not wait for the close.
         drop((open, oldest));
         dir
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // This last reference closes the handle, after the lock is released.
+        if let Some(dir) = self.handle.get_mut().upgrade() {
+            OPEN_HANDLES.lock().retain(|open| !Arc::ptr_eq(open, &dir));
+        }
     }
 }
 

@@ -16,6 +16,6 @@ pub use changes::{Changed, Dependencies, Watcher};
 pub use entry::{DirEntry, Kind, Metadata, Stamp};
 pub use folder::Folder;
 pub use lock::{ChangeLock, LockGuard};
-pub use place::{NewDirectory, Place, TEMPORARY_PREFIX};
+pub use place::{CompactPath, NewDirectory, Place, TEMPORARY_PREFIX};
 pub use resolve::{Found, LastLink, Links, Location, Obstacle, Resolution, Resolver};
 pub use roots::{Access, Root, RootError, RootId, Roots, expand_home, normalize, real_path};

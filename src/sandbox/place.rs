@@ -21,6 +21,22 @@ pub struct Place {
     name: OsString,
 }
 
+/// A path that shares the names of its directories with other paths. It gives no access to the entry.
+///
+/// As whole strings, the paths of a deep tree would take memory in the square of its depth.
+#[derive(Clone, Debug)]
+pub struct CompactPath(Place);
+
+impl CompactPath {
+    pub fn new(place: Place) -> Self {
+        Self(place)
+    }
+
+    pub fn to_path_buf(&self) -> PathBuf {
+        self.0.path()
+    }
+}
+
 /// A directory that this process has just made, and may fill.
 pub struct NewDirectory(Arc<Folder>);
 

@@ -23,7 +23,7 @@ pub fn expect_text(start: &[u8], encoding: Option<Encoding>) -> io::Result<()> {
 }
 
 /// Whether some bytes are not UTF-8. A character that the end of `bytes` cuts short does not count.
-pub(super) fn has_invalid_utf8(bytes: &[u8]) -> bool {
+pub(crate) fn has_invalid_utf8(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_err_and(|error| error.error_len().is_some())
 }
 

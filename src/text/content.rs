@@ -3,6 +3,7 @@
 //! Only LF and CRLF end a line, and a final line ending starts no further line. Lines count from 0 everywhere but in
 //! anchors and messages. Whatever takes a pass over the file is computed when first needed.
 
+use std::convert::Infallible;
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -14,7 +15,7 @@ use super::encoding::{EncodeError, Encoding, FileFormat};
 use super::hash::{FileHash, Fingerprint, file_hash, line_tag};
 use super::line_index::LineIndex;
 use super::lines::split_ending;
-use crate::control::Control;
+use crate::control::{Control, Stopped};
 
 /// The size of the largest file that is edited in memory. No edit grows a file past it.
 pub const MAX_TEXT_BYTES: usize = 256 << 20;
@@ -46,6 +47,13 @@ pub(crate) struct Hashes {
     pub fingerprints: Option<Arc<[Fingerprint]>>,
 }
 
+/// The view.
+impl AsRef<[u8]> for Text {
+    fn as_ref(&self) -> &[u8] {
+        self.view()
+    }
+}
+
 impl Text {
     /// Takes the exact bytes of a file whose encoding no call has named. Any bytes will do.
     pub fn new(bytes: Vec<u8>) -> Self {
@@ -54,10 +62,21 @@ impl Text {
 
     /// Takes a file's exact bytes, and the encoding that the call names. A byte order mark outranks it.
     pub fn decode(bytes: Vec<u8>, named: Option<Encoding>) -> Self {
+        let Ok(text) = Self::decode_while(bytes, named, || Ok::<(), Infallible>(()));
+        text
+    }
+
+    /// The same for a file that may be large. It stops when `control` says so.
+    pub fn try_decode(bytes: Vec<u8>, named: Option<Encoding>, control: &Control) -> Result<Self, Stopped> {
+        control.check()?;
+        Self::decode_while(bytes, named, || control.check())
+    }
+
+    fn decode_while<E>(bytes: Vec<u8>, named: Option<Encoding>, check: impl Fn() -> Result<(), E>) -> Result<Self, E> {
         let format = FileFormat::of(&bytes, named);
-        let decoded = format.decode(&bytes);
+        let decoded = format.decode(&bytes, check)?;
         let (index, is_utf8, hashes, digest) = Default::default();
-        Self(Arc::new(TextData {
+        Ok(Self(Arc::new(TextData {
             bytes,
             named,
             format,
@@ -67,7 +86,7 @@ impl Text {
             is_utf8,
             hashes,
             digest,
-        }))
+        })))
     }
 
     /// Whether the file has bytes that are not UTF-8, and nothing says what they are.
@@ -83,7 +102,7 @@ impl Text {
     /// This file with an edited view. What the edit left alone keeps its bytes, or else this fails.
     pub(crate) fn edited(&self, view: Vec<u8>, control: &Control) -> Result<Self, EncodeError> {
         self.format().check_reversible(self.bytes(), self.view(), control)?;
-        Ok(Self::decode(self.format().encode(view, control)?, self.0.named))
+        Ok(Self::try_decode(self.format().encode(view, control)?, self.0.named, control)?)
     }
 
     /// This file with all new content. Its byte order mark and encoding stay, unless the call names another encoding.
@@ -92,7 +111,7 @@ impl Text {
         if !format.mark().is_empty() && content.starts_with('\u{feff}') {
             content.remove(0);
         }
-        Ok(Self::decode(format.encode(content.into_bytes(), control)?, self.0.named))
+        Ok(Self::try_decode(format.encode(content.into_bytes(), control)?, self.0.named, control)?)
     }
 
     /// The file's exact bytes.
@@ -138,6 +157,11 @@ impl Text {
     #[inline]
     pub(crate) fn offset(&self, line: usize) -> usize {
         self.index().start(self.view(), line)
+    }
+
+    /// The `start_byte` of a line's first byte.
+    pub(crate) fn start_byte(&self, line: usize) -> usize {
+        self.format().first_offset() + self.offset(line)
     }
 
     /// A line's own ending, which only the last can lack.

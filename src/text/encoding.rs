@@ -5,7 +5,7 @@
 
 use std::str::FromStr;
 
-use encoding_rs::{EncoderResult, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{CoderResult, EncoderResult, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::utf16::{self, ByteOrder};
 use crate::control::{Control, Stopped};
@@ -68,7 +68,7 @@ pub(crate) struct FileFormat {
 }
 
 impl FileFormat {
-    pub(super) fn of(bytes: &[u8], named: Option<Encoding>) -> Self {
+    pub(crate) fn of(bytes: &[u8], named: Option<Encoding>) -> Self {
         let marked = encoding_rs::Encoding::for_bom(bytes).map(|(encoding, _)| Encoding(encoding));
         let format = Self { encoding: marked.or(named), has_mark: marked.is_some(), stray_byte: None };
         let is_odd_utf16 = format.is_utf16() && bytes.len() % 2 == 1;
@@ -85,7 +85,7 @@ impl FileFormat {
     }
 
     /// Whether a byte order mark or the call gave the encoding.
-    pub(super) fn is_declared(self) -> bool {
+    pub(crate) fn is_declared(self) -> bool {
         self.encoding.is_some()
     }
 
@@ -94,11 +94,11 @@ impl FileFormat {
     }
 
     /// The encoding, unless it is UTF-8, whose bytes need no converting.
-    pub(super) fn converted_from(self) -> Option<&'static encoding_rs::Encoding> {
+    pub(crate) fn converted_from(self) -> Option<&'static encoding_rs::Encoding> {
         self.encoding.map(|encoding| encoding.0).filter(|&encoding| encoding != UTF_8)
     }
 
-    pub(super) fn mark(self) -> &'static [u8] {
+    pub(crate) fn mark(self) -> &'static [u8] {
         match (self.has_mark, self.byte_order()) {
             (false, _) => b"",
             (true, None) => b"\xef\xbb\xbf",
@@ -107,13 +107,21 @@ impl FileFormat {
         }
     }
 
+    /// The `start_byte` of a text's first byte. Offsets are those of the file, or else of its conversion to UTF-8.
+    pub(crate) fn first_offset(self) -> usize {
+        if self.converted_from().is_some() { 0 } else { self.mark().len() }
+    }
+
     /// The view of a file, or `None` where its bytes after the mark are the view already.
-    pub(super) fn decode(self, bytes: &[u8]) -> Option<Vec<u8>> {
-        let (encoding, body) = (self.converted_from()?, bytes.get(self.mark().len()..)?);
-        Some(match self.byte_order() {
-            Some(order) => utf16::decode(body, order),
-            None => encoding.decode_without_bom_handling(body).0.into_owned().into_bytes(),
-        })
+    ///
+    /// `check` is asked before each block whether to go on.
+    pub(super) fn decode<E>(self, bytes: &[u8], check: impl Fn() -> Result<(), E>) -> Result<Option<Vec<u8>>, E> {
+        let Some(encoding) = self.converted_from() else { return Ok(None) };
+        let body = bytes.get(self.mark().len()..).unwrap_or_default();
+        Ok(Some(match self.byte_order() {
+            Some(order) => utf16::decode(body, order, check)?,
+            None => decode_legacy(body, encoding, check)?,
+        }))
     }
 
     /// The file for a view.
@@ -131,7 +139,11 @@ impl FileFormat {
         let view = str::from_utf8(&view).map_err(|_| EncodeError::SplitCharacter)?;
         let bytes = encode_legacy(view, encoding, control)?;
         // Besides what has no bytes at all, this finds substitutes: Shift_JIS writes `¥` as the byte for `\`.
-        let read_back = encoding.decode_without_bom_handling(&bytes).0;
+        let read_back = decode_legacy(&bytes, encoding, || control.check())?;
+        if read_back == view.as_bytes() {
+            return Ok(bytes);
+        }
+        let read_back = String::from_utf8_lossy(&read_back);
         let mut read_back = read_back.chars();
         match view.chars().find(|&character| read_back.next() != Some(character)) {
             Some(character) => Err(EncodeError::Unmappable { character, encoding: encoding.name() }),
@@ -157,6 +169,25 @@ impl FileFormat {
             encoding if encoding == UTF_16LE => Some(ByteOrder::Little),
             encoding if encoding == UTF_16BE => Some(ByteOrder::Big),
             _ => None,
+        }
+    }
+}
+
+/// Invalid bytes become U+FFFD.
+fn decode_legacy<E>(
+    mut bytes: &[u8],
+    encoding: &'static encoding_rs::Encoding,
+    check: impl Fn() -> Result<(), E>,
+) -> Result<Vec<u8>, E> {
+    let mut decoder = encoding.new_decoder_without_bom_handling();
+    let (mut view, mut block) = (Vec::with_capacity(bytes.len()), [0; 16 << 10]);
+    loop {
+        check()?;
+        let (result, read, written, _) = decoder.decode_to_utf8(bytes, &mut block, true);
+        view.extend_from_slice(block.get(..written).unwrap_or_default());
+        bytes = bytes.get(read..).unwrap_or_default();
+        if result == CoderResult::InputEmpty {
+            return Ok(view);
         }
     }
 }

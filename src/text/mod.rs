@@ -14,6 +14,7 @@ mod tests;
 mod utf16;
 mod window;
 
+pub(crate) use binary::has_invalid_utf8;
 pub use binary::{BINARY_TEST_BYTES, expect_text, is_binary};
 pub(crate) use content::{Hashes, MAX_COMPARED_LINES};
 pub use content::{MAX_TEXT_BYTES, Text};
@@ -24,4 +25,4 @@ pub(crate) use hash::{Fingerprint, line_tag};
 pub(crate) use lines::{EndingFinder, split_ending};
 pub use selection::{LineRangeError, LineSelection};
 pub(crate) use window::read_more;
-pub use window::{Window, WindowSpan, count_lines, decoded, window};
+pub use window::{Window, WindowSpan, count_lines, decoded, first_offset, window};

@@ -108,3 +108,12 @@ fn what_an_encoding_cannot_store_or_give_back_is_refused() {
     }
     assert!("iso-2022-kr".parse::<Encoding>().is_err());
 }
+
+#[test]
+fn decoding_asks_before_each_block_whether_to_go_on() {
+    for label in ["shift_jis", "utf-16le"] {
+        let (bytes, asked) = (vec![b'a'; 1 << 20], std::cell::Cell::new(0));
+        let stop_at_third = || if asked.replace(asked.get() + 1) < 2 { Ok(()) } else { Err("stopped") };
+        assert_eq!(FileFormat::of(&bytes, label.parse().ok()).decode(&bytes, stop_at_third), Err("stopped"));
+    }
+}

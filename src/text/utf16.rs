@@ -8,20 +8,23 @@ pub(super) enum ByteOrder {
     Big,
 }
 
-/// Leaves out the last byte of an odd number.
-pub(super) fn decode(bytes: &[u8], order: ByteOrder) -> Vec<u8> {
+/// Leaves out the last byte of an odd number. `check` is asked now and then whether to go on.
+pub(super) fn decode<E>(bytes: &[u8], order: ByteOrder, check: impl Fn() -> Result<(), E>) -> Result<Vec<u8>, E> {
     let units = bytes.as_chunks().0.iter().map(|&pair| match order {
         ByteOrder::Little => u16::from_le_bytes(pair),
         ByteOrder::Big => u16::from_be_bytes(pair),
     });
     let mut view = Vec::with_capacity(bytes.len() / 2);
-    for decoded in char::decode_utf16(units) {
+    for (index, decoded) in char::decode_utf16(units).enumerate() {
+        if index.is_multiple_of(64 << 10) {
+            check()?;
+        }
         match decoded.map_err(|error| error.unpaired_surrogate()) {
             Ok(character) => view.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
             Err(unit) => view.extend([0xed, 0x80 | ((unit >> 6) & 0x3f) as u8, 0x80 | (unit & 0x3f) as u8]),
         }
     }
-    view
+    Ok(view)
 }
 
 /// Appends `view` to `out`. Gives `None` if it holds part of a character, which UTF-16 cannot store.

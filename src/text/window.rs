@@ -25,7 +25,15 @@ pub(crate) fn read_more(mut source: impl Read, bytes: &mut Vec<u8>, expected: us
 
 #[derive(Clone, Copy, Debug)]
 pub enum WindowSpan {
-    Lines { skip: usize, take: usize },
+    Lines {
+        skip: usize,
+        take: usize,
+    },
+    /// `take` lines, the first of them from this `start_byte` on.
+    FromByte {
+        offset: usize,
+        take: usize,
+    },
     Last(usize),
 }
 
@@ -41,6 +49,8 @@ pub struct Window {
     pub has_second_line: bool,
     /// How many lines there were to skip.
     pub skipped: usize,
+    /// The `start_byte` of the first of these bytes. It is not set for `WindowSpan::Last`.
+    pub offset: usize,
     /// Some of these bytes are not UTF-8, and nothing says what they are.
     pub needs_encoding: bool,
 }
@@ -69,15 +79,27 @@ pub fn window(
         {
             head.drain(..mark);
             let has_second_line = memchr::memchr(b'\n', &head).is_some_and(|at| at + 1 < head.len());
-            Window { bytes: head, has_second_line, ..Window::default() }
+            Window { bytes: head, has_second_line, offset: mark, ..Window::default() }
         }
         WindowSpan::Lines { skip, take } => {
-            lines(&mut decoded(head.chain(file), encoding)?, skip, take, room, control)?
+            let mut source = decoded(head.chain(file), encoding)?;
+            let passed = pass_lines(&mut source, skip, control)?;
+            let start =
+                Window { skipped: passed.lines, offset: format.first_offset() + passed.bytes, ..Window::default() };
+            lines(&mut source, start, take, room, control)?
+        }
+        WindowSpan::FromByte { offset, take } => {
+            let mut source = decoded(head.chain(file), encoding)?;
+            let distance = offset.saturating_sub(format.first_offset()) as u64;
+            let passed = pass_lines(&mut source.by_ref().take(distance), usize::MAX, control)?;
+            let skipped = passed.lines - usize::from(passed.is_last_open);
+            let start = Window { skipped, offset: format.first_offset() + passed.bytes, ..Window::default() };
+            lines(&mut source, start, take, room, control)?
         }
         WindowSpan::Last(count) => last_lines(file, size, format, count, room)?,
     };
-    // Where a tail is cut, it may start inside a character.
-    let starts_midway = window.is_cut && matches!(span, WindowSpan::Last(_));
+    // A cut tail may start inside a character, and so may an offset that no notice gave.
+    let starts_midway = matches!((span, window.is_cut), (WindowSpan::Last(_), true) | (WindowSpan::FromByte { .. }, _));
     let partial = window.bytes.iter().take(3).take_while(|&&byte| starts_midway && byte & 0xc0 == 0x80).count();
     let needs_encoding = !format.is_declared() && has_invalid_utf8(window.bytes.get(partial..).unwrap_or_default());
     Ok(Window { needs_encoding, ..window })
@@ -125,8 +147,16 @@ pub fn decoded(mut source: impl Read, encoding: Option<Encoding>) -> io::Result<
     Ok(BufReader::with_capacity(BLOCK, builder.build(io::Cursor::new(start).chain(source))))
 }
 
-fn lines(source: &mut impl BufRead, skip: usize, take: usize, room: usize, control: &Control) -> io::Result<Window> {
-    let mut window = Window { skipped: pass_lines(source, skip, control)?.0, ..Window::default() };
+/// Fills a `window` that starts where `source` is.
+fn lines(
+    source: &mut impl BufRead,
+    mut window: Window,
+    take: usize,
+    room: usize,
+    control: &Control,
+) -> io::Result<Window> {
+    // However little room there is, the first character is whole.
+    let room = room.max(char::MAX_LEN_UTF8);
     source.take(room as u64 + 1).read_to_end(&mut window.bytes)?;
     let end =
         take.checked_sub(1).map_or(Some(0), |nth| memchr::memchr_iter(b'\n', &window.bytes).nth(nth).map(|at| at + 1));
@@ -135,14 +165,23 @@ fn lines(source: &mut impl BufRead, skip: usize, take: usize, room: usize, contr
     window.bytes.truncate(end.unwrap_or(usize::MAX));
     window.is_cut = window.bytes.len() > room;
     if window.is_cut && !window.bytes.contains(&b'\n') {
-        window.long_line = Some(window.bytes.len() + pass_lines(source, 1, control)?.1);
+        let rest = pass_lines(source, 1, control)?;
+        window.long_line = Some(window.bytes.len() + rest.bytes.saturating_sub(usize::from(!rest.is_last_open)));
     }
     window.has_second_line |= !source.fill_buf()?.is_empty();
     Ok(window)
 }
 
-/// Reads past `count` lines, and gives how many lines there were and their bytes, less the last newline.
-fn pass_lines(source: &mut impl BufRead, count: usize, control: &Control) -> io::Result<(usize, usize)> {
+/// What was read past.
+struct PassedLines {
+    lines: usize,
+    bytes: usize,
+    /// The last of the lines had no newline.
+    is_last_open: bool,
+}
+
+/// Reads past `count` lines, or as many as there are.
+fn pass_lines(source: &mut impl BufRead, count: usize, control: &Control) -> io::Result<PassedLines> {
     let (mut lines, mut bytes, mut is_open) = (0, 0, false);
     while lines < count {
         control.advance(1).map_err(io::Error::other)?;
@@ -157,11 +196,18 @@ fn pass_lines(source: &mut impl BufRead, count: usize, control: &Control) -> io:
         (bytes, is_open) = (bytes + used, block.get(used - 1) != Some(&b'\n'));
         source.consume(used);
     }
-    Ok((lines + usize::from(is_open), bytes.saturating_sub((!is_open).into())))
+    Ok(PassedLines { lines: lines + usize::from(is_open), bytes, is_last_open: is_open })
+}
+
+/// The `start_byte` of the first byte of a file's text. The file is left at its start.
+pub fn first_offset(mut file: impl Read + Seek, encoding: Option<Encoding>) -> io::Result<usize> {
+    let mut start = Vec::new();
+    file.by_ref().take(3).read_to_end(&mut start)?;
+    file.rewind().map(|()| FileFormat::of(&start, encoding).first_offset())
 }
 
 /// Counts a file's lines, and leaves it at its start.
 pub fn count_lines(mut file: impl Read + Seek, encoding: Option<Encoding>, control: &Control) -> io::Result<usize> {
-    let (lines, _) = pass_lines(&mut decoded(&mut file, encoding)?, usize::MAX, control)?;
+    let PassedLines { lines, .. } = pass_lines(&mut decoded(&mut file, encoding)?, usize::MAX, control)?;
     file.rewind().map(|()| lines)
 }

@@ -1,37 +1,35 @@
 //! `regex_search_content`. The walk only counts each file's hits; the files that fit the reply are then read again
 //! and tagged, so memory does not grow with the number of hits.
 
-use std::cell::RefCell;
 use std::fmt::Write;
 use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::ops::{ControlFlow, Range};
 
-use grep_matcher::LineTerminator;
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::sinks::Bytes;
-use grep_searcher::{Searcher, SearcherBuilder, Sink, SinkMatch};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
-use super::reply::{NOTICE_BYTES, Paging, continuation, finished, notes, shortened};
+use super::encoding::EncodingArgument;
+use super::omissions::{Found, search_notes};
+use super::pattern::PatternArguments;
+use super::reply::{NOTICE_BYTES, Paging, continuation, finished, shortened};
 use super::walking::FileFilter;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::budget::Budget;
-use crate::control::Control;
-use crate::fs::{self, Walked};
-use crate::hashline::{self, Hits};
-use crate::printable::{self, count};
-use crate::text::{MAX_TEXT_BYTES, Text, is_binary};
+use crate::fs::{self, Omissions, Walked};
+use crate::hashline::{self, Hit, Hits};
+use crate::printable::count;
+use crate::sandbox::CompactPath;
+use crate::search::{BinaryFiles, MatchingLine, Scanner};
+use crate::text::{self, MAX_TEXT_BYTES, NOT_UTF8_NOTICE, Text};
 
-/// A file up to this size is read in one piece.
-const BUFFER_BYTES: usize = 256 << 10;
+const NO_MATCHES: &str = "No matches.";
 
 pub static REGEX_SEARCH_CONTENT: Tool = Tool {
     name: "regex_search_content",
-    description: "Search the lines of a file or tree. Hits come as tagged lines under each file's path and file_hash, ready for edit_text_file.",
+    description: "Search a file or tree. Hits come as tagged lines under each file's path and file_hash, ready for edit_text_file.",
     group: Group::Filesystem,
     is_core: true,
     effect: Effect::Reads,
@@ -46,203 +44,211 @@ struct SearchArguments {
     /// Directory or file path
     #[serde(default = "PathArgument::first_root")]
     path: PathArgument,
-    /// Rust regex, matched in one line at a time
-    regex: String,
-    /// Take regex as plain text
+    #[serde(flatten)]
+    pattern: PatternArguments,
+    /// files gives only paths; count adds lines per file
     #[serde(default)]
-    literal: bool,
-    /// Disregard letter case
-    #[serde(default)]
-    ignore_case: bool,
+    output: OutputMode,
     #[serde(flatten)]
     files: FileFilter,
     /// Lines to show around each hit
     #[serde(default)]
     context: usize,
+    /// Lines above each hit
+    before: Option<usize>,
+    /// Lines below each hit
+    after: Option<usize>,
     /// Levels to go down; 1 is the directory's own entries
     max_depth: Option<usize>,
     #[serde(flatten)]
     paging: Paging,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
-pub(super) fn invalid_regex(error: &dyn std::fmt::Display) -> Failure {
-    let message = error.to_string();
-    let reason = printable::excerpt(message.lines().last().unwrap_or_default().trim_start_matches("error: "));
-    Failure::Failed(format!(
-        "`regex` is not valid: {}. For plain text, pass literal: true.",
-        reason.trim_end_matches('.')
-    ))
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum OutputMode {
+    #[default]
+    Lines,
+    Files,
+    Count,
 }
 
-fn matcher() -> RegexMatcherBuilder {
-    let mut builder = RegexMatcherBuilder::new();
-    builder.multi_line(true).crlf(true);
-    builder
-}
-
-fn searcher() -> SearcherBuilder {
-    let mut builder = SearcherBuilder::new();
-    builder.line_terminator(LineTerminator::crlf());
-    builder
-}
-
-/// A reader that notices a cancelled call inside a large file.
-struct Watched<'a, R>(R, &'a Control);
-
-impl<R: Read> Read for Watched<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.1.advance(1).map_err(io::Error::other)?;
-        self.0.read(buffer)
-    }
-}
-
-struct Counter(usize);
-
-impl Sink for Counter {
-    type Error = io::Error;
-
-    fn matched(&mut self, _: &Searcher, _: &SinkMatch<'_>) -> io::Result<bool> {
-        self.0 += 1;
-        Ok(true)
-    }
-}
-
-fn count_hits(matcher: &RegexMatcher, mut file: &File, control: &Control) -> io::Result<usize> {
-    thread_local! {
-        static TOOLS: RefCell<(Searcher, Vec<u8>)> = RefCell::new((searcher().line_number(false).build(), vec![0; BUFFER_BYTES]));
-    }
-    TOOLS.with_borrow_mut(|(searcher, buffer)| {
-        let mut filled = 0;
-        while filled < buffer.len()
-            && let read @ 1.. = file.read(&mut buffer[filled..])?
-        {
-            filled += read;
-        }
-        let (start, mut hits) = (&buffer[..filled], Counter(0));
-        if is_binary(start, None) {
-            return Ok(0);
-        } else if filled < BUFFER_BYTES {
-            searcher.search_slice(matcher, start, &mut hits)?;
-        } else {
-            // A searcher of its own, since its buffer grows to the longest line.
-            let mut searcher = self::searcher().line_number(false).build();
-            searcher.search_reader(matcher, Watched(start.chain(LineLimit(file, 0)), control), &mut hits)?;
-        }
-        Ok(hits.0)
-    })
-}
-
-/// Fails once a line is too long to hold. It counts the bytes since the last newline.
-struct LineLimit<R>(R, usize);
-
-impl<R: Read> Read for LineLimit<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.0.read(buffer)?;
-        self.1 = memchr::memrchr(b'\n', &buffer[..read]).map_or(self.1 + read, |newline| read - newline);
-        if self.1 > MAX_TEXT_BYTES {
-            Err(io::Error::other("a line is longer than the limit of 256 MiB"))
-        } else {
-            Ok(read)
-        }
-    }
-}
-
-/// Whether any one line of a file matches.
-pub(super) fn has_match(call: &Call<'_>, pattern: &str, file: &File) -> io::Result<bool> {
-    Ok(count_hits(&matcher().build(pattern).map_err(io::Error::other)?, file, call.session.control)? > 0)
+struct MatchingFile {
+    path: CompactPath,
+    /// Its number of matching lines.
+    hits: usize,
 }
 
 fn search(call: &Call<'_>, arguments: SearchArguments) -> Result<Reply, Failure> {
-    let mut builder = matcher();
-    builder.fixed_strings(arguments.literal).case_insensitive(arguments.ignore_case);
-    let matcher = builder.build(&arguments.regex).map_err(|error| invalid_regex(&error))?;
-    let Walked::<(PathBuf, usize)> { found, mut omissions } =
-        call.walk_files(&arguments.path, &arguments.files, arguments.max_depth, |permitted, file| {
-            let hits = count_hits(&matcher, &file, call.session.control)?;
-            Ok((hits > 0).then(|| (permitted.path(), hits)))
+    let matcher = arguments.pattern.compile()?;
+    let scanner = Scanner { matcher: &matcher, encoding: arguments.encoding.parse()?, control: call.session.control };
+    let most_hits = if arguments.output == OutputMode::Files { 1 } else { usize::MAX };
+    let Walked { found, omissions } =
+        call.walk_files(&arguments.path, &arguments.files, arguments.max_depth, |visit, omissions| {
+            let binary_files = if visit.is_named { BinaryFiles::Search } else { BinaryFiles::Skip };
+            let (hits, summary) = scanner.count_lines(&visit.opened, binary_files, most_hits)?;
+            call.count_omissions(visit, summary, omissions);
+            Ok((hits > 0).then(|| MatchingFile { path: visit.file.compact_path(), hits }))
         })?;
-    let total: usize = found.iter().map(|(_, hits)| hits).sum();
-    let Paging { max_results, offset } = arguments.paging;
-    let mut next = offset;
-    let last = next.saturating_add(max_results.unwrap_or(usize::MAX));
-    let mut out = match total {
-        0 => "No matches.\n".to_owned(),
-        _ => {
-            format!("{} in {}\n", count(total, "matching line", "matching lines"), count(found.len(), "file", "files"))
-        }
-    };
-    let end = call.budget.after(&notes(&omissions, call.budget)).reserve(2 * NOTICE_BYTES);
-    let mut before = 0;
-    for (path, hits) in &found {
-        let wanted = next.saturating_sub(before)..last.saturating_sub(before).min(*hits);
-        before += hits;
-        if wanted.is_empty() {
-            continue;
-        }
-        let shown = show(call, &matcher, path, wanted.clone(), arguments.context, end, &mut out).unwrap_or_else(|_| {
-            omissions.skipped += 1;
-            wanted.len()
-        });
-        next += shown;
-        if shown < wanted.len() {
-            break;
-        }
+    if arguments.output == OutputMode::Lines {
+        let (before, after) =
+            (arguments.before.unwrap_or(arguments.context), arguments.after.unwrap_or(arguments.context));
+        let page = HitPage { call, scanner, before, after, out: String::new(), needs_encoding: false };
+        return Ok(Reply::text(page.write(&found, arguments.paging, omissions)));
     }
-    Ok(Reply::text(finished(out + &continuation(offset..next, total) + &notes(&omissions, call.budget))))
+    let has_counts = arguments.output == OutputMode::Count;
+    let mut footer = search_notes(&omissions, Found::of(&found), call.budget);
+    if has_counts && !found.is_empty() {
+        footer.insert_str(0, &totals(&found));
+    }
+    Ok(call.page(&found, arguments.paging, NO_MATCHES, &footer, |file, out| {
+        out.push_str(&call.toolbox.authorizer.roots().shown(&file.path.to_path_buf()));
+        out.extend(has_counts.then(|| format!(":{}", file.hits)));
+    }))
 }
 
-/// Appends a file's `wanted` hits while `out` stays within `end`, and gives how many of them are dealt with.
-fn show(
-    call: &Call<'_>,
-    matcher: &RegexMatcher,
-    path: &Path,
-    wanted: std::ops::Range<usize>,
-    context: usize,
-    end: Budget,
-    out: &mut String,
-) -> Result<usize, Failure> {
-    let permitted = call.session.read(call.session.target_at(path.into()))?;
-    let failed = fs::failing("read", &permitted.shown());
-    let (file, size) = fs::open(&permitted)?;
-    let text = fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(&failed)?.map(Text::new);
-    let hash =
-        text.as_ref().map_or_else(|| "too large to edit".into(), |text| format!("file_hash: {}", text.file_hash()));
-    let start = out.len();
-    let _ = writeln!(out, "\n{} ({hash})", shortened(permitted.shown(), call.budget.bytes / 5));
-    // A hit takes a line of at least 5 bytes, so more hits than this cannot fit.
-    let room = end.after(out);
-    let most = wanted.len().min(end.bytes / 5).min(room.lines);
-    let (mut seen, mut lines) = (0, Vec::new());
-    let sink = Bytes(|number, line| {
-        seen += 1;
-        if seen > wanted.start {
-            let before = out.len();
-            if text.is_none() {
-                hashline::push_tagged_line(out, number as usize, line, 400);
+fn total_hits(files: &[MatchingFile]) -> usize {
+    files.iter().map(|file| file.hits).sum()
+}
+
+fn totals(files: &[MatchingFile]) -> String {
+    format!(
+        "{} in {}\n",
+        count(total_hits(files), "matching line", "matching lines"),
+        count(files.len(), "file", "files")
+    )
+}
+
+/// A reply of tagged lines that is being written.
+struct HitPage<'a> {
+    call: &'a Call<'a>,
+    scanner: Scanner<'a>,
+    /// Lines of context above and below each hit.
+    before: usize,
+    after: usize,
+    out: String,
+    /// A file that is shown has bytes that are not UTF-8.
+    needs_encoding: bool,
+}
+
+/// How many of a file's wanted hits were found again, and how many of those fit in the reply.
+struct ShownHits {
+    found: usize,
+    shown: usize,
+}
+
+impl HitPage<'_> {
+    fn write(mut self, files: &[MatchingFile], paging: Paging, mut omissions: Omissions) -> String {
+        let notes = |omissions: &Omissions| search_notes(omissions, Found::of(files), self.call.budget);
+        let budget = self.call.budget.after(&notes(&omissions)).reserve(2 * NOTICE_BYTES);
+        self.out = if files.is_empty() { format!("{NO_MATCHES}\n") } else { totals(files) };
+        let last = paging.offset.saturating_add(paging.max_results.unwrap_or(usize::MAX));
+        let (mut next, mut hits_before) = (paging.offset, 0);
+        for file in files {
+            let wanted = next.saturating_sub(hits_before)..last.saturating_sub(hits_before).min(file.hits);
+            hits_before += file.hits;
+            if wanted.is_empty() {
+                continue;
             }
-            if out.len() > end.bytes || lines.len() >= most {
-                out.truncate(before);
-                return Ok(false);
+            let length = self.out.len();
+            let done = self.append_file(&file.path, wanted.clone(), budget).unwrap_or_else(|_| {
+                self.out.truncate(length);
+                omissions.stopped = omissions.stopped.or(self.scanner.control.check().err());
+                if omissions.stopped.is_some() {
+                    return 0;
+                }
+                omissions.skipped += 1;
+                wanted.len()
+            });
+            next += done;
+            if done < wanted.len() {
+                break;
             }
-            lines.push(number as usize - 1);
         }
-        Ok(lines.len() < most)
-    });
-    match &text {
-        Some(text) => searcher().bom_sniffing(false).build().search_slice(matcher, text.view(), sink),
-        None => searcher().build().search_reader(matcher, Watched(LineLimit(&file, 0), call.session.control), sink),
+        let encoding_notice = if self.needs_encoding && omissions.not_utf8 == 0 { NOT_UTF8_NOTICE } else { "" };
+        finished(
+            self.out + &continuation(paging.offset..next, total_hits(files)) + encoding_notice + &notes(&omissions),
+        )
     }
-    .map_err(failed)?;
-    let hits = Hits { lines: &lines, context };
-    let shown =
-        text.map_or(lines.len(), |text| call.toolbox.memory.show_hits(&permitted.path(), &text, hits, room, out));
-    if shown == 0 {
-        out.truncate(start);
+
+    /// Appends a file's `wanted` hits while the reply stays within `budget`, and gives how many of them are dealt with.
+    fn append_file(&mut self, path: &CompactPath, wanted: Range<usize>, budget: Budget) -> Result<usize, Failure> {
+        let session = self.call.session;
+        let file = session.read(session.target_at(path.to_path_buf()))?;
+        let failed = fs::failing("read", &file.shown());
+        let (opened, size) = fs::open(&file)?;
+        let bytes = fs::read_all(&opened, size, MAX_TEXT_BYTES).map_err(&failed)?;
+        let text = bytes.map(|bytes| Text::try_decode(bytes, self.scanner.encoding, session.control)).transpose()?;
+        let hash =
+            text.as_ref().map_or_else(|| "too large to edit".into(), |text| format!("file_hash: {}", text.file_hash()));
+        let start = self.out.len();
+        let _ = writeln!(self.out, "\n{} ({hash})", shortened(file.shown(), self.call.budget.bytes / 5));
+
+        let room = budget.after(&self.out);
+        // A hit takes a line of at least 5 bytes, so more hits than this cannot fit.
+        let most = wanted.len().min(room.bytes / 5).min(room.lines);
+        let sought = wanted.start..wanted.start + most;
+        let ShownHits { found, shown } = match &text {
+            Some(text) => self.append_tagged(&file.path(), text, sought, room)?,
+            None => self.append_streamed(&opened, sought, room).map_err(failed)?,
+        };
+        if shown == 0 {
+            self.out.truncate(start);
+        }
+        // A file that lost hits since they were counted has none left to show.
+        Ok(if shown == found && found < most { wanted.len() } else { shown })
     }
-    // A file that lost hits since they were counted has none left to show.
-    Ok(if shown == lines.len() && seen - wanted.start.min(seen) == shown && shown < most {
-        wanted.len()
-    } else {
-        shown
-    })
+
+    fn append_tagged(
+        &mut self,
+        path: &std::path::Path,
+        text: &Text,
+        sought: Range<usize>,
+        room: Budget,
+    ) -> Result<ShownHits, Failure> {
+        let lines = self.scanner.matcher.find_lines(text, sought, self.scanner.control)?.wanted;
+        let as_hit = |line: &MatchingLine| Hit {
+            line: text.line_at(line.bytes.start),
+            match_start: line.match_start - line.bytes.start,
+        };
+        let hits: Vec<Hit> = lines.iter().map(as_hit).collect();
+        let in_context = Hits { lines: &hits, before: self.before, after: self.after };
+        let shown = self.call.toolbox.memory.show_hits(path, text, in_context, room, &mut self.out);
+        self.needs_encoding |= shown > 0 && text.needs_encoding();
+        Ok(ShownHits { found: hits.len(), shown })
+    }
+
+    /// For a file that is too large to hold. Its hits come without context.
+    fn append_streamed(&mut self, file: &File, sought: Range<usize>, mut room: Budget) -> io::Result<ShownHits> {
+        let newlines = |bytes: &[u8]| memchr::memchr_iter(b'\n', bytes).count();
+        let (scanner, mut hits) = (self.scanner, ShownHits { found: 0, shown: 0 });
+        let (mut hits_before, mut lines_before) = (0, 0);
+        let mut block_start = text::first_offset(file, scanner.encoding)?;
+        scanner.for_each_block(file, BinaryFiles::Search, |block| {
+            let in_block = sought.start.saturating_sub(hits_before)..sought.end - hits_before;
+            let lines = scanner.matcher.find_lines(block, in_block, scanner.control).map_err(io::Error::other)?;
+            let part = |range: Range<usize>| block.as_ref().get(range).unwrap_or_default();
+            hits.found += lines.wanted.len();
+            let mut counted_to = 0;
+            for MatchingLine { bytes, match_start } in lines.wanted {
+                lines_before += newlines(part(counted_to..bytes.start));
+                counted_to = bytes.start;
+                let hit = Hit { line: lines_before, match_start: match_start - bytes.start };
+                let tagged = hashline::tagged_hit(hit, block_start + bytes.start, part(bytes));
+                if !room.holds(Budget::taken_by(&tagged)) {
+                    return Ok(ControlFlow::Break(()));
+                }
+                room = room.after(&tagged);
+                self.out += &tagged;
+                hits.shown += 1;
+            }
+            lines_before += newlines(part(counted_to..block.as_ref().len()));
+            hits_before += lines.count;
+            block_start += block.as_ref().len();
+            Ok(if hits_before < sought.end { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        })?;
+        Ok(hits)
+    }
 }

@@ -116,7 +116,7 @@ fn edit(
 ) -> Result<Reply, Failure> {
     let target = call.session.target(path)?;
     let mut writer = Writer::take(call.session, target.clone(), Expects::FileToEdit)?;
-    let (text, path) = (editable(&mut writer, encoding)?, writer.file.path());
+    let (text, path) = (editable(call, &mut writer, encoding)?, writer.file.path());
     let (mut change, label) = (plan(&writer, &path, &text)?, call.toolbox.authorizer.roots().shown(&path));
     if let Some(note) = syntax::breakage(&path, &text, change.after()) {
         change.add_note(note);

@@ -12,6 +12,8 @@ pub(super) struct LineRange {
     start_line: Option<usize>,
     /// Last line, inclusive
     end_line: Option<usize>,
+    /// Go on inside a cut line
+    start_byte: Option<usize>,
     /// How many lines to read. Other agents' tools pair it with `offset`, which is an alias of `start_line`.
     #[schemars(extend("x-unlisted" = true))]
     limit: Option<usize>,
@@ -26,6 +28,11 @@ pub(super) struct HeadOrTail {
 }
 
 impl LineRange {
+    /// It outranks the other ways to choose lines. 0 counts as absent, since some models fill in every field.
+    pub fn start_byte(&self) -> Option<usize> {
+        self.start_byte.filter(|&offset| offset > 0)
+    }
+
     fn last_line(&self) -> Result<Option<usize>, Failure> {
         match (self.end_line, self.limit) {
             (end, None) => Ok(end),

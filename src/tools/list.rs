@@ -5,9 +5,11 @@ use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
-use super::reply::{Paging, notes};
+use super::omissions::listing_notes;
+use super::reply::Paging;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::{Listing, Permitted, may};
+use crate::control::PeriodicCheck;
 use crate::fs::{self, Omissions};
 use crate::printable::{self, count};
 use crate::sandbox::Kind;
@@ -73,11 +75,11 @@ fn list(call: &Call<'_>, arguments: ListArguments) -> Result<Reply, Failure> {
 }
 
 fn listing(call: &Call<'_>, path: &str) -> Result<(Listing, String), Failure> {
-    let permitted = call.session.list(call.session.target(path)?)?;
+    let directory = call.session.list(call.session.target(path)?)?;
     // A directory's size grows with its entries, each of which is judged.
-    call.afford(permitted.metadata().map_or(0, |metadata| metadata.len().saturating_mul(12)))?;
-    let listing = call.session.listing(&permitted).map_err(fs::failing("list", &permitted.shown()))?;
-    let footer = notes(&Omissions::of(&listing), call.budget);
+    call.afford(directory.metadata().map_or(0, |metadata| metadata.len().saturating_mul(12)))?;
+    let listing = call.session.listing(&directory).map_err(fs::failing("list", &directory.shown()))?;
+    let footer = listing_notes(&Omissions::of(&listing), call.budget);
     Ok((listing, footer))
 }
 
@@ -111,7 +113,9 @@ fn with_sizes(call: &Call<'_>, arguments: ListWithSizesArguments) -> Result<Repl
     let size = |entry: &Permitted<may::List>| {
         (entry.kind() == Kind::File).then(|| entry.metadata().ok()).flatten().map(|found| found.len())
     };
-    let mut entries: Vec<_> = listing.entries.iter().map(|entry| (entry, size(entry))).collect();
+    let mut check = PeriodicCheck::new(call.session.control);
+    let sized = listing.entries.iter().map(|entry| check.step().map(|()| (entry, size(entry))));
+    let mut entries = sized.collect::<Result<Vec<_>, _>>()?;
     if arguments.sort_by == SortBy::Size {
         entries.sort_by_key(|(_, size)| std::cmp::Reverse(*size));
     }

@@ -12,8 +12,9 @@ use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
+use super::read_plain::{plain, span_of};
 use super::reply::NOTICE_BYTES;
-use super::{Block, Call, Effect, Failure, Group, Reach, Reply, Tool, WIRE_LIMIT, read};
+use super::{Block, Call, Effect, Failure, Group, Reach, Reply, Tool, WIRE_LIMIT};
 use crate::authz::{Permitted, Refusal, may};
 use crate::fs;
 use crate::images::{self, EncodedImage, FittedImage, MAX_IMAGE_FILE_BYTES, Scaling, SendableFormat};
@@ -71,7 +72,7 @@ fn read_media(call: &Call<'_>, arguments: ReadMediaArguments) -> Result<Reply, F
         }
         MediaKind::Svg => {
             let text =
-                read::plain(call, &permitted, None, LineSelection::ALL, call.budget.reserve(NOTICE_BYTES), None)?;
+                plain(call, &permitted, None, span_of(LineSelection::ALL)?, call.budget.reserve(NOTICE_BYTES), None)?;
             (Block::Text(text), Some("[SVG is sent as text. read_text_file reads any part of it.]".to_owned()))
         }
         MediaKind::OtherImage => {

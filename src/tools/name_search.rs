@@ -1,19 +1,18 @@
 //! The tools that find entries by name.
 
-use std::path::PathBuf;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
-use super::reply::{Paging, notes};
+use super::omissions::{Found, search_notes};
+use super::reply::Paging;
 use super::walking::WalkOptions;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::fs::{Visit, Walked};
 use crate::policy::name_glob;
 use crate::printable;
-use crate::sandbox::{Kind, names};
+use crate::sandbox::{CompactPath, Kind, names};
 
 pub static SEARCH_FILES: Tool = Tool {
     name: "search_files",
@@ -72,7 +71,7 @@ fn by_pattern(call: &Call<'_>, arguments: SearchFilesArguments) -> Result<Reply,
     let glob = pattern.contains(['*', '?', '[', '{', '/']).then(|| name_glob(&anywhere).ok()).flatten();
     find(call, &arguments.path, &arguments.walk, arguments.paging, |visit, folded| {
         part.find(folded).is_some()
-            || glob.as_ref().is_some_and(|glob| glob.matches(visit.directory, folded, visit.entry.kind()))
+            || glob.as_ref().is_some_and(|glob| glob.matches(&visit.directory(), folded, visit.entry.kind()))
     })
 }
 
@@ -95,11 +94,19 @@ fn find(
 ) -> Result<Reply, Failure> {
     let start = call.session.list(call.session.target(path)?)?;
     let walk = call.walk(path, &options.exclude_patterns, options.max_depth)?;
-    let walked = walk.run(&start, &|visit, walked: &mut Walked<PathBuf>| {
+    let mut walked = walk.run(&start, &|visit, walked: &mut Walked<CompactPath>| {
         if is_wanted(visit, &names::fold(visit.entry.name().as_encoded_bytes())) {
-            walked.found.push(visit.entry.path());
+            walked.found.push(visit.entry.compact_path());
         }
+        walked.omissions.links += usize::from(visit.entry.kind() == Kind::Link);
     })?;
-    let footer = notes(&walked.omissions, call.budget);
-    Ok(call.page(&walked.found, paging, "No matches.", &footer, |path, out| out.push_str(&printable::name(path))))
+    let found = Found::of(&walked.found);
+    if found == Found::Something {
+        // A link's own name was searched. That it was not entered only matters as a reason for finding nothing.
+        walked.omissions.links = 0;
+    }
+    let footer = search_notes(&walked.omissions, found, call.budget);
+    Ok(call.page(&walked.found, paging, "No matches.", &footer, |path, out| {
+        out.push_str(&printable::name(&path.to_path_buf()))
+    }))
 }

@@ -5,26 +5,33 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::arguments::PathArgument;
-use super::content_search::invalid_regex;
 use super::declaration::handler;
-use super::reply::{NOTICE_BYTES, finished, notes};
+use super::encoding::EncodingArgument;
+use super::omissions::{Found, search_notes};
+use super::pattern::PatternArguments;
+use super::reply::{NOTICE_BYTES, finished, shortened};
 use super::walking::FileFilter;
 use super::write::editable;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
-use crate::authz::{Content, Expects, Operation, Refusal, Target};
+use crate::authz::{Content, Expects, Operation, Target};
 use crate::budget::Budget;
-use crate::fs::{self, Staged, Walked, Writer};
+use crate::control::Control;
+use crate::fs::{Staged, Walked, Writer};
 use crate::hashline::{Change, Expansion, Replaced, Replacement};
 use crate::policy::Action;
 use crate::printable::count;
-use crate::sandbox::normalize;
-use crate::text::{MAX_TEXT_BYTES, Text, is_binary};
+use crate::sandbox::{CompactPath, normalize};
+use crate::search::{BinaryFiles, MAX_UNINTERRUPTED_BYTES, Scanner};
+use crate::syntax;
+use crate::text::{Encoding, NOT_UTF8_NOTICE};
+use crate::threads::{abandon_when_stopped, in_parallel};
 
+/// A plan holds each of its paths whole, several times over.
+const MAX_PATH_BYTES_IN_ALL: usize = 16 << 20;
 /// How much content is kept to show changed lines and to follow anchors. Past it, files are only counted.
 const KEPT_BYTES: usize = 64 << 20;
 
@@ -45,21 +52,32 @@ struct ReplaceArguments {
     /// Directory or file path
     #[serde(default = "PathArgument::first_root")]
     path: PathArgument,
-    /// Rust regex; ^ and $ match at each line
-    regex: String,
+    #[serde(flatten)]
+    pattern: PatternArguments,
     /// `$1` or `${1}` is a group, unless literal
     replacement: String,
-    /// Take regex as plain text
-    #[serde(default)]
-    literal: bool,
-    /// Match whole words only
-    #[serde(default)]
-    whole_word: bool,
     #[serde(flatten)]
     files: FileFilter,
     /// Show the diff, write nothing
     #[serde(default)]
     dry_run: bool,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
+}
+
+struct FileWithMatch {
+    path: CompactPath,
+    /// It is binary and the call does not name it, so it is reported and not changed.
+    is_left_alone: bool,
+}
+
+/// What is the same for all files of one call.
+struct Replacer<'a> {
+    call: &'a Call<'a>,
+    replacement: Replacement,
+    encoding: Option<Encoding>,
+    dry_run: bool,
+    kept_bytes: AtomicUsize,
 }
 
 struct Planned {
@@ -69,35 +87,43 @@ struct Planned {
     matches: usize,
     change: Option<Change>,
     staged: Option<Staged>,
+    /// Where the change breaks the file's syntax.
+    breakage: Option<String>,
+    needs_encoding: bool,
 }
 
 fn replace(call: &Call<'_>, arguments: ReplaceArguments) -> Result<Reply, Failure> {
-    let regex = regex(&arguments)?;
-    let expansion = if arguments.literal { Expansion::Literal } else { Expansion::Groups };
-    let replacement = Replacement::new(regex.clone(), &arguments.replacement, expansion)?;
+    if arguments.pattern.regex.is_empty() {
+        return Err(Failure::Failed("`regex` is empty, and would match between all characters.".into()));
+    }
+    let (matcher, encoding) = (arguments.pattern.compile()?, arguments.encoding.parse()?);
+    let expansion = if arguments.pattern.literal { Expansion::Literal } else { Expansion::Groups };
+    let replacement = Replacement::new(matcher.clone(), &arguments.replacement, expansion)?;
     if !call.session.may_ever(Action::Edit) {
         // Says which flag is missing, rather than that nothing matched.
         call.session.prepare(call.session.target(&arguments.path)?, Expects::File)?;
     }
-    let Walked { found, omissions } = files_with_a_match(call, &arguments, &regex)?;
+    let scanner = Scanner { matcher: &matcher, encoding, control: call.session.control };
+    let Walked { found, omissions } =
+        call.walk_files(&arguments.path, &arguments.files, None, |visit, omissions| {
+            let (lines, summary) = scanner.count_lines(&visit.opened, BinaryFiles::Search, 1)?;
+            call.count_omissions(visit, summary, omissions);
+            let is_left_alone = summary.is_binary && !visit.is_named;
+            Ok((lines > 0).then(|| FileWithMatch { path: visit.file.compact_path(), is_left_alone }))
+        })?;
     if let Some(stopped) = omissions.stopped {
         return Err(Failure::Failed(format!("Cannot finish: {stopped}. Narrow the path, or use filePattern.")));
     }
-    // Each file is judged as the call spelled its start, which may be through a link.
-    let start = call.session.target(&arguments.path)?;
-    let real = call.session.list(start.clone())?.path();
-    let spelled = |path: PathBuf| {
-        path.strip_prefix(&real).map_or_else(|_| path.clone(), |below| normalize(&start.path.join(below)))
-    };
-    let targets: Vec<Target> = found.into_iter().map(|path| call.session.target_at(spelled(path))).collect();
+    let (left_alone, to_change): (Vec<_>, Vec<_>) = found.into_iter().partition(|file| file.is_left_alone);
+    let targets = targets(call, &arguments.path, &to_change)?;
     // All are judged before any is staged, so that a denial costs no writing.
     let unwritten =
         |target: &Target| (target.clone(), Operation::Write { expects: Expects::FileToEdit, content: None });
     call.rehearse(targets.iter().map(unwritten)).map_err(in_the_way)?;
-    let kept = AtomicUsize::new(0);
-    let planned: Vec<_> = crate::threads::in_parallel(|| {
-        targets.into_par_iter().map(|target| plan(call, target, &replacement, arguments.dry_run, &kept)).collect()
-    });
+    let replacer =
+        Replacer { call, replacement, encoding, dry_run: arguments.dry_run, kept_bytes: AtomicUsize::new(0) };
+    let planned: Vec<_> = in_parallel(|| targets.into_par_iter().map(|target| replacer.plan(target)).collect());
+    call.session.control.check()?;
     let planned = planned.into_iter().filter_map(Result::transpose);
     let mut planned = planned.collect::<Result<Vec<Planned>, _>>().map_err(in_the_way)?;
     let judged = if arguments.dry_run {
@@ -109,21 +135,30 @@ fn replace(call: &Call<'_>, arguments: ReplaceArguments) -> Result<Reply, Failur
         call.commit(Vec::new(), &planned.iter_mut().filter_map(|file| file.staged.take()).collect::<Vec<_>>()).map(drop)
     };
     judged.map_err(|failure| if matches!(failure, Failure::Denied(_)) { in_the_way(failure) } else { failure })?;
-    Ok(Reply::text(report(call, &planned, arguments.dry_run, &notes(&omissions, call.budget))))
+
+    let mut notes = file_notes(call, &planned, &left_alone);
+    if omissions.not_utf8 == 0 && planned.iter().any(|file| file.needs_encoding) {
+        notes += NOT_UTF8_NOTICE;
+    }
+    notes += &search_notes(&omissions, Found::of(&planned), call.budget);
+    Ok(Reply::text(report(call, &planned, arguments.dry_run, &notes)))
 }
 
-fn regex(arguments: &ReplaceArguments) -> Result<Regex, Failure> {
-    let given = &arguments.regex;
-    if given.is_empty() {
-        return Err(Failure::Failed("`regex` is empty, and would match between all characters.".into()));
+/// Each file is judged as the call spelled its `start`, which may be through a link.
+fn targets(call: &Call<'_>, start: &str, files: &[FileWithMatch]) -> Result<Vec<Target>, Failure> {
+    let start = call.session.target(start)?;
+    let real_start = call.session.list(start.clone())?.path();
+    let (mut targets, mut path_bytes) = (Vec::with_capacity(files.len()), 0);
+    for path in files.iter().map(|file| file.path.to_path_buf()) {
+        path_bytes += path.as_os_str().len();
+        if path_bytes > MAX_PATH_BYTES_IN_ALL {
+            let problem = "The paths of the files with a match are past the limit of 16 MiB in all. Narrow the path.";
+            return Err(Failure::Failed(problem.into()));
+        }
+        let spelled = path.strip_prefix(&real_start).map(|below| normalize(&start.path.join(below)));
+        targets.push(call.session.target_at(spelled.unwrap_or(path)));
     }
-    let build = |pattern: &str| {
-        RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|error| invalid_regex(&error))
-    };
-    let pattern = if arguments.literal { regex::escape(given) } else { given.to_owned() };
-    // Built alone first, so that a stray `)` cannot pair with the group around it.
-    let alone = build(&pattern)?;
-    if arguments.whole_word { build(&format!(r"\b{{start-half}}(?:{pattern})\b{{end-half}}")) } else { Ok(alone) }
+    Ok(targets)
 }
 
 fn in_the_way(failure: Failure) -> Failure {
@@ -134,45 +169,60 @@ fn in_the_way(failure: Failure) -> Failure {
     }
 }
 
-fn files_with_a_match(
-    call: &Call<'_>,
-    arguments: &ReplaceArguments,
-    regex: &Regex,
-) -> Result<Walked<PathBuf>, Failure> {
-    call.walk_files(&arguments.path, &arguments.files, None, |permitted, mut file| {
-        let size = file.metadata()?.len();
-        let is_match = match fs::read_all(&file, size, MAX_TEXT_BYTES)?.map(Text::new) {
-            Some(text) => !is_binary(text.bytes(), None) && regex.is_match(text.view()),
-            // Too large to edit, which matters only if it has a match.
-            None => {
-                let mut start = [0; 8000];
-                std::io::Read::read_exact(&mut file, &mut start)?;
-                std::io::Seek::rewind(&mut file)?;
-                !is_binary(&start, None) && super::content_search::has_match(call, regex.as_str(), &file)?
-            }
+impl Replacer<'_> {
+    /// Works out one file's change, and stages it unless this is a dry run.
+    fn plan(&self, target: Target) -> Result<Option<Planned>, Failure> {
+        let (call, control) = (self.call, self.call.session.control);
+        control.advance(1)?;
+        let mut writer = Writer::take(call.session, target.clone(), Expects::FileToEdit)?;
+        let (text, path) = (editable(call, &mut writer, self.encoding)?, writer.file.path());
+        let replaced = if text.view().len() <= MAX_UNINTERRUPTED_BYTES {
+            self.replacement.apply(&text, control)
+        } else {
+            let (replacement, text) = (self.replacement.clone(), text.clone());
+            abandon_when_stopped(control, move |control: &Control| replacement.apply(&text, control))?
         };
-        Ok(is_match.then(|| permitted.path()))
-    })
+        let replaced = replaced.map_err(|error| Failure::Failed(format!("{}: {error}", target.shown)))?;
+        let Some(Replaced { change, count }) = replaced else { return Ok(None) };
+        let is_written = !self.dry_run && !change.is_noop();
+        let mut staged = is_written.then(|| call.stage(writer, Some(&text), &change)).transpose()?;
+        staged.iter_mut().for_each(Staged::release);
+        let size = text.bytes().len() + change.after().bytes().len();
+        Ok(Some(Planned {
+            breakage: syntax::breakage(&path, &text, change.after()),
+            needs_encoding: text.needs_encoding(),
+            change: (self.kept_bytes.fetch_add(size, Relaxed) < KEPT_BYTES).then_some(change),
+            target,
+            path,
+            matches: count,
+            staged,
+        }))
+    }
 }
 
-fn plan(
-    call: &Call<'_>,
-    target: Target,
-    replacement: &Replacement,
-    dry_run: bool,
-    kept: &AtomicUsize,
-) -> Result<Option<Planned>, Failure> {
-    call.session.control.advance(1).map_err(|stopped| Refusal::failed("edit", &target.shown, &stopped))?;
-    let mut writer = Writer::take(call.session, target.clone(), Expects::FileToEdit)?;
-    let (text, path) = (editable(&mut writer, None)?, writer.file.path());
-    let replaced = replacement
-        .apply(&text, call.session.control)
-        .map_err(|refusal| Failure::Failed(format!("{}: {refusal}", target.shown)))?;
-    let Some(Replaced { change, count }) = replaced else { return Ok(None) };
-    let mut staged = (!dry_run && !change.is_noop()).then(|| call.stage(writer, Some(&text), &change)).transpose()?;
-    staged.iter_mut().for_each(Staged::release);
-    let is_kept = kept.fetch_add(text.bytes().len() + change.after().bytes().len(), Relaxed) < KEPT_BYTES;
-    Ok(Some(Planned { target, path, matches: count, change: is_kept.then_some(change), staged }))
+/// A line for each file whose syntax breaks, and for each binary file with a match, in a quarter of the budget.
+fn file_notes(call: &Call<'_>, planned: &[Planned], left_alone: &[FileWithMatch]) -> String {
+    let broken: Vec<(&str, &str)> =
+        planned.iter().filter_map(|file| Some((&*file.target.shown, file.breakage.as_deref()?))).collect();
+    let broken_notes = broken.iter().map(|(path, breakage)| format!("Note on {path}: {breakage}"));
+    let binary_notes = left_alone.iter().map(|file| {
+        let path = call.toolbox.authorizer.roots().shown(&file.path.to_path_buf());
+        format!("[{path} has a match but is binary. To change it, give it as path.]")
+    });
+    let mut room = Budget { bytes: call.budget.bytes / 4, lines: call.budget.lines / 4 };
+    let mut out = String::new();
+    for (given, note) in broken_notes.chain(binary_notes).enumerate() {
+        let note = shortened(note, call.budget.bytes / 5) + "\n";
+        if !room.holds(Budget::taken_by(&note)) {
+            let more_broken = broken.len().saturating_sub(given);
+            let more_binary = broken.len() + left_alone.len() - given - more_broken;
+            let _ = writeln!(out, "[Not named: {more_broken} more with broken syntax, {more_binary} more binary.]");
+            break;
+        }
+        room = room.after(&note);
+        out += &note;
+    }
+    out
 }
 
 fn report(call: &Call<'_>, planned: &[Planned], dry_run: bool, notes: &str) -> String {

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use super::{Call, Effect};
 use crate::authz::Refusal;
 use crate::budget::Budget;
-use crate::fs::{FsError, Omissions};
+use crate::control::Stopped;
+use crate::fs::FsError;
 use crate::printable::count;
 use crate::{hashline, text, xml};
 
@@ -80,6 +81,12 @@ impl From<Refusal> for Failure {
     }
 }
 
+impl From<Stopped> for Failure {
+    fn from(stopped: Stopped) -> Self {
+        Self::Failed(format!("Cannot finish: {stopped}."))
+    }
+}
+
 impl From<FsError> for Failure {
     fn from(error: FsError) -> Self {
         match error {
@@ -119,24 +126,6 @@ pub(super) fn shortened(mut text: String, most: usize) -> String {
 /// A message of many lines within `budget`, visibly cut.
 pub(super) fn fitted(text: String, budget: Budget) -> String {
     if budget.holds(Budget::taken_by(&text)) { text } else { format!("{}…", budget.after("…").start_of(&text)) }
-}
-
-/// What a walk left out, in lines that take at most a third of the budget.
-pub(super) fn notes(omissions: &Omissions, budget: Budget) -> String {
-    let mut notes = String::new();
-    if let Some(stopped) = omissions.stopped {
-        let _ = writeln!(notes, "[Partial: {stopped}. Narrow the path or exclude more.]");
-    }
-    if omissions.hidden > 0 {
-        let _ = writeln!(notes, "[{} hidden by rules.]", count(omissions.hidden, "entry", "entries"));
-    }
-    if omissions.skipped > 0 {
-        let more = if omissions.skipped > omissions.reasons.len() { "; …" } else { "" };
-        let reasons =
-            shortened(omissions.reasons.join("; ") + more, (budget.bytes / 3).saturating_sub(notes.len() + 40));
-        let _ = writeln!(notes, "[Skipped {}: {reasons}]", omissions.skipped);
-    }
-    notes
 }
 
 /// The line that says how a list of `total` results goes on after those that are `shown`.

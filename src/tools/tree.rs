@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
-use super::reply::{NOTICE_BYTES, continuation, finished, notes, shortened};
+use super::omissions::listing_notes;
+use super::reply::{NOTICE_BYTES, continuation, finished, shortened};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::Refusal;
 use crate::budget::Budget;
@@ -104,7 +105,7 @@ fn tree(call: &Call<'_>, arguments: TreeArguments) -> Result<Reply, Failure> {
     let offset = arguments.offset.min(total);
     items[0].children.drain(..offset);
     let format = arguments.format;
-    let mut footer = notes(&omissions, call.budget);
+    let mut footer = listing_notes(&omissions, call.budget);
     let room = call.budget.after(&footer).after(&items[0].name).reserve(2 * NOTICE_BYTES);
     let collapsed = open(&mut items, format, room, max_depth);
     footer += &continuation(offset..offset + items[0].open, total);

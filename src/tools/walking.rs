@@ -2,17 +2,29 @@
 
 use std::fs::File;
 use std::io;
-use std::path::MAIN_SEPARATOR;
+use std::path::{MAIN_SEPARATOR, PathBuf};
+use std::sync::OnceLock;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Failure};
 use crate::authz::{Permitted, may};
-use crate::fs::{self, Visit, Walk, Walked};
-use crate::policy::Filter;
+use crate::fs::{self, Omissions, Visit, Walk, Walked};
+use crate::policy::{Action, Filter};
 use crate::printable::excerpt;
-use crate::sandbox::Kind;
+use crate::sandbox::{Kind, normalize};
+use crate::search::ScanSummary;
+
+const GLOB_CHARACTERS: [char; 6] = ['*', '?', '[', '{', '!', '\\'];
+
+/// A file whose content a search may read.
+pub(super) struct FileVisit<'a> {
+    pub file: &'a Permitted<may::Read>,
+    pub opened: File,
+    /// The call's `path` is this file.
+    pub is_named: bool,
+}
 
 /// The arguments that bound a walk.
 #[derive(Deserialize, JsonSchema)]
@@ -66,44 +78,91 @@ impl Call<'_> {
         filter.map_err(|(pattern, bad)| Failure::Failed(format!("`{}` is a bad pattern: {bad}.", excerpt(pattern))))
     }
 
+    /// Whether something has this very path. What the rules hide counts as absent, or a reply would tell that it exists.
+    pub(super) fn names_a_visible_entry(&self, path: &str) -> bool {
+        self.session.target(path).is_ok_and(|target| {
+            let is_allowed = |action| self.session.explain(&target, action).decision.allowed;
+            target.path.symlink_metadata().is_ok() && (is_allowed(Action::List) || is_allowed(Action::Read))
+        })
+    }
+
+    /// Compiles `filePattern`. One that looks like a glob but names an entry, as `app/[lang]/page.tsx` may, means it.
+    fn file_filter(&self, path: &str, pattern: &str) -> Result<Option<Filter>, Failure> {
+        let roots = self.toolbox.authorizer.roots();
+        let start = roots.absolute(path).unwrap_or_default();
+        let below_start = |candidate: PathBuf| {
+            let below = candidate.strip_prefix(&start).ok()?.to_str()?.replace(MAIN_SEPARATOR, "/");
+            (!below.is_empty() && self.names_a_visible_entry(candidate.to_str()?)).then_some(below)
+        };
+        // It may be relative to `path`, or spelled as the paths in replies are.
+        let candidates = || [Some(normalize(&start.join(pattern))), roots.absolute(pattern).ok()].into_iter().flatten();
+        let named = pattern.contains(GLOB_CHARACTERS).then(|| candidates().find_map(below_start)).flatten();
+        self.filter(path, &[named.map_or_else(|| pattern.to_owned(), |below| format!("/{}", escape_glob(&below)))])
+    }
+
     /// Opens every file under `path` that may be read and that `filePattern` selects.
     pub(super) fn walk_files<T: Send>(
         &self,
         path: &str,
         files: &FileFilter,
         max_depth: Option<usize>,
-        look: impl Fn(&Permitted<may::Read>, File) -> io::Result<Option<T>> + Sync,
+        look: impl Fn(&FileVisit<'_>, &mut Omissions) -> io::Result<Option<T>> + Sync,
     ) -> Result<Walked<T>, Failure> {
         let start = self.session.list(self.session.target(path)?)?;
         if start.exists() && start.kind() != Kind::Directory {
-            let permitted = self.session.read(self.session.target(path)?)?;
-            let found = look(&permitted, fs::open(&permitted)?.0).map_err(fs::failing("search", &permitted.shown()))?;
-            return Ok(Walked { found: found.into_iter().collect(), ..Walked::default() });
+            let (file, mut omissions) = (self.session.read(self.session.target(path)?)?, Omissions::default());
+            let visit = FileVisit { file: &file, opened: fs::open(&file)?.0, is_named: true };
+            let found = look(&visit, &mut omissions).map_err(fs::failing("search", &file.shown()))?;
+            return Ok(Walked { found: found.into_iter().collect(), omissions });
         }
-        let only = self.filter(path, files.file_pattern.as_slice())?;
+        let pattern = files.file_pattern.as_deref().unwrap_or_default();
+        let (only, has_selected) = (self.file_filter(path, pattern)?, OnceLock::new());
         let visit = |visit: &Visit<'_>, walked: &mut Walked<T>| {
-            let name = visit.entry.name().as_encoded_bytes();
-            if visit.entry.kind() != Kind::File
-                || only.as_ref().is_some_and(|only| !only.covers(visit.directory, name, Kind::File))
-            {
+            walked.omissions.links += usize::from(visit.entry.kind() == Kind::Link);
+            if visit.entry.kind() != Kind::File {
                 return;
             }
-            let Some(permitted) = self.session.read_entry(visit.entry) else {
-                walked.omissions.hidden += 1;
+            if let Some(only) = &only {
+                if !only.covers(&visit.directory(), visit.entry.name().as_encoded_bytes(), Kind::File) {
+                    return;
+                }
+                has_selected.get_or_init(|| ());
+            }
+            let Some(file) = self.session.read_entry(visit.entry) else {
+                walked.omissions.forbidden += 1;
                 return;
             };
-            let opened = self.session.control.advance(1).map_err(io::Error::other).and_then(|()| permitted.open());
-            let found = opened.and_then(|file| match files.max_file_size {
-                Some(largest) if file.metadata()?.len() > largest as u64 => {
+            let opened = self.session.control.advance(1).map_err(io::Error::other).and_then(|()| file.open());
+            let found = opened.and_then(|opened| match files.max_file_size {
+                Some(largest) if opened.metadata()?.len() > largest as u64 => {
                     Err(io::Error::other("larger than maxFileSize"))
                 }
-                _ => look(&permitted, file),
+                _ => look(&FileVisit { file: &file, opened, is_named: false }, &mut walked.omissions),
             });
             match found {
                 Ok(found) => walked.found.extend(found),
-                Err(error) => walked.omissions.skip(&self.toolbox.authorizer.roots().shown(&permitted.path()), &error),
+                Err(error) => walked.omissions.skip(&self.toolbox.authorizer.roots().shown(&file.path()), &error),
             }
         };
-        Ok(self.walk(path, &files.exclude_patterns, max_depth)?.run(&start, &visit)?)
+        let mut walked = self.walk(path, &files.exclude_patterns, max_depth)?.run(&start, &visit)?;
+        walked.omissions.is_file_pattern_unmatched =
+            only.is_some() && has_selected.get().is_none() && walked.omissions.stopped.is_none();
+        Ok(walked)
     }
+
+    /// Counts why the scan of a file may have missed matches.
+    pub(super) fn count_omissions(&self, visit: &FileVisit<'_>, summary: ScanSummary, omissions: &mut Omissions) {
+        omissions.binary += usize::from(summary.is_binary && !visit.is_named);
+        omissions.not_utf8 += usize::from(summary.needs_encoding);
+        if summary.is_split {
+            let reason = io::Error::other("only matches that span lines, since it is larger than 256 MiB");
+            omissions.skip(&self.toolbox.authorizer.roots().shown(&visit.file.path()), &reason);
+        }
+    }
+}
+
+/// A glob that matches `path` alone.
+fn escape_glob(path: &str) -> String {
+    let escaped = |character: char| GLOB_CHARACTERS.contains(&character).then_some('\\').into_iter().chain([character]);
+    path.chars().flat_map(escaped).collect()
 }

@@ -144,7 +144,10 @@ fn write(
 ) -> Result<Reply, Failure> {
     let encoding = arguments.encoding.parse()?;
     let mut writer = call.take_to_replace(&arguments.path, &arguments.expected, expects)?;
-    let before = writer.content(MAX_TEXT_BYTES)?.map(|bytes| Text::decode(bytes, encoding));
+    let before = writer
+        .content(MAX_TEXT_BYTES)?
+        .map(|bytes| Text::try_decode(bytes, encoding, call.session.control))
+        .transpose()?;
     arguments.expected.verify(call, &writer, before.as_ref().map(Text::file_hash))?;
     let replaced = before.clone().unwrap_or_else(|| Text::decode(Vec::new(), encoding));
     let mut change = Change::overwrite(&replaced, arguments.content, call.session.control)?;
@@ -184,8 +187,11 @@ impl Call<'_> {
 }
 
 /// The content of a file that is to be edited.
-pub(super) fn editable(writer: &mut Writer, encoding: Option<Encoding>) -> Result<Text, Refusal> {
-    let content = writer.content(MAX_TEXT_BYTES)?.map(|bytes| Text::decode(bytes, encoding));
-    content
-        .ok_or_else(|| Refusal::failed("edit", writer.shown(), &"it is larger than the limit of 256 MiB for an edit"))
+pub(super) fn editable(call: &Call<'_>, writer: &mut Writer, encoding: Option<Encoding>) -> Result<Text, Failure> {
+    let Some(bytes) = writer.content(MAX_TEXT_BYTES)? else {
+        return Err(
+            Refusal::failed("edit", writer.shown(), &"it is larger than the limit of 256 MiB for an edit").into()
+        );
+    };
+    Ok(Text::try_decode(bytes, encoding, call.session.control)?)
 }

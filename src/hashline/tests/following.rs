@@ -99,7 +99,7 @@ fn an_old_anchor_that_matches_another_line_has_two_meanings() {
 fn every_kind_of_change_counts_as_the_servers_own() {
     let (mut file, hash) = File::shown(lines("a}}b"));
     file.edit_text(&[swap("a\n}", "x\na\n}")]).unwrap();
-    let doubling = Replacement::new(regex::bytes::Regex::new("x").unwrap(), "x\ny", Expansion::Literal).unwrap();
+    let doubling = Replacement::new(matcher("x"), "x\ny", Expansion::Literal).unwrap();
     file.write(&doubling.apply(&file.text, &Control::default()).unwrap().unwrap().change);
     file.write(&overwrite(file.text.bytes(), &lines("zxya}}b")).unwrap());
     file.edit(hash, &[replace(&at(2, "}"), "!")]).unwrap();
@@ -197,7 +197,7 @@ fn a_hash_that_was_given_out_is_known_after_its_file_is_forgotten() {
 fn a_search_does_not_push_out_a_file_that_was_read() {
     let (mut file, hash) = File::shown(lines("abc"));
     file.edit(hash, &[delete(&at(1, "a"))]).unwrap();
-    let hits = Hits { lines: &[0], context: 0 };
+    let hits = Hits { lines: &[hit(0)], before: 0, after: 0 };
     show_other_files(&file, |memory, path, text| _ = memory.show_hits(path, text, hits, BUDGET, &mut String::new()));
     file.edit(hash, &[delete(&at(3, "c"))]).unwrap();
     assert_eq!(file.content(), lines("b"));

@@ -8,7 +8,7 @@ fn every_kind_of_edit_stops_at_the_time_limit() {
     let (file, control) = (File::new("one\n".repeat(5_000)), Control::expired());
     let anchored =
         AnchoredEdit { file_hash: file.hash(), operations: &[delete("1:af")], on_conflict: OnConflict::Refuse };
-    let replacement = Replacement::new(regex::bytes::Regex::new("one").unwrap(), "1", Expansion::Literal).unwrap();
+    let replacement = Replacement::new(matcher("one"), "1", Expansion::Literal).unwrap();
     let reasons = [
         reason(file.memory.edit(path(), &file.text, anchored, BUDGET, &control)),
         reason(file.memory.edit_text(path(), &file.text, &[swap_all("one", "1")], BUDGET, &control)),

@@ -13,6 +13,7 @@ use std::path::Path;
 use super::*;
 use crate::budget::Budget;
 use crate::control::Control;
+use crate::search::{Matcher, PatternOptions};
 use crate::text::line_tag;
 use crate::text::{EncodeError, LineSelection, Text};
 
@@ -91,6 +92,14 @@ impl File {
 
 fn overwrite(old: &[u8], content: &str) -> Result<Change, EditError> {
     Change::overwrite(&Text::new(old.to_vec()), content.into(), &Control::default())
+}
+
+fn hit(line: usize) -> Hit {
+    Hit { line, match_start: 0 }
+}
+
+fn matcher(regex: &str) -> Matcher {
+    Matcher::new(regex, PatternOptions::default()).unwrap()
 }
 
 fn path() -> &'static Path {

@@ -1,11 +1,9 @@
 //! Regex replacement.
 
-use regex::bytes::RegexBuilder;
-
 use super::*;
 
 fn replacement(regex: &str, with: &str, expansion: Expansion) -> Result<Replacement, EditError> {
-    Replacement::new(RegexBuilder::new(regex).multi_line(true).crlf(true).build().unwrap(), with, expansion)
+    Replacement::new(matcher(regex), with, expansion)
 }
 
 #[test]

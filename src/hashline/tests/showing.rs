@@ -92,7 +92,7 @@ fn hits_share_their_context_and_stop_at_the_room_given() {
         let fitted = file.memory.show_hits(
             path(),
             &file.text,
-            Hits { lines: &[0, 2, 20], context: 1 },
+            Hits { lines: &[0, 2, 20].map(hit), before: 1, after: 1 },
             Budget::of_bytes(room),
             &mut out,
         );
@@ -109,7 +109,13 @@ fn hits_share_their_context_and_stop_at_the_room_given() {
 fn a_line_shown_only_cut_is_replaced_once_it_was_read_whole() {
     let long = "x".repeat(2_000);
     let mut file = File::new(format!("a\n{long}\n"));
-    file.memory.show_hits(path(), &file.text, Hits { lines: &[1], context: 0 }, BUDGET, &mut String::new());
+    file.memory.show_hits(
+        path(),
+        &file.text,
+        Hits { lines: &[hit(1)], before: 0, after: 0 },
+        BUDGET,
+        &mut String::new(),
+    );
     let hash = file.hash();
     assert_eq!(reason(file.edit(hash, &[replace(&at(2, &long), "y")])), EditProblem::CutLine(2));
     file.read(only(2));

@@ -14,7 +14,10 @@ mod gitignore;
 mod images;
 mod init;
 mod invariant;
+mod long_lines;
 mod matrix;
+#[cfg(unix)]
+mod new_files;
 mod paths;
 mod policies;
 mod policy_commands;
@@ -23,6 +26,7 @@ mod reply_delivery;
 mod rule_changes;
 mod rules;
 mod schemas;
+mod search_and_replace;
 mod searching;
 #[cfg(unix)]
 mod shortcuts;

@@ -143,7 +143,7 @@ fn names_are_found_by_part_glob_and_extension() {
 }
 
 #[test]
-fn content_is_found_line_by_line_in_text_files() {
+fn content_is_found_in_text_files() {
     let world = project();
     let client = world.serve(&[]);
     for (mut arguments, expected) in [
@@ -156,7 +156,7 @@ fn content_is_found_line_by_line_in_text_files() {
         (json!({"regex": "a$", "maxDepth": 1}), "Alpha"),
         (json!({"regex": "a$", "maxResults": 2}), "Alpha alpha"),
         (json!({"regex": "alpha", "filePattern": "src/deep/*", "context": 1}), "two alpha four"),
-        (json!({"regex": "alpha\\s+beta"}), ""),
+        (json!({"regex": "alpha\\s+beta"}), "alpha beta"),
     ] {
         arguments["path"] = ".".into();
         let reply = client.ok("regex_search_content", arguments.clone());

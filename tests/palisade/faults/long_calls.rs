@@ -74,6 +74,35 @@ fn a_long_call_reports_progress_and_stops_unanswered_when_cancelled() {
 }
 
 #[test]
+fn a_call_that_is_slow_within_one_line_stops_when_cancelled() {
+    let world = World::new(&[("quadratic", &("a".repeat(2 << 20) + "\nlast")), ("slow", &"é ü ö ä ".repeat(2 << 20))]);
+    let log = world.base.join("audit.log");
+    let mut wire = Wire::start(world.command(&["--full-access", "--audit-log", log.to_str().unwrap()]), Channel::Pipes);
+    let slow = r"\b(?:\w+\b\s){100}\d";
+    // The first two make a pass over the rest of the line for each match. The last makes one very slow pass.
+    let calls = [
+        ("replace_in_files", json!({"path": "quadratic", "regex": "a.*b|a", "replacement": "x"})),
+        ("regex_search_content", json!({"path": "quadratic", "regex": "a[^c]*b|a"})),
+        ("regex_search_content", json!({"path": "slow", "regex": slow})),
+    ];
+    for (ended, (tool, arguments)) in calls.into_iter().enumerate() {
+        let call = json!({"name": tool, "arguments": arguments, "_meta": {"progressToken": ended}});
+        wire.send(&request(ended, "tools/call", call));
+        // Reading the file counts for less than this, so the regex is running.
+        let mut progress = std::iter::repeat_with(|| wire.receive()).map(|mut message| {
+            assert_eq!(message["method"], "notifications/progress", "{message}");
+            message["params"].take()
+        });
+        progress.find(|report| report["progressToken"] == ended && report["progress"].as_f64() > Some(120.0));
+        wire.send(&cancellation(ended));
+        wait_until(tool, BEFORE_THE_LIMIT, || std::fs::read_to_string(&log).unwrap().lines().count() > ended);
+    }
+    drop(wire.take_input());
+    assert_eq!(answers(wire.rest()), [] as [Value; 0]);
+    assert!(!world.read("quadratic").contains('x'));
+}
+
+#[test]
 fn short_calls_are_answered_while_long_ones_run_and_progress_comes_only_when_asked() {
     let world = world();
     let mut wire = Wire::full_access(&world);

@@ -4,6 +4,8 @@
 
 mod crashes;
 #[cfg(target_os = "linux")]
+mod every_tool;
+#[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod large_texts;
