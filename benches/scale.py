@@ -52,6 +52,28 @@ def long_log(megabytes: int) -> list[Call]:
     ]
 
 
+def spanning_lines(megabytes: int) -> list[Call]:
+    function = "def load(path):\r\n    return parse(read(path))\r\n\r\n"
+    (ROOT / "big.py").write_bytes((function * 20_000 + "@cached\r\n" + function).encode() * megabytes)
+    where: Json = {"path": "big.py", "regex": r"@cached\ndef (\w+)"}
+    return [
+        ("Search across lines in 200 MB with CRLF", "regex_search_content", where),
+        ("The same with no literal to look for", "regex_search_content", where | {"regex": r"^\W\w+\n\w+"}),
+        ("Replace across those lines", "replace_in_files", where | {"replacement": "@memoized\ndef $1"}),
+    ]
+
+
+def shift_jis(megabytes: int) -> list[Call]:
+    (ROOT / "big.csv").write_bytes(("倉庫の設定,東京,80\r\n" * 50_000).encode("cp932") * megabytes + "接続先\r\n".encode("cp932"))
+    where: Json = {"path": "big.csv", "encoding": "shift_jis"}
+    return [
+        ("Last lines of 100 MB in Shift_JIS, with tags", "read_text_file", where | {"tail": 50}),
+        ("Search it", "regex_search_content", where | {"regex": "接続先"}),
+        ("Edit it", "edit_file", where | {"edits": [{"oldText": "接続先", "newText": "送信先"}]}),
+        ("Replace in it", "replace_in_files", where | {"regex": "送信先", "replacement": "接続先"}),
+    ]
+
+
 def one_line(megabytes: int) -> list[Call]:
     (ROOT / "min.js").write_text("var a=1;" * (megabytes * 125_000) + "done()")
     where: Json = {"path": "min.js"}
@@ -120,7 +142,7 @@ def siblings(megabytes: int) -> list[Call]:
 
 CASES: list[tuple[Case, int]] = [
     (wide_directory, 100_000), (long_log, 2_000), (one_line, 50), (many_operations, 1_000), (many_hits, 2_000),
-    (many_patterns, 2_000), (many_policies, 50), (records, 300), (siblings, 50),
+    (many_patterns, 2_000), (many_policies, 50), (records, 300), (siblings, 50), (spanning_lines, 200), (shift_jis, 100),
 ]
 
 

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::anchor::Anchor;
 use super::error::EditProblem;
 use super::render::{CUT_CLOSING, CUT_OPENING, FOOTER_KEYS, PAGE_OPENING, STAND_INS};
-use crate::text::{NOT_UTF8_NOTICE, Text, line_tag};
+use crate::text::{CR_ENDINGS_NOTICE, NOT_UTF8_NOTICE, Text, line_tag};
 
 /// Checks `content` that is to take the place of `replaced` in `file`.
 pub(super) fn check_content(content: &str, replaced: &[u8], file: &Text) -> Result<(), EditProblem> {
@@ -41,7 +41,7 @@ pub(super) fn check_stand_ins(content: &[u8], replaced: &[u8]) -> Result<(), Edi
 fn is_tagged_reply(content: &str) -> bool {
     let is_frame = |line: &str| {
         matches!(line, "" | "---" | "...")
-            || line == NOT_UTF8_NOTICE.trim_end()
+            || [NOT_UTF8_NOTICE, CR_ENDINGS_NOTICE].iter().any(|notice| line == notice.trim_end())
             || FOOTER_KEYS.iter().any(|key| line.starts_with(key))
     };
     let mut lines = content.lines().filter(|line| !is_frame(line)).peekable();

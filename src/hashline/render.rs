@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::text::{NOT_UTF8_NOTICE, Text, line_tag, split_ending};
+use crate::text::{CR_ENDINGS_NOTICE, NOT_UTF8_NOTICE, Text, has_only_cr_endings, line_tag, split_ending};
 
 /// Characters that are never shown as they are, each with its stand-in.
 pub(super) const STAND_INS: [(char, char); 10] = [
@@ -180,15 +180,19 @@ pub(super) fn encoding_notice(text: &Text) -> &'static str {
     if text.needs_encoding() { NOT_UTF8_NOTICE } else { "" }
 }
 
+fn endings_notice(text: &Text) -> &'static str {
+    if has_only_cr_endings(text.view()) { CR_ENDINGS_NOTICE } else { "" }
+}
+
 /// The most that [`footer`] takes.
 pub(super) fn footer_bytes(text: &Text) -> usize {
-    FOOTER_BYTES + encoding_notice(text).len()
+    FOOTER_BYTES + encoding_notice(text).len() + endings_notice(text).len()
 }
 
 pub(super) fn footer(text: &Text) -> String {
     let [version, total, hash] = FOOTER_KEYS;
-    let notice = encoding_notice(text);
-    format!("{notice}---\n{version}1\n{total}{}\n{hash}{}\n", text.line_count(), text.file_hash())
+    let notices = [encoding_notice(text), endings_notice(text)].concat();
+    format!("{notices}---\n{version}1\n{total}{}\n{hash}{}\n", text.line_count(), text.file_hash())
 }
 
 /// The notice, with its newline, for lines that a reply had no room for.

@@ -105,8 +105,14 @@ impl Place {
         if kind == Kind::Directory { dir.remove_dir(&self.name) } else { dir.remove_file_or_symlink(&self.name) }
     }
 
+    /// The library's `remove_dir_all` keeps a handle open for each level, which a deep tree has too many of.
     pub fn remove_tree(&self) -> io::Result<()> {
-        self.handle_to_take_from(Kind::Directory)?.remove_dir_all(&self.name)
+        let (folder, entries) = self.folder.list(&self.name)?;
+        for entry in entries {
+            let place = Self::new(&folder, &entry.name);
+            if entry.kind == Kind::Directory { place.remove_tree()? } else { place.remove(entry.kind)? }
+        }
+        self.remove(Kind::Directory)
     }
 
     pub fn rename_over(&self, to: &Self) -> io::Result<()> {

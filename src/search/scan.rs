@@ -41,6 +41,8 @@ pub struct ScanSummary {
     pub needs_encoding: bool,
     /// It is too large to search in one piece, so a match that spans lines may have been missed.
     pub is_split: bool,
+    /// Its lines end in CR alone, which a newline in the pattern does not match.
+    pub has_only_cr_endings: bool,
 }
 
 /// What is the same for all files of one search.
@@ -92,6 +94,8 @@ impl Scanner<'_> {
             let mut test_and_visit = |block: &Block| {
                 let bytes = block.as_ref();
                 summary.needs_encoding |= text::has_invalid_utf8(bytes.get(..tested_bytes).unwrap_or(bytes));
+                summary.has_only_cr_endings |=
+                    self.matcher.is_multi_line() && !summary.is_binary && text::has_only_cr_endings(bytes);
                 visit(block)
             };
             let is_converted = format.converted_from().is_some();

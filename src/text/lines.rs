@@ -9,6 +9,15 @@ pub(crate) fn split_ending(line: &[u8]) -> (&[u8], &'static [u8]) {
     }
 }
 
+/// The line that a reply adds about a text for which [`has_only_cr_endings`] holds.
+pub const CR_ENDINGS_NOTICE: &str =
+    "[Lines end in CR alone, so they count as one line. Match a line's end with \\r.]\n";
+
+/// Whether several lines end in CR and none in LF, as classic Mac OS and some spreadsheets write them.
+pub(crate) fn has_only_cr_endings(text: &[u8]) -> bool {
+    memchr::memchr(b'\n', text).is_none() && memchr::memchr_iter(b'\r', text).nth(1).is_some()
+}
+
 /// Finds the ending for new lines at ascending offsets of a view, scanning each line once however often it is asked.
 pub(crate) struct EndingFinder<'a> {
     view: &'a [u8],

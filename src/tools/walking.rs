@@ -154,8 +154,9 @@ impl Call<'_> {
     pub(super) fn count_omissions(&self, visit: &FileVisit<'_>, summary: ScanSummary, omissions: &mut Omissions) {
         omissions.binary += usize::from(summary.is_binary && !visit.is_named);
         omissions.not_utf8 += usize::from(summary.needs_encoding);
-        if summary.is_split {
-            let reason = io::Error::other("only matches that span lines, since it is larger than 256 MiB");
+        if summary.is_split || summary.has_only_cr_endings {
+            let cause = if summary.is_split { "it is larger than 256 MiB" } else { "its lines end in CR alone" };
+            let reason = io::Error::other(format!("only matches that span lines, since {cause}"));
             omissions.skip(&self.toolbox.authorizer.roots().shown(&visit.file.path()), &reason);
         }
     }

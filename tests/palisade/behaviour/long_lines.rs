@@ -46,3 +46,13 @@ fn start_byte_is_an_offset_in_the_file() {
     assert_has(&client.ok("read_text_file", json!({"path": "a", "start_byte": 0})), &["|one", "file_hash"]);
     assert_has(&client.refused("read_file", json!({"path": "a", "start_byte": 99})), &["ends at 11"]);
 }
+
+#[test]
+fn a_file_whose_lines_end_in_cr_alone_is_one_line_and_the_reply_says_so() {
+    let world = World::new(&[("a", "one\rtwo\r")]);
+    let client = world.serve(&["--allow-edit"]);
+    assert_has(&client.ok("read_text_file", json!({"path": "a"})), &["|one␍two␍", "CR alone"]);
+    assert_has(&client.ok("regex_search_content", json!({"regex": r"one\ntwo"})), &["No matches", "CR alone"]);
+    let edit = json!({"path": "a", "old_string": "one\ntwo", "new_string": ""});
+    assert_has(&client.refused("edit_file", edit), &["CR alone"]);
+}

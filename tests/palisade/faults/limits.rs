@@ -73,6 +73,23 @@ fn a_file_past_the_limit_is_not_edited_but_is_read_by_range() {
 }
 
 #[test]
+fn a_file_past_the_limit_is_searched_in_pieces() {
+    let world = World::new(&[]);
+    let start = format!("{}{}needle\n", "first\n".repeat(50_000), "x".repeat(1000));
+    sparse(&world, "huge.txt", &start, 256 * MIB + 1, "\nneedle\n");
+    let file = File::options().write(true).open(world.path("huge.txt")).unwrap();
+    (1..512).for_each(|line| file.write_all_at(b"\n", (line * MIB / 2) as u64).unwrap());
+    within(&world, 100, |wire| {
+        let reply = wire.ok("regex_search_content", json!({"regex": r"needle\s"}));
+        for part in ["2 matching lines", "\n50001:", "start_byte=300900] xx", "\n50514:", "matches that span lines"] {
+            assert!(reply.contains(part), "{part} is not in {reply}");
+        }
+        let reply = wire.ok("read_text_file", json!({"path": "huge.txt", "start_line": 50_001, "maxBytes": 1000}));
+        assert!(reply.contains("[Line 50001 goes on. Continue with start_byte=300"), "{reply}");
+    });
+}
+
+#[test]
 fn an_edit_that_would_grow_a_file_past_the_limit_is_refused() {
     let content = "a\n".repeat(100_000);
     let world = World::new(&[("a.txt", &content)]);
