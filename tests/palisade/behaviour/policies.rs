@@ -75,7 +75,10 @@ fn list_shows_an_entry_and_every_use_of_content_needs_read() {
     let path = "data/pay.csv";
     assert_eq!(client.ok("list_directory", json!({"path": "data"})), "[FILE] pay.csv");
     client.ok("get_file_info", json!({"path": path}));
-    assert_has(&client.ok("regex_search_content", json!({"path": "data", "regex": "."})), &["No matches", "1 entry"]);
+    assert_has(
+        &client.ok("regex_search_content", json!({"path": "data", "regex": "."})),
+        &["No matches", "1 forbidden"],
+    );
     assert_has(&client.ok("replace_in_files", json!({"path": "data", "regex": ".", "replacement": ""})), &["0 files"]);
     for (tool, arguments) in [
         ("edit_file", json!({"path": path, "edits": [{"oldText": "hush", "newText": ""}], "dryRun": true})),
