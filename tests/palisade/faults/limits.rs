@@ -73,6 +73,7 @@ fn a_file_past_the_limit_is_not_edited_but_is_read_by_range() {
 }
 
 #[test]
+#[cfg_attr(debug_assertions, ignore = "without optimization, searching 256 MiB comes near the time limit of a call")]
 fn a_file_past_the_limit_is_searched_in_pieces() {
     let world = World::new(&[]);
     let start = format!("{}{}needle\n", "first\n".repeat(50_000), "x".repeat(1000));
