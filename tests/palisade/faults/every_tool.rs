@@ -13,7 +13,10 @@ use crate::random::repeats;
 use crate::world::World;
 
 fn with_few_descriptors(world: &World) -> Wire {
-    Wire::start(after_shell("ulimit -n 256", &world.command(&["--full-access"])), Channel::Pipes)
+    let mut command = world.command(&["--full-access"]);
+    // Otherwise the peak counts freed memory that the allocator keeps for a while, which depends on timing.
+    command.env("MIMALLOC_PURGE_DELAY", "0");
+    Wire::start(after_shell("ulimit -n 256", &command), Channel::Pipes)
 }
 
 /// Calls that go through all of `tree`, each with a text that its reply must hold.
@@ -141,5 +144,6 @@ fn memory_does_not_grow_with_the_square_of_the_depth() {
     call_every_tool(&mut wire, "deep", "deep", "a.xml");
     // Keeping the path of each level, even once, would take all of this.
     let (grown, all_paths) = (wire.status("VmHWM") - at_start, levels * bottom.len() / 2 / 1024);
+    eprintln!("grew by {grown} KiB, for {all_paths} KiB of paths");
     assert!(grown < all_paths, "the server grew by {grown} KiB, and the paths have {all_paths} KiB");
 }
