@@ -13,10 +13,7 @@ use crate::random::repeats;
 use crate::world::World;
 
 fn with_few_descriptors(world: &World) -> Wire {
-    let mut command = world.command(&["--full-access"]);
-    // Otherwise the peak counts freed memory that the allocator keeps for a while, which depends on timing.
-    command.env("MIMALLOC_PURGE_DELAY", "0");
-    Wire::start(after_shell("ulimit -n 256", &command), Channel::Pipes)
+    Wire::start(after_shell("ulimit -n 256", &world.command(&["--full-access"])), Channel::Pipes)
 }
 
 /// Calls that go through all of `tree`, each with a text that its reply must hold.
@@ -132,18 +129,26 @@ fn with_many_calls_in_flight() {
 }
 
 #[test]
-fn memory_does_not_grow_with_the_square_of_the_depth() {
-    let (world, levels) =
-        (World::new(&[("deep/a.xml", "<a>needle</a>"), ("flat/a.xml", "<a>needle</a>")]), repeats(400, 1900));
-    let bottom = nest(&world, "deep/below", &"n".repeat(250), levels);
+fn a_walk_does_not_keep_the_path_of_each_level() {
+    let (world, levels) = (World::new(&[]), repeats(800, 1900));
+    let bottom = nest(&world, "deep", &"n".repeat(250), levels);
     let mut wire = with_few_descriptors(&world);
-    call_every_tool(&mut wire, "flat", "flat", "a.xml");
+    wire.ok("list_directory", json!({"path": "."}));
     let at_start = wire.status("VmHWM");
-    wire.ok("search_files", json!({"pattern": "n"}));
-    // The path of the bottom is too long for a call to name.
-    call_every_tool(&mut wire, "deep", "deep", "a.xml");
+    assert!(wire.ok("search_files", json!({"pattern": "n"})).contains("nnn"));
     // Keeping the path of each level, even once, would take all of this.
     let (grown, all_paths) = (wire.status("VmHWM") - at_start, levels * bottom.len() / 2 / 1024);
-    eprintln!("grew by {grown} KiB, for {all_paths} KiB of paths");
     assert!(grown < all_paths, "the server grew by {grown} KiB, and the paths have {all_paths} KiB");
+}
+
+#[test]
+fn on_a_deep_tree_with_long_names() {
+    let (world, levels) = (World::new(&[("deep/a.xml", "<a>needle</a>")]), repeats(400, 1900));
+    nest(&world, "deep/below", &"n".repeat(250), levels);
+    let mut wire = with_few_descriptors(&world);
+    // The path of the bottom is too long for a call to name.
+    call_every_tool(&mut wire, "deep", "deep", "a.xml");
+    // Each thread that went to the bottom keeps its stack, which is in proportion to the depth.
+    let peak = wire.status("VmHWM") / 1024;
+    assert!(peak < 64 + levels / 8, "the server took {peak} MiB");
 }
