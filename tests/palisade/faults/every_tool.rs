@@ -135,7 +135,8 @@ fn a_walk_does_not_keep_the_path_of_each_level() {
     let mut wire = with_few_descriptors(&world);
     wire.ok("list_directory", json!({"path": "."}));
     let at_start = wire.status("VmHWM");
-    assert!(wire.ok("search_files", json!({"pattern": "n"})).contains("nnn"));
+    // This stops above the file at the bottom. A request to Cedar about that file would name each folder above it.
+    assert!(wire.ok("search_files", json!({"pattern": "n", "maxDepth": levels + 1})).contains("nnn"));
     // Keeping the path of each level, even once, would take all of this.
     let (grown, all_paths) = (wire.status("VmHWM") - at_start, levels * bottom.len() / 2 / 1024);
     assert!(grown < all_paths, "the server grew by {grown} KiB, and the paths have {all_paths} KiB");
