@@ -15,6 +15,7 @@ mod imports;
 mod lifting;
 mod listing;
 mod locate;
+mod new_names;
 mod permit;
 mod plan;
 mod request;

@@ -48,7 +48,8 @@ impl Request<'_> {
         let (policies, covering) = (self.policies(), self.facts.statements());
         let mut set = std::borrow::Cow::Borrowed(policies.set.as_ref().map_err(String::as_str)?);
         covering.iter().try_for_each(|statement| statement.add_to(set.to_mut()))?;
-        let (resource, entities) = self.entities()?;
+        // A policy can ask only about the directories that it names, and a deep path has very many.
+        let (resource, entities) = self.entities(|directory| policies.inputs.paths.contains(directory))?;
         let context = Context::from_pairs([("tool".to_owned(), RestrictedExpression::new_string(self.tool.into()))])?;
         let request = cedar_policy::Request::new(self.principal(), self.action(), resource, context, None)?;
         let response = cedar_policy::Authorizer::new().is_authorized(&request, &set, &entities);
@@ -75,7 +76,7 @@ impl Request<'_> {
     }
 
     pub fn bundle(&self) -> Result<Bundle, CedarError> {
-        let (resource, entities) = self.entities()?;
+        let (resource, entities) = self.entities(|_| true)?;
         let request = json!({
             "principal": self.principal().to_string(),
             "action": self.action().to_string(),
@@ -101,11 +102,13 @@ impl Request<'_> {
         }
     }
 
-    /// The resource's id, and the entities of the resource and the action.
-    fn entities(&self) -> Result<(EntityUid, Entities), CedarError> {
+    /// The resource's id, and the entities of the resource and the action. The resource is in each wanted directory
+    /// above it.
+    fn entities(&self, is_wanted: impl Fn(&str) -> bool) -> Result<(EntityUid, Entities), CedarError> {
         let path = self.relative_path();
         let above = path.match_indices('/').map(|(slash, _)| &path[..slash]).chain((path != ".").then_some("."));
-        let directories = above.map(|directory| uid::of(Type::Directory, directory));
+        let directories =
+            above.filter(|directory| is_wanted(directory)).map(|directory| uid::of(Type::Directory, directory));
         let patterns = self.facts.facts.ids().chain(self.facts.statements().into_iter().map(|it| it.id.clone()));
         let parents = directories.chain(patterns.map(|pattern| uid::of(Type::Pattern, &pattern)));
         let id = uid::of(if self.entry.kind == Kind::Directory { Type::Directory } else { Type::File }, &path);

@@ -114,12 +114,12 @@ impl TreePass<'_> {
         left_out: &mut Vec<PathBuf>,
     ) -> Result<Node, Refusal> {
         let Some((inside, entries)) = opened else { return Ok(Node { entry, inside: None, children: Vec::new() }) };
-        self.session.control.advance(entries.len()).map_err(|stopped| self.failed(&stopped))?;
         if depth == DEPTH_LIMIT {
             return Err(self.failed(&format!("it nests deeper than the limit of {DEPTH_LIMIT} levels")));
         }
         let (present, mut nodes) = (Present::among(&entries), Vec::with_capacity(entries.len()));
         for mut child in children(&entry, &inside, entries) {
+            self.session.control.advance(1).map_err(|stopped| self.failed(&stopped))?;
             let opened = self.open(&child).transpose();
             if let Ok(Some((inside, _))) = &opened {
                 child.learn_from(inside);
@@ -179,8 +179,8 @@ impl TreePass<'_> {
             self.session.require_rule_change(&to, from, &self.session.name_if_listed(from), &why)?;
         }
         let Some(inside) = arrived else { return Ok(()) };
-        self.session.control.advance(node.children.len()).map_err(|stopped| self.failed(&stopped))?;
         for child in &node.children {
+            self.session.control.advance(1).map_err(|stopped| self.failed(&stopped))?;
             let (from, to) = (&child.entry, inside.entry(child.entry.name.clone(), child.entry.kind));
             match self.job {
                 TreeJob::Copy => self.require(from, &to, Action::Create)?,

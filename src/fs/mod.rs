@@ -8,7 +8,6 @@ mod write;
 
 use std::io;
 
-pub use crate::text::{Span, Window, count_lines, expect_text, is_binary, window};
 pub use commit::{Applied, commit};
 pub use read::{open, read_all};
 pub use walk::{Omissions, Visit, Walk, Walked};

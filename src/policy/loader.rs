@@ -101,8 +101,8 @@ impl Loader<'_> {
         names.extend(present.contains(Present::AGENTS).then(|| "AGENTS.md".into()));
         names.extend((present.contains(Present::GITIGNORE) && uses_git).then(|| ".gitignore".into()));
         let ignores_case = repository.as_ref().map_or(site.ignores_case, |git| git.settings.ignores_case);
-        let start = self.label(site.root, site.path);
         let compile = |name: &Path, path: &Path, content: Result<&[u8], &str>| {
+            let start = self.label(site.root, site.path);
             let (kind, label) = match name.to_str() {
                 Some(name @ "AGENTS.md") => (FileKind::Agents, format!("{start}{name}")),
                 Some(name @ ".gitignore") => (FileKind::Gitignore, format!("{start}{name}")),
@@ -121,7 +121,7 @@ impl Loader<'_> {
             let is_void = name.is_absolute() && (reading.way.kind != Some(Kind::File) || !git.is_some_and(is_in_use));
             if is_void { Reading { content: Content::Absent, ..reading } } else { reading }
         };
-        let key = (site.path.into(), format!("{start}{ignores_case}"));
+        let key = (site.path.into(), format!("{} {ignores_case}", site.root.index()));
         let (mut files, ways) = self.store.refresh((&self.store.rule_files, key), names, self.control, read, compile);
         if let Some((path, problem)) = git.and_then(|git| git.settings.mistake.as_ref()) {
             files.push(Arc::new(compile(path, path, Err(problem))));

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Failure;
-use crate::hashline::Selection;
+use crate::text::LineSelection;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct LineRange {
@@ -12,6 +12,8 @@ pub(super) struct LineRange {
     start_line: Option<usize>,
     /// Last line, inclusive
     end_line: Option<usize>,
+    /// Go on inside a cut line
+    start_byte: Option<usize>,
     /// How many lines to read. Other agents' tools pair it with `offset`, which is an alias of `start_line`.
     #[schemars(extend("x-unlisted" = true))]
     limit: Option<usize>,
@@ -26,6 +28,11 @@ pub(super) struct HeadOrTail {
 }
 
 impl LineRange {
+    /// It outranks the other ways to choose lines. 0 counts as absent, since some models fill in every field.
+    pub fn start_byte(&self) -> Option<usize> {
+        self.start_byte.filter(|&offset| offset > 0)
+    }
+
     fn last_line(&self) -> Result<Option<usize>, Failure> {
         match (self.end_line, self.limit) {
             (end, None) => Ok(end),
@@ -39,11 +46,11 @@ impl LineRange {
     }
 }
 
-pub(super) fn selection(range: &LineRange, head_or_tail: &HeadOrTail) -> Result<Selection, Failure> {
+pub(super) fn selection(range: &LineRange, head_or_tail: &HeadOrTail) -> Result<LineSelection, Failure> {
     match (head_or_tail.head, head_or_tail.tail, range.start_line, range.last_line()?) {
-        (None, None, start, end) => Ok(Selection::Lines { start, end }),
-        (Some(lines), None, None, None) => Ok(Selection::Head(lines)),
-        (None, Some(lines), None, None) => Ok(Selection::Tail(lines)),
+        (None, None, start, end) => Ok(LineSelection::Lines { start, end }),
+        (Some(lines), None, None, None) => Ok(LineSelection::Head(lines)),
+        (None, Some(lines), None, None) => Ok(LineSelection::Tail(lines)),
         _ => Err(Failure::Failed("Give only one of head, tail, and start_line with end_line.".into())),
     }
 }

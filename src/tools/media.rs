@@ -12,12 +12,13 @@ use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
+use super::read_plain::{plain, span_of};
 use super::reply::NOTICE_BYTES;
-use super::{Block, Call, Effect, Failure, Group, Reach, Reply, Tool, WIRE_LIMIT, read};
+use super::{Block, Call, Effect, Failure, Group, Reach, Reply, Tool, WIRE_LIMIT};
 use crate::authz::{Permitted, Refusal, may};
 use crate::fs;
-use crate::hashline::Selection;
 use crate::images::{self, EncodedImage, FittedImage, MAX_IMAGE_FILE_BYTES, Scaling, SendableFormat};
+use crate::text::LineSelection;
 
 /// How much of a file is looked at to tell what it is.
 const START_BYTES: u64 = 1 << 10;
@@ -70,7 +71,8 @@ fn read_media(call: &Call<'_>, arguments: ReadMediaArguments) -> Result<Reply, F
             (media_block(&permitted, image.format.mime_type(), &image.bytes), scaling.map(scaling_note))
         }
         MediaKind::Svg => {
-            let text = read::plain(call, &permitted, Selection::ALL, call.budget.reserve(NOTICE_BYTES), None)?;
+            let text =
+                plain(call, &permitted, None, span_of(LineSelection::ALL)?, call.budget.reserve(NOTICE_BYTES), None)?;
             (Block::Text(text), Some("[SVG is sent as text. read_text_file reads any part of it.]".to_owned()))
         }
         MediaKind::OtherImage => {

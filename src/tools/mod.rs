@@ -4,13 +4,17 @@ mod arguments;
 mod content_search;
 mod declaration;
 mod edit;
+mod encoding;
 mod entries;
 mod info;
 mod line_selection;
 mod list;
 mod media;
 mod name_search;
+mod omissions;
+mod pattern;
 mod read;
+mod read_plain;
 mod reference;
 mod replace;
 mod reply;
@@ -106,6 +110,7 @@ impl Call<'_> {
 
     fn commit(&self, operations: Vec<(Target, Operation<'_>)>, files: &[Staged]) -> Result<Applied, Failure> {
         let applied = fs::commit(self.session, operations, files)?;
+        applied.moved.iter().for_each(|(from, to)| self.toolbox.memory.record_move(from, to));
         self.remark_on_hidden(applied.newly_hidden, "entry is now", "entries are now");
         Ok(applied)
     }

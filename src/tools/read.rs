@@ -8,15 +8,17 @@ use serde::Deserialize;
 
 use super::arguments::{PathArgument, PathWithLines};
 use super::declaration::handler;
+use super::encoding::EncodingArgument;
 use super::line_selection::{HeadOrTail, LineRange, selection};
+use super::read_plain::{plain, span_of};
 use super::reply::{NOTICE_BYTES, shortened};
 use super::{Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool};
 use crate::authz::{Permitted, Refusal, may};
 use crate::budget::Budget;
-use crate::fs::{self, Span};
-use crate::hashline::{self, MAX_TEXT_BYTES, Reason, Selection, Text};
-use crate::policy::Action;
+use crate::fs;
+use crate::hashline;
 use crate::printable::{count, excerpt};
+use crate::text::{self, Encoding, LineSelection, MAX_TEXT_BYTES, NOT_UTF8_NOTICE, Text, WindowSpan};
 
 pub(super) const MOST_PATHS: usize = 1000;
 
@@ -60,6 +62,8 @@ struct ReadTaggedArguments {
     /// Most bytes of the reply
     #[schemars(extend("x-unlisted" = true))]
     max_bytes: Option<usize>,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -73,6 +77,8 @@ struct ReadPlainArguments {
     range: LineRange,
     /// Most bytes of text to show
     max_bytes: Option<usize>,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -89,70 +95,99 @@ struct ReadMultipleArguments {
     /// Stands in for maxBytesPerFile
     #[schemars(extend("x-unlisted" = true))]
     max_bytes: Option<usize>,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 fn read_tagged(call: &Call<'_>, arguments: ReadTaggedArguments) -> Result<Reply, Failure> {
-    let (selection, permitted) =
-        (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
+    let (selection, file) = (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
     let budget = arguments.max_bytes.map_or(call.budget, |most| call.budget.at_most(most.max(MIN_BUDGET)));
-    tagged(call, &permitted, selection, budget).map(Reply::text)
+    let encoding = arguments.encoding.parse()?;
+    // Part of a line has no anchor, so it comes as plain text, and the lines after it are left to another read.
+    let text = match arguments.range.start_byte() {
+        Some(offset) => plain(call, &file, encoding, WindowSpan::FromByte { offset, take: 1 }, budget, None),
+        None => tagged(call, &file, encoding, selection, budget),
+    };
+    text.map(Reply::text)
 }
 
 fn read_plain(call: &Call<'_>, arguments: ReadPlainArguments) -> Result<Reply, Failure> {
-    let (selection, permitted) =
-        (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
-    plain(call, &permitted, selection, call.budget, arguments.max_bytes).map(Reply::text)
+    let (selection, file) = (selection(&arguments.range, &arguments.head_or_tail)?, readable(call, &arguments.path)?);
+    let span = match arguments.range.start_byte() {
+        // A call that still has the range of the read that was cut wants no more than the rest of the line.
+        Some(offset) => {
+            WindowSpan::FromByte { offset, take: if selection == LineSelection::ALL { usize::MAX } else { 1 } }
+        }
+        None => span_of(selection)?,
+    };
+    plain(call, &file, arguments.encoding.parse()?, span, call.budget, arguments.max_bytes).map(Reply::text)
 }
 
-fn size(permitted: &Permitted<may::Read>) -> u64 {
-    permitted.metadata().map_or(0, |metadata| metadata.len())
+fn size(file: &Permitted<may::Read>) -> u64 {
+    file.metadata().map_or(0, |metadata| metadata.len())
 }
 
 fn readable(call: &Call<'_>, path: &str) -> Result<Permitted<may::Read>, Failure> {
-    let permitted = call.session.read(call.session.target(path)?)?;
-    call.afford(size(&permitted)).map(|()| permitted)
+    let file = call.session.read(call.session.target(path)?)?;
+    call.afford(size(&file)).map(|()| file)
 }
 
 fn tagged(
     call: &Call<'_>,
-    permitted: &Permitted<may::Read>,
-    selection: Selection,
+    file: &Permitted<may::Read>,
+    encoding: Option<Encoding>,
+    selection: LineSelection,
     budget: Budget,
 ) -> Result<String, Failure> {
-    let (file, size) = fs::open(permitted)?;
-    match fs::read_all(&file, size, MAX_TEXT_BYTES).map_err(fs::failing("read", &permitted.shown()))? {
+    let (opened, size) = fs::open(file)?;
+    match fs::read_all(&opened, size, MAX_TEXT_BYTES).map_err(fs::failing("read", &file.shown()))? {
         Some(bytes) => {
-            fs::expect_text(&bytes).map_err(fs::failing("read", &permitted.shown()))?;
-            Ok(call.toolbox.memory.read(&permitted.path(), &Text::new(bytes), selection, budget)?)
+            text::expect_text(&bytes, encoding).map_err(fs::failing("read", &file.shown()))?;
+            let text = Text::try_decode(bytes, encoding, call.session.control)?;
+            Ok(call.toolbox.memory.read(&file.path(), &text, selection, budget)?)
         }
-        None => tagged_from_stream(call, permitted, (&file, size), selection, budget),
+        None => tagged_from_stream(call, file, (&opened, size), encoding, selection, budget),
     }
 }
 
 /// A file too large to edit is read without holding it, and gets no hash.
 fn tagged_from_stream(
     call: &Call<'_>,
-    permitted: &Permitted<may::Read>,
-    (file, size): (&File, u64),
-    selection: Selection,
+    file: &Permitted<may::Read>,
+    (opened, size): (&File, u64),
+    encoding: Option<Encoding>,
+    selection: LineSelection,
     budget: Budget,
 ) -> Result<String, Failure> {
-    let failed = fs::failing("read", &permitted.shown());
-    let total = fs::count_lines(file, call.session.control).map_err(&failed)?;
+    let failed = fs::failing("read", &file.shown());
+    let total = text::count_lines(opened, encoding, call.session.control).map_err(&failed)?;
     let lines = selection.resolve(total)?;
-    let Budget { bytes: room, lines: most_lines } = budget.reserve(3 * NOTICE_BYTES);
-    let window =
-        fs::window(file, size, Span::Lines { skip: lines.start, take: lines.len() }, room, call.session.control)
-            .map_err(failed)?;
-    let (mut out, mut next) = (String::new(), lines.start);
+    let Budget { bytes, lines: most_lines } =
+        budget.reserve(3 * NOTICE_BYTES + hashline::START_BYTE_NOTICE_BYTES + NOT_UTF8_NOTICE.len());
+    let room = bytes.max(80);
+    let window = text::window(
+        opened,
+        size,
+        encoding,
+        WindowSpan::Lines { skip: lines.start, take: lines.len() },
+        room,
+        call.session.control,
+    )
+    .map_err(failed)?;
+    let (mut out, mut next, mut line_start) = (String::new(), lines.start, window.offset);
     for line in window.bytes.split_inclusive(|byte| *byte == b'\n').take(most_lines) {
         let start = out.len();
-        hashline::push_tagged_line(&mut out, next + 1, line, room - 40);
+        let cut_at = hashline::push_tagged_line(&mut out, next + 1, line, room - 40);
         if start > 0 && (out.len() > room || window.is_cut && !line.ends_with(b"\n")) {
             out.truncate(start);
             break;
         }
         next += 1;
+        if let Some(shown) = cut_at {
+            out += &hashline::start_byte_notice(next, line_start + shown);
+            break;
+        }
+        line_start += line.len();
     }
     if let Some(length) = window.long_line {
         let _ = writeln!(out, "[Line {next} has {length} bytes in all.]");
@@ -160,90 +195,31 @@ fn tagged_from_stream(
     if next < lines.end {
         let _ = writeln!(out, "{}", hashline::page_notice(next + 1, Some(lines.end)));
     }
+    out.extend(window.needs_encoding.then_some(NOT_UTF8_NOTICE));
     Ok(format!(
         "{out}---\nhashline_version: 1\ntotal_lines: {total}\n[No hash: the file is past the limit of 256 MiB for an edit.]\n"
     ))
 }
 
-/// `most` bounds the text alone, and `budget` the text with any notice.
-pub(super) fn plain(
-    call: &Call<'_>,
-    permitted: &Permitted<may::Read>,
-    selection: Selection,
-    budget: Budget,
-    most: Option<usize>,
-) -> Result<String, Failure> {
-    let span = match selection {
-        Selection::Tail(lines) => Span::Last(lines),
-        Selection::Head(take) => Span::Lines { skip: 0, take },
-        Selection::Lines { .. } => {
-            let lines = selection.resolve(usize::MAX)?;
-            Span::Lines { skip: lines.start, take: lines.len() }
-        }
-    };
-    let (file, size) = fs::open(permitted)?;
-    let limit = budget.at_most(most.unwrap_or(usize::MAX));
-    let window = fs::window(&file, size, span, limit.bytes, call.session.control)
-        .map_err(fs::failing("read", &permitted.shown()))?;
-    if let Span::Lines { skip: skip @ 1.., .. } = span
-        && window.bytes.is_empty()
-    {
-        return Err(hashline::Refusal::from(Reason::StartPastEnd { start: skip + 1, total: window.skipped }).into());
-    }
-    let mut text =
-        String::from_utf8(window.bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-    if !window.is_cut && limit.holds(Budget::taken_by(&text)) {
-        return Ok(text);
-    }
-    let room = budget.reserve(NOTICE_BYTES).at_most(limit.bytes);
-    let Span::Lines { skip, take } = span else {
-        let end = room.end_of(&text);
-        let (end, what) = match end.split_once('\n') {
-            Some((_, whole)) if !whole.is_empty() => (whole, "earlier lines are"),
-            _ => (end.trim_start_matches('\u{fffd}'), "the start of the last line is"),
-        };
-        return Ok(format!(
-            "[Reply cut: {what} left out. read_text_file with the same tail gives line numbers to continue by.]\n{end}"
-        ));
-    };
-    let first_line = window.long_line.unwrap_or_else(|| text.find('\n').unwrap_or(text.len()));
-    text.truncate(room.start_of(&text).len());
-    match text.rfind('\n') {
-        Some(newline) => text.truncate(newline + 1),
-        None => text += &(hashline::cut_notice(first_line.saturating_sub(text.len())) + "\n"),
-    }
-    let shown = memchr::memchr_iter(b'\n', text.as_bytes()).count();
-    if shown < take && window.has_second_line {
-        text += &hashline::page_notice(skip + shown + 1, skip.checked_add(take).filter(|last| *last < usize::MAX));
-    }
-    Ok(text)
-}
-
 /// The file and the lines that an entry of `paths` means. A file that is really named `a:10-40` wins over lines of `a`.
-fn file_and_lines<'a>(call: &Call<'_>, entry: &'a PathWithLines) -> (&'a str, Selection) {
-    // A file that the rules hide counts as absent, or else the reply would tell that it exists.
-    let names_a_visible_file = || {
-        call.session.target(entry.whole()).is_ok_and(|target| {
-            let is_allowed = |action| call.session.explain(&target, action).decision.allowed;
-            target.path.symlink_metadata().is_ok() && (is_allowed(Action::List) || is_allowed(Action::Read))
-        })
-    };
-    entry.split().filter(|_| !names_a_visible_file()).unwrap_or((entry.whole(), Selection::ALL))
+fn file_and_lines<'a>(call: &Call<'_>, entry: &'a PathWithLines) -> (&'a str, LineSelection) {
+    entry.split().filter(|_| !call.names_a_visible_entry(entry.whole())).unwrap_or((entry.whole(), LineSelection::ALL))
 }
 
 fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Reply, Failure> {
-    let ReadMultipleArguments { paths, for_edit, max_bytes_per_file, max_bytes } = arguments;
+    let ReadMultipleArguments { paths, for_edit, max_bytes_per_file, max_bytes, encoding } = arguments;
+    let encoding = encoding.parse()?;
     if paths.is_empty() || paths.len() > MOST_PATHS {
         return Err(Failure::Failed(format!("`paths` must hold at least one path, and the limit is {MOST_PATHS}.")));
     }
     call.afford(paths.len() as u64 * (16 << 10))?;
-    let (files, selections): (Vec<&str>, Vec<Selection>) =
+    let (files, selections): (Vec<&str>, Vec<LineSelection>) =
         paths.iter().map(|entry| file_and_lines(call, entry)).unzip();
-    let permitted = |path: &&str| call.session.read(call.session.target(path)?);
-    let permits: Vec<Result<Permitted<may::Read>, Refusal>> = files.iter().map(permitted).collect();
+    let permit = |path: &&str| call.session.read(call.session.target(path)?);
+    let permits: Vec<Result<Permitted<may::Read>, Refusal>> = files.iter().map(permit).collect();
     call.afford(permits.iter().flatten().map(size).fold(0, u64::saturating_add))?;
-    let wanted = |permitted: &Result<Permitted<may::Read>, Refusal>| {
-        let size = permitted.as_ref().map_or(0, size) as usize;
+    let wanted = |file: &Result<Permitted<may::Read>, Refusal>| {
+        let size = file.as_ref().map_or(0, size) as usize;
         let bytes = size.saturating_mul(if for_edit { 2 } else { 1 }).saturating_add(2 * NOTICE_BYTES);
         // The lines are not counted yet. Few files average under 10 bytes a line.
         Budget { bytes, lines: bytes / 10 }
@@ -251,7 +227,8 @@ fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Re
     let wants: Vec<Budget> = permits.iter().map(wanted).collect();
     let mut out =
         String::with_capacity(wants.iter().fold(0, |sum, want| call.budget.bytes.min(want.bytes.saturating_add(sum))));
-    for (index, ((path, permitted), selection)) in paths.iter().zip(permits).zip(selections).enumerate() {
+    for (index, ((path, file), selection)) in paths.iter().zip(permits).zip(selections).enumerate() {
+        call.session.control.check()?;
         let heading =
             format!("{}{}:\n", if index == 0 { "" } else { "\n---\n" }, shortened(excerpt(path.whole()), 200));
         let room = call.budget.after(&out).after(&heading).reserve(NOTICE_BYTES);
@@ -272,9 +249,11 @@ fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Re
             lines: share(room.lines, 200, |want| want.lines),
         };
         let most = max_bytes_per_file.or(max_bytes);
-        let text = permitted.map_err(Failure::from).and_then(|permitted| match for_edit {
-            true => tagged(call, &permitted, selection, most.map_or(share, |most| share.at_most(most.max(MIN_BUDGET)))),
-            false => plain(call, &permitted, selection, share, most),
+        let text = file.map_err(Failure::from).and_then(|file| match for_edit {
+            true => {
+                tagged(call, &file, encoding, selection, most.map_or(share, |most| share.at_most(most.max(MIN_BUDGET))))
+            }
+            false => plain(call, &file, encoding, span_of(selection)?, share, most),
         });
         out += &heading;
         out += &text.unwrap_or_else(|failure| shortened(format!("Error: {failure}\n"), share.bytes));

@@ -5,12 +5,16 @@ use serde::Deserialize;
 
 use super::arguments::PathArgument;
 use super::declaration::handler;
-use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
+use super::encoding::EncodingArgument;
+use super::{Call, Effect, Failure, Group, MIN_BUDGET, Reach, Reply, Tool};
 use crate::authz::{Expects, Hashes, Refusal};
+use crate::budget::Budget;
 use crate::fs::{Staged, Writer};
-use crate::hashline::{Change, Committed, FileHash, MAX_TEXT_BYTES, Text};
+use crate::hashline::{Change, Committed};
 use crate::policy::Action;
 use crate::printable::count;
+use crate::syntax;
+use crate::text::{Encoding, FileHash, MAX_TEXT_BYTES, Text};
 
 pub static WRITE_TEXT_FILE: Tool = Tool {
     name: "write_text_file",
@@ -56,6 +60,8 @@ struct WriteArguments {
     /// The whole text, without line tags
     content: String,
     #[serde(flatten)]
+    encoding: EncodingArgument,
+    #[serde(flatten)]
     expected: ExpectedHash,
 }
 
@@ -65,6 +71,8 @@ struct CreateArguments {
     path: PathArgument,
     /// The whole text, without line tags
     content: String,
+    #[serde(flatten)]
+    encoding: EncodingArgument,
 }
 
 /// The argument that makes a write depend on what the file holds.
@@ -80,11 +88,12 @@ impl ExpectedHash {
     }
 
     /// Refuses the write if a hash is given, and is not the `current` one.
-    pub fn verify(&self, writer: &Writer, current: Option<FileHash>) -> Result<(), Failure> {
+    pub fn verify(&self, call: &Call<'_>, writer: &Writer, current: Option<FileHash>) -> Result<(), Failure> {
         let problem = match (self.parse()?, current) {
             (None, _) => return Ok(()),
             (expected, current) if expected == current => return Ok(()),
             (_, Some(current)) => {
+                call.toolbox.memory.record_hash_given(current);
                 format!("it has changed since that hash. Read it again, or overwrite it by giving file_hash: {current}")
             }
             (_, None) if writer.file.exists() => "it is past the limit of 256 MiB, and has no hash".into(),
@@ -109,16 +118,21 @@ fn write_file(call: &Call<'_>, arguments: WriteArguments) -> Result<Reply, Failu
 }
 
 fn create_file(call: &Call<'_>, arguments: CreateArguments) -> Result<Reply, Failure> {
-    let CreateArguments { path, content } = arguments;
-    write(call, WriteArguments { path, content, expected: ExpectedHash::default() }, Expects::Nothing, summary)
+    let CreateArguments { path, content, encoding } = arguments;
+    write(
+        call,
+        WriteArguments { path, content, encoding, expected: ExpectedHash::default() },
+        Expects::Nothing,
+        summary,
+    )
 }
 
 fn modify_file(call: &Call<'_>, arguments: WriteArguments) -> Result<Reply, Failure> {
     write(call, arguments, Expects::File, summary)
 }
 
-fn summary(_: Committed<'_>, summary: String) -> String {
-    summary
+fn summary(committed: Committed<'_>, summary: String) -> String {
+    committed.notes(Budget::of_bytes(MIN_BUDGET)) + &summary
 }
 
 /// `reply` gets the change, and a sentence that sums it up.
@@ -128,11 +142,19 @@ fn write(
     expects: Expects,
     reply: impl FnOnce(Committed<'_>, String) -> String,
 ) -> Result<Reply, Failure> {
+    let encoding = arguments.encoding.parse()?;
     let mut writer = call.take_to_replace(&arguments.path, &arguments.expected, expects)?;
-    let before = writer.content(MAX_TEXT_BYTES)?.map(Text::new);
-    arguments.expected.verify(&writer, before.as_ref().map(Text::file_hash))?;
-    let change = Change::overwrite(before.as_ref(), arguments.content)?;
+    let before = writer
+        .content(MAX_TEXT_BYTES)?
+        .map(|bytes| Text::try_decode(bytes, encoding, call.session.control))
+        .transpose()?;
+    arguments.expected.verify(call, &writer, before.as_ref().map(Text::file_hash))?;
+    let replaced = before.clone().unwrap_or_else(|| Text::decode(Vec::new(), encoding));
+    let mut change = Change::overwrite(&replaced, arguments.content, call.session.control)?;
     let (path, verb) = (writer.file.path(), if writer.file.exists() { "Replaced" } else { "Created" });
+    if let Some(note) = before.as_ref().and_then(|before| syntax::breakage(&path, before, change.after())) {
+        change.add_note(note);
+    }
     let (size, hash) = (count(change.after().bytes().len(), "byte", "bytes"), change.after().file_hash());
     let summary = format!("{verb} {} ({size}).\nfile_hash: {hash}", writer.shown());
     call.commit(Vec::new(), &[call.stage(writer, before.as_ref(), &change)?])?;
@@ -165,8 +187,11 @@ impl Call<'_> {
 }
 
 /// The content of a file that is to be edited.
-pub(super) fn editable(writer: &mut Writer) -> Result<Text, Refusal> {
-    let content = writer.content(MAX_TEXT_BYTES)?.map(Text::new);
-    content
-        .ok_or_else(|| Refusal::failed("edit", writer.shown(), &"it is larger than the limit of 256 MiB for an edit"))
+pub(super) fn editable(call: &Call<'_>, writer: &mut Writer, encoding: Option<Encoding>) -> Result<Text, Failure> {
+    let Some(bytes) = writer.content(MAX_TEXT_BYTES)? else {
+        return Err(
+            Refusal::failed("edit", writer.shown(), &"it is larger than the limit of 256 MiB for an edit").into()
+        );
+    };
+    Ok(Text::try_decode(bytes, encoding, call.session.control)?)
 }

@@ -13,9 +13,9 @@ use super::write::ExpectedHash;
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::authz::{Expects, Hashes};
 use crate::fs;
-use crate::hashline::{FileHash, MAX_TEXT_BYTES, file_hash};
 use crate::policy::Action;
 use crate::printable::count;
+use crate::text::{FileHash, MAX_TEXT_BYTES, file_hash};
 use crate::xml::{
     self, Answer, Attributes, ConvertOptions, Job, Layout, Order, QueryMode, QueryOptions, StructureOptions, XmlError,
 };
@@ -235,7 +235,7 @@ fn to_file(call: &Call<'_>, arguments: ToFileArguments) -> Result<Reply, Failure
         let wants_hash = arguments.expected.parse()?.is_some() || call.session.is_audited();
         let before =
             wants_hash.then(|| writer.content(MAX_TEXT_BYTES)).transpose()?.flatten().as_deref().map(file_hash);
-        arguments.expected.verify(&writer, before)?;
+        arguments.expected.verify(call, &writer, before)?;
         let (mut hasher, mut bytes, mut notice) = (fnv::FnvHasher::default(), 0, None);
         let mut staged = writer.stage_stream(|out| {
             let out = &mut Tally { out, hasher: &mut hasher, bytes: &mut bytes };
@@ -246,6 +246,7 @@ fn to_file(call: &Call<'_>, arguments: ToFileArguments) -> Result<Reply, Failure
             })
         })?;
         let after = FileHash::from_hasher(&hasher);
+        call.toolbox.memory.record_hash_given(after);
         staged.hashes =
             Some(Hashes { hash_before: before.map(|hash| hash.to_string()), hash_after: after.to_string() });
         call.commit(Vec::new(), &[staged])?;

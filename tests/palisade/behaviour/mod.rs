@@ -1,8 +1,10 @@
 //! What the tools, the rules and the commands do.
 
+mod anchors;
 mod arguments;
 mod auditing;
 mod editing;
+mod encodings;
 #[cfg(unix)]
 mod explaining;
 mod flags;
@@ -17,7 +19,10 @@ mod invariant;
 mod lifting;
 #[cfg(unix)]
 mod linked_sources;
+mod long_lines;
 mod matrix;
+#[cfg(unix)]
+mod new_files;
 mod on_request;
 mod paths;
 #[cfg(unix)]
@@ -29,10 +34,12 @@ mod reply_delivery;
 mod rule_changes;
 mod rules;
 mod schemas;
+mod search_and_replace;
 mod searching;
 #[cfg(unix)]
 mod shortcuts;
 mod snapshots;
+mod syntax_notes;
 mod void_rules;
 mod xml;
 mod xml_as_found;

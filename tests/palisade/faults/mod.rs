@@ -4,7 +4,11 @@
 
 mod crashes;
 #[cfg(target_os = "linux")]
+mod every_tool;
+#[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod large_texts;
 #[cfg(target_os = "linux")]
 mod limits;
 mod long_calls;
