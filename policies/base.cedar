@@ -6,7 +6,11 @@ permit (principal, action in [Action::"read", Action::"list"], resource);
 
 @id("palisade:parent-for-move")
 @origin("built-in")
-permit (principal, action == Action::"create", resource in Pattern::"palisade:parent-for-move");
+permit (principal, action in [Action::"create", Action::"delete"], resource in Pattern::"palisade:parent-for-move");
+
+@id("palisade:undo-by-person")
+@origin("built-in")
+permit (principal, action in Action::"write", resource in Pattern::"palisade:undo-by-person");
 
 @id("palisade:gains-access")
 @origin("built-in")
@@ -17,6 +21,11 @@ forbid (principal, action == Action::"move", resource in Pattern::"palisade:gain
 @origin("built-in")
 @reason("it is outside the served directories. list_allowed_directories shows them, and a person can add one to the server's arguments")
 forbid (principal, action, resource in Pattern::"palisade:outside");
+
+@id("palisade:state-directory")
+@origin("built-in")
+@reason("Palisade keeps its journal there, and never serves it")
+forbid (principal, action, resource in Pattern::"palisade:state-directory");
 
 @id("palisade:root")
 @origin("built-in")

@@ -4,7 +4,7 @@
 //   passage      a hidden directory on the way to something that a `!` pattern lifts
 //   partly-open  the same for a read-only directory
 //   moves-along  an entry of a directory that is being moved
-//   disposable   a cache inside a directory that is being deleted
+//   disposable   a cache inside a directory that is being deleted, or that an undo brings back
 //   named        an ignored path that the call names, or one inside it
 //   at-fault     the very rule file that has the mistake
 
@@ -20,14 +20,14 @@ unless { resource in Pattern::"palisade:partly-open" && action == Action::"creat
 forbid (principal, action, resource in ?resource)
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 @id("readable by name")
 forbid (principal, action, resource in ?resource)
 unless { resource in Pattern::"palisade:named" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 @id("mistake")
 forbid (principal, action, resource in ?resource)

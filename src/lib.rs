@@ -2,7 +2,7 @@
 //!
 //! The product is the `palisade` binary. This library exists for it, its tests and its fuzz targets, and is not a
 //! stable interface. Imports point one way: `cli`, `server`, `tools`, then the executors `fs`, `hashline`, `images` and
-//! `xml`, then `text`, `authz`, `policy` and `sandbox`.
+//! `xml`, then `text`, `authz`, `journal`, `policy` and `sandbox`.
 
 pub mod authz;
 pub mod budget;
@@ -11,6 +11,7 @@ pub mod control;
 pub mod fs;
 pub mod hashline;
 pub mod images;
+pub mod journal;
 pub mod policy;
 pub mod printable;
 pub mod sandbox;

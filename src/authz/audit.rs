@@ -12,9 +12,10 @@ use serde_json::json;
 
 use super::trace::Record;
 use super::{Refusal, Session};
+use crate::journal::{Caller, Header, StoredPath, UndoOf};
 use crate::policy::Source;
 use crate::printable;
-use crate::sandbox::real_path;
+use crate::sandbox::{platform, real_path};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -30,7 +31,23 @@ pub enum Outcome {
 pub(super) struct LoggedChange {
     path: String,
     #[serde(flatten)]
-    hashes: Hashes,
+    action: LoggedAction,
+}
+
+/// What a change did to its path.
+#[derive(Debug, Serialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum LoggedAction {
+    Write(Hashes),
+    Move {
+        to: String,
+    },
+    Copy {
+        to: String,
+    },
+    Delete,
+    /// An undo brought back what was deleted.
+    Restore,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -77,9 +94,25 @@ impl Session<'_> {
         self.authorizer.audit.is_some()
     }
 
-    /// Notes a written file for the call's line.
-    pub fn note_change(&self, path: &Path, hashes: Hashes) {
-        self.trace.changes.lock().push(LoggedChange { path: self.authorizer.roots().shown(path), hashes });
+    /// Notes a change for the call's line.
+    pub fn note_change(&self, path: &Path, action: LoggedAction) {
+        self.trace.changes.lock().push(LoggedChange { path: self.authorizer.roots().shown(path), action });
+    }
+
+    fn caller(&self) -> Caller {
+        Caller {
+            tool: self.tool.into(),
+            agent: self.authorizer.flags().agent.clone(),
+            client: self.authorizer.client.get().cloned(),
+            user: platform::user_name(),
+            run: self.authorizer.journal.run_log.run.clone(),
+        }
+    }
+
+    /// Who makes this call, when and where, for the journal.
+    pub fn journal_header(&self, undo_of: Option<UndoOf>) -> Header {
+        let roots = self.authorizer.roots().iter().map(|root| StoredPath(root.path.clone()));
+        Header::new(self.caller(), roots.collect(), undo_of)
     }
 
     /// The last step before a change. A call that was stopped, or that cannot be logged, gets no further.
@@ -104,10 +137,15 @@ impl Session<'_> {
                 "policies": record.decision.reasons.iter().map(|reason| printable::name(&reason.id)).collect::<Vec<_>>(),
             })
         };
+        let caller = self.caller();
         let line = json!({
             "version": FORMAT_VERSION,
             "time": format!("{:.3}", jiff::Timestamp::now()),
-            "agent": printable::name(&self.authorizer.flags().agent),
+            "run": caller.run,
+            "root": self.authorizer.roots().first().map(|root| printable::name(root.dir())),
+            "user": printable::name(&caller.user),
+            "client": caller.client.as_ref().map(printable::name),
+            "agent": printable::name(&caller.agent),
             "tool": self.tool,
             "verdict": verdict(named().all(|record| record.decision.allowed)),
             "outcome": outcome,

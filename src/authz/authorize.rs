@@ -74,7 +74,12 @@ impl<'a> Session<'a> {
                 require(Action::Edit).and_then(|()| require(Action::Read))?
             }
             Operation::Write { expects: Expects::Either, .. } => self.require_create_or_edit(&located)?,
+            Operation::Restore { .. } => require(Action::Create)?,
             Operation::Delete(_) => require(Action::Delete)?,
+            Operation::RemoveParentOfMove => {
+                let parent = located.end.clone().with(Facts::PARENT_FOR_MOVE);
+                self.require(self.ruling(&parent, Action::Delete), "delete", &located.shown)?
+            }
             Operation::Move(to) => {
                 require(Action::Move)?;
                 destination =
@@ -130,7 +135,8 @@ fn check_possible(Step { operation, target, destination, .. }: &Step<'_>) -> Res
         Operation::Read => "read",
         Operation::List | Operation::Describe | Operation::ChangeRules => "list",
         Operation::Write { .. } | Operation::CreateDirectory => "write",
-        Operation::Delete(_) => "delete",
+        Operation::Restore { .. } => "restore",
+        Operation::Delete(_) | Operation::RemoveParentOfMove => "delete",
         Operation::Move(_) => "move",
         Operation::Copy(_) => "copy",
     };
@@ -149,6 +155,7 @@ fn check_possible(Step { operation, target, destination, .. }: &Step<'_>) -> Res
         (Operation::Write { expects: Expects::Nothing, .. }, Some(_), _) => {
             "it already exists. write_file replaces a file"
         }
+        (Operation::RemoveParentOfMove, found, _) if found != Some(Kind::Directory) => "it is no longer a directory",
         (Operation::CreateDirectory, Some(kind), _) if kind != Kind::Directory => "a file has that name",
         (Operation::Delete(_) | Operation::Move(_) | Operation::Copy(_), None, _) => "it does not exist",
         (Operation::Delete(Deletion::File), Some(Kind::Directory), _) => "it is a directory. Use delete_directory",

@@ -2,14 +2,14 @@
 //! path that the agent may not read would show that file, so it needs `change_rules`.
 
 use std::collections::BTreeSet;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::locate::Located;
 use super::rule_changes::start_of;
 use super::{Content, Session};
 use crate::policy::{Action, Entry, Rules};
-use crate::sandbox::{Kind, LastLink, expand_home, normalize};
+use crate::sandbox::{Kind, LastLink, Place, expand_home, normalize};
 use crate::text::MAX_TEXT_BYTES;
 
 pub(super) const IMPORTS: &str = "an `@` in it names a path that may not be read, and clients paste such files in";
@@ -17,6 +17,20 @@ const MARKDOWN: [&str; 6] = ["md", "markdown", "mdx", "mdc", "mdown", "mkd"];
 
 fn is_markdown(file: &Entry) -> bool {
     Path::new(&file.name).extension().is_some_and(|it| MARKDOWN.iter().any(|known| it.eq_ignore_ascii_case(known)))
+}
+
+/// What a client would read if the entry at `from` became `to`. `None` unless that is a Markdown file, or a link
+/// named like one, which stands for an import of its target.
+fn text_as_markdown(from: &Place, to: &Entry) -> io::Result<Option<Vec<u8>>> {
+    let mut text = Vec::new();
+    match to.kind {
+        Kind::File if is_markdown(to) => drop(from.open()?.take(MAX_TEXT_BYTES as u64).read_to_end(&mut text)?),
+        Kind::Link if is_markdown(to) => {
+            text = format!("@./{}", from.read_link()?.display()).replace(' ', "\\ ").replace("@.//", "@/").into_bytes()
+        }
+        _ => return Ok(None),
+    }
+    Ok(Some(text))
 }
 
 /// Each way in which a client might read the words after an `@`, and whether that reading is the likely one.
@@ -66,18 +80,17 @@ impl Session<'_> {
 
     /// Whether the file `from` would import more as `to`. A link stands for its target.
     pub(super) fn brings_imports(&self, from: &Entry, to: &Entry) -> io::Result<bool> {
-        let text = match from.kind {
-            Kind::File if is_markdown(to) => start_of(from, MAX_TEXT_BYTES)?.into_owned(),
-            Kind::Link if is_markdown(to) => format!("@./{}", from.place().read_link()?.display())
-                .replace(' ', "\\ ")
-                .replace("@.//", "@/")
-                .into_bytes(),
-            _ => return Ok(false),
-        };
+        let Some(text) = text_as_markdown(&from.place(), to)? else { return Ok(false) };
         let rules = self.rules();
         let after = self.unreadable_imports(&rules, to, &text)?;
         Ok(!after.is_empty()
             && (!is_markdown(from) || after.len() > self.unreadable_imports(&rules, from, &text)?.len()))
+    }
+
+    /// Whether what is `staged` would import something that may not be read as `to`.
+    pub(super) fn restores_imports(&self, after: &Rules<'_>, staged: &Place, to: &Entry) -> io::Result<bool> {
+        let Some(text) = text_as_markdown(staged, to)? else { return Ok(false) };
+        Ok(!self.unreadable_imports(after, to, &text)?.is_empty())
     }
 
     fn unreadable_imports(&self, rules: &Rules<'_>, file: &Entry, text: &[u8]) -> io::Result<BTreeSet<PathBuf>> {

@@ -22,7 +22,13 @@ pub(super) struct Located {
 impl Session<'_> {
     /// Move and delete act on a link itself. A missing path is judged as what the operation expects.
     pub(super) fn locate_for(&self, rules: &Rules<'_>, target: &Target, operation: &Operation<'_>) -> Located {
-        let keeps_link = matches!(operation, Operation::Describe | Operation::Delete(_) | Operation::Move(_));
+        if let Operation::Restore { kind, .. } = operation {
+            return self.locate(rules, target, LastLink::Keep, *kind);
+        }
+        let keeps_link = matches!(
+            operation,
+            Operation::Describe | Operation::Delete(_) | Operation::Move(_) | Operation::RemoveParentOfMove
+        );
         let expects_directory = match operation {
             Operation::CreateDirectory | Operation::Delete(Deletion::EmptyDirectory | Deletion::Tree) => true,
             _ => target.ends_in_separator,

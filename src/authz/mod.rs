@@ -17,15 +17,16 @@ mod locate;
 mod permit;
 mod plan;
 mod request;
+mod restore;
 mod rule_changes;
 mod trace;
 mod tree;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-pub use self::audit::{AuditLog, Hashes, Outcome};
+pub use self::audit::{AuditLog, Hashes, LoggedAction, Outcome};
 pub use self::decide::{Decision, Ruling};
 pub use self::denial::{Denial, Refusal};
 pub use self::listing::Listing;
@@ -33,9 +34,10 @@ pub use self::permit::{Change, Destination, Permit, Permitted, may};
 pub use self::plan::{Content, Deletion, Expects, Operation, Plan, Target};
 pub use self::request::Bundle;
 pub use self::tree::Node;
-use crate::control::Control;
+use crate::control::{Control, Stopped};
+use crate::journal::{Journal, NotKept};
 use crate::policy::{Action, Flags, PolicyLayer, Rules, Snapshot, Store, Tracker};
-use crate::sandbox::{ChangeLock, Roots, Watcher};
+use crate::sandbox::{ChangeLock, LockGuard, Roots, Watcher};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tracing {
@@ -52,6 +54,9 @@ pub struct Authorizer {
     outside: Arc<PolicyLayer>,
     tracing: Tracing,
     audit: Option<AuditLog>,
+    pub journal: Journal,
+    /// The name that the MCP client gave itself. It goes into records, and never into a decision.
+    pub client: OnceLock<String>,
 }
 
 /// One call: its rules, and the decisions that it keeps for `--explain` and the audit log.
@@ -69,11 +74,21 @@ impl Authorizer {
     pub fn new(roots: Roots, flags: Flags, watcher: Option<Watcher>) -> Self {
         let (lock, store) = (ChangeLock::new(&roots), Store::new(roots, flags));
         let outside = store.layer("".as_ref(), "".as_ref(), Vec::new());
-        Self { tracker: Tracker::new(store, watcher), lock, outside, tracing: Tracing::Off, audit: None }
+        let (tracker, journal) = (Tracker::new(store, watcher), Journal::off(NotKept::SwitchedOff));
+        Self { tracker, lock, outside, tracing: Tracing::Off, audit: None, journal, client: OnceLock::new() }
     }
 
     pub fn recording(self, tracing: Tracing, audit: Option<AuditLog>) -> Self {
         Self { tracing, audit, ..self }
+    }
+
+    pub fn with_journal(self, journal: Journal) -> Self {
+        Self { journal, ..self }
+    }
+
+    /// Keeps every plan from being applied meanwhile, for recovery after a crash.
+    pub fn lock_changes(&self, control: &Control) -> Result<LockGuard<'_>, Stopped> {
+        self.lock.acquire(control)
     }
 
     pub fn session<'a>(&'a self, tool: &'static str, control: &'a Control) -> Session<'a> {

@@ -39,6 +39,8 @@ pub enum Change {
     Delete { shown: String, tree: Node },
     Move { shown: String, tree: Node, to: Destination },
     Copy { shown: String, tree: Node, to: Destination, left_out: usize },
+    Restore { staged: Place, kind: Kind, to: Destination },
+    RemoveEmptyDirectory(Destination),
 }
 
 /// Where a change puts something.
@@ -89,6 +91,10 @@ impl Change {
             (Operation::Copy(_), Some(tree), Some(to)) => {
                 Self::Copy { shown, left_out: tree.left_out.len(), tree: tree.top, to }
             }
+            (Operation::Restore { kind, staged: Some(staged) }, ..) => {
+                Self::Restore { staged: Place::clone(staged), kind: *kind, to: Destination::of(target) }
+            }
+            (Operation::RemoveParentOfMove, ..) => Self::RemoveEmptyDirectory(Destination::of(target)),
             _ => return None,
         })
     }
@@ -109,6 +115,14 @@ impl Destination {
         self.below.iter().fold(self.first.path(), |path, name| path.join(name))
     }
 
+    /// The directories that are missing above it, outermost first.
+    pub fn missing_parents(&self) -> Vec<PathBuf> {
+        let mut parents: Vec<PathBuf> =
+            self.path().ancestors().skip(1).take(self.below.len()).map(Into::into).collect();
+        parents.reverse();
+        parents
+    }
+
     /// The place of a destination whose directory exists.
     pub fn place(&self) -> io::Result<&Place> {
         if self.below.is_empty() { Ok(&self.first) } else { Err(io::ErrorKind::NotFound.into()) }
@@ -119,20 +133,9 @@ impl Destination {
         self.first.temporary_sibling()
     }
 
-    /// Makes the missing directories, and lets `fill` use the place. If that fails, they are taken back. Gives the
-    /// places that are new, outermost first.
-    pub fn create(&self, fill: impl FnOnce(&Place) -> io::Result<()>) -> io::Result<Vec<Place>> {
-        let (mut made, mut place) = (Vec::new(), self.first.clone());
-        let descended = self.below.iter().try_for_each(|name| {
-            let inner = place.create_directory()?.place(name);
-            made.push(std::mem::replace(&mut place, inner));
-            Ok(())
-        });
-        descended.and_then(|()| fill(&place)).inspect_err(|_| {
-            made.iter().rev().for_each(|directory| drop(directory.remove(Kind::Directory)));
-        })?;
-        made.push(place);
-        Ok(made)
+    /// The first place on the way that may not exist, and the names below it. All but the last are to be directories.
+    pub fn way(&self) -> (&Place, &[OsString]) {
+        (&self.first, &self.below)
     }
 }
 
@@ -152,6 +155,10 @@ impl Session<'_> {
 
     pub fn prepare(&self, target: Target, expects: Expects) -> Result<Permitted<may::Prepare>, Refusal> {
         self.permit_one(target, Operation::Write { expects, content: None })
+    }
+
+    pub fn prepare_restore(&self, target: Target, kind: Kind) -> Result<Permitted<may::Prepare>, Refusal> {
+        self.permit_one(target, Operation::Restore { kind, staged: None })
     }
 
     #[expect(clippy::expect_used, reason = "the plan has one operation")]

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::{Refusal, Session};
 use crate::policy::Entry;
 use crate::printable;
+use crate::sandbox::{Kind, Place};
 use crate::text::Text;
 
 /// A path as a call spells it. It is resolved when the plan is judged.
@@ -76,6 +77,14 @@ pub enum Operation<'a> {
     /// Without a destination, it asks whether the target may leave its place at all.
     Move(Option<Target>),
     Copy(Target),
+    /// Brings back a file, a link or a whole tree, which is `staged` under a temporary name. Without that, it permits
+    /// staging it, but no change.
+    Restore {
+        kind: Kind,
+        staged: Option<&'a Place>,
+    },
+    /// Removes a directory that a move made, once an earlier operation of the plan has moved the entry out again.
+    RemoveParentOfMove,
 }
 
 pub struct Plan<'a> {

@@ -36,7 +36,10 @@ fn effects<'s>(steps: &'s [Step<'s>]) -> impl Iterator<Item = Effect<'s>> {
         let at_target = match operation {
             Operation::Write { content, .. } => Some(NewState::Written(*content)),
             Operation::CreateDirectory if !target.exists => Some(NewState::Other(Planned::NewDirectory)),
-            Operation::Delete(_) | Operation::Move(_) => Some(NewState::Other(Planned::Nothing)),
+            Operation::Restore { staged, .. } => staged.map(|staged| NewState::Other(Planned::Like(staged.path()))),
+            Operation::Delete(_) | Operation::Move(_) | Operation::RemoveParentOfMove => {
+                Some(NewState::Other(Planned::Nothing))
+            }
             _ => None,
         };
         let arrival = |located| Effect { located, result: NewState::Other(Planned::Like(target.end.path())) };
@@ -169,7 +172,10 @@ impl Session<'_> {
             planned.push((end.path(), result));
             owners.extend(touched.into_iter().map(|owner| (owner.key(rules), (owner, effect.located))));
         }
-        if owners.is_empty() && steps.iter().all(|step| step.destination.is_none()) {
+        let brings_entries = |step: &Step<'_>| {
+            step.destination.is_some() || matches!(step.operation, Operation::Restore { staged: Some(_), .. })
+        };
+        if owners.is_empty() && !steps.iter().any(brings_entries) {
             return Ok(0);
         }
         planned.extend(steps.iter().flat_map(left_out_at_destination).map(|path| (path, Planned::Nothing)));
@@ -184,6 +190,9 @@ impl Session<'_> {
     }
 
     fn judge_destination_tree(&self, after: &Rules<'_>, step: &Step<'_>) -> Result<(), Refusal> {
+        if let Operation::Restore { kind, staged: Some(staged) } = step.operation {
+            return self.judge_restored(after, &step.target, staged, *kind);
+        }
         let (Some(job), Some(tree), Some(to)) = (TreeJob::of(step.operation), &step.tree, &step.destination) else {
             return Ok(());
         };

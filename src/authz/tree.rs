@@ -34,6 +34,11 @@ impl Node {
         self.entry.place()
     }
 
+    /// Whether the rules hide it, as they may a cache that goes with its folder.
+    pub fn is_hidden(&self) -> bool {
+        self.entry.is_hidden()
+    }
+
     /// How many entries are below it.
     pub fn descendants(&self) -> usize {
         self.children.iter().map(|child| 1 + child.descendants()).sum()

@@ -22,8 +22,8 @@ const LOCK_FILES: &str = "Cargo.lock package-lock.json npm-shrinkwrap.json yarn.
 pub(super) fn run(options: &Options) -> Answer {
     let mut options = options.clone();
     (options.allow_create, options.allow_edit, options.allow_rule_edits) = (true, true, true);
-    let (authorizer, control) = (options.auditor()?, Control::default());
-    let session = authorizer.session("", &control);
+    let (authorizer, control) = (options.with_journal(options.auditor()?), Control::default());
+    let session = authorizer.session("init", &control);
     let report = add_rules(&session)?;
     let command = std::env::current_exe()?.to_string_lossy().into_owned();
     let mut args = vec!["--allow-create".to_owned(), "--allow-edit".to_owned()];

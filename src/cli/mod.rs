@@ -2,6 +2,7 @@
 
 mod call;
 mod explain;
+mod history;
 mod init;
 mod options;
 mod output;
@@ -10,6 +11,8 @@ mod policy_map;
 mod policy_show;
 mod policy_test;
 mod serve;
+mod since;
+mod undo;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -51,6 +54,10 @@ enum Command {
     Call(call::Arguments),
     /// Say whether an action on a path is allowed, and by which rule
     Explain(explain::Arguments),
+    /// List the changes and denials in the served directories, or show one change
+    History(history::Arguments),
+    /// Take a change back
+    Undo(undo::Arguments),
     /// Audit the rules
     #[command(subcommand)]
     Policy(Policy),
@@ -119,6 +126,8 @@ fn run_command(command: Command) -> Answer {
         Command::Policy(Policy::Check(options)) => policy_check::run(&options),
         Command::Policy(Policy::Test(arguments)) => policy_test::run(&arguments),
         Command::Policy(Policy::Map(options)) => policy_map::run(&options),
+        Command::History(arguments) => history::run(&arguments),
+        Command::Undo(arguments) => undo::run(&arguments),
         Command::Init(options) => init::run(&options),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -6,6 +6,7 @@ use super::{Unusable, output};
 use crate::authz::{AuditLog, Authorizer, Tracing};
 use crate::budget::Budget;
 use crate::control::Control;
+use crate::journal::{self, Journal, Limits, NotKept};
 use crate::policy::{Action, Flags, Ignored};
 use crate::printable;
 use crate::sandbox::{Access, Links, Obstacle, Root, Roots, Watcher, expand_home, normalize, platform, real_path};
@@ -75,6 +76,13 @@ pub(super) struct Options {
     /// Append one JSON line for each call to this file
     #[arg(long, value_name = "FILE", help_heading = "Tracing")]
     audit_log: Option<PathBuf>,
+    /// Keep no journal: nothing can be undone, or recovered after a crash
+    #[arg(long, help_heading = "Tracing")]
+    no_journal: bool,
+
+    /// Set by `palisade undo`, which needs no permission flag.
+    #[arg(skip)]
+    pub is_undo_by_person: bool,
 }
 
 impl Options {
@@ -138,7 +146,23 @@ impl Options {
                 std::env::var(name).ok()
             })?,
             policies: self.policies.iter().map(policy).collect::<Result<_, _>>()?,
+            state_directory: journal::state_directory(),
+            is_undo_by_person: self.is_undo_by_person,
         })
+    }
+
+    /// Opens the journal, and recovers from the crashes that it knows of in the served directories.
+    pub fn with_journal(&self, authorizer: Authorizer) -> Authorizer {
+        let journal = match &authorizer.flags().state_directory {
+            _ if self.no_journal => Journal::off(NotKept::SwitchedOff),
+            Some(directory) => Journal::open(directory, Limits::DEFAULT),
+            None => Journal::off(NotKept::NoStateDirectory("there is no home directory".into())),
+        };
+        let authorizer = authorizer.with_journal(journal);
+        if !self.readonly {
+            crate::fs::recover(&authorizer).iter().for_each(|note| output::warning(note));
+        }
+        authorizer
     }
 
     /// For the commands that judge paths without running a tool. Mistakes in the rules are theirs to report.
@@ -164,12 +188,14 @@ impl Options {
         };
         let audit = self.audit_log.as_ref().map(open).transpose()?;
         let tracing = if self.explain { Tracing::ToStderr } else { Tracing::Off };
-        let authorizer = sound(Authorizer::new(roots, flags, watcher).recording(tracing, audit))?;
+        // Recovery comes first, since it may put a rule file back.
+        let authorizer = sound(self.with_journal(Authorizer::new(roots, flags, watcher).recording(tracing, audit)))?;
         // A policy file may gain a permit while the server runs.
-        let Flags { readonly, permitted, policies, .. } = authorizer.flags();
-        let may_write = !readonly && permitted.len() + policies.len() > 0;
+        let Flags { readonly, permitted, policies, state_directory, .. } = authorizer.flags();
+        let may_write = !readonly && (permitted.len() + policies.len() > 0 || self.is_undo_by_person);
         let writable = authorizer.roots().iter().filter(|root| may_write && root.access == Access::ByFlags);
-        let confinement = platform::confine(&writable.map(Root::dir).collect::<Vec<_>>());
+        let state_directory = state_directory.as_deref().filter(|_| authorizer.journal.why_off().is_none());
+        let confinement = platform::confine(&writable.map(Root::dir).chain(state_directory).collect::<Vec<_>>());
         Ok(Toolbox::new(
             authorizer,
             self.max_response_bytes.map_or(Budget::DEFAULT, |bytes| Budget::of_bytes(bytes as usize)),

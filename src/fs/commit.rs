@@ -1,13 +1,19 @@
-//! The one commit point. Every change to a served directory is authorized, checked, logged and applied here, in that
-//! order, and touches only the entries that were judged.
+//! The one commit point. Every change to a served directory is authorized, checked, recorded in the journal, logged and
+//! applied here, in that order. It touches only the entries that were judged, and is made whole or not at all.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::copy::{Copier, Purpose};
+use super::record::PlanRecorder;
+use super::remove::{TreeStamps, remove};
+use super::temporary::Temporary;
+use super::transaction::Transaction;
+use super::undo::Undoing;
 use super::write::Staged;
-use super::{FsError, failing};
-use crate::authz::{Change, Destination, Node, Operation, Plan, Refusal, Session, Target};
+use super::{FsError, advice, failing};
+use crate::authz::{Change, Destination, LoggedAction, Node, Operation, Plan, Refusal, Session, Target};
+use crate::journal::{ChangeId, NotKept, Recorder, StoredPath};
 use crate::printable::count;
 use crate::sandbox::{Kind, Place};
 
@@ -23,6 +29,37 @@ pub struct Applied {
     pub existed: bool,
     /// From where to where, free of links.
     pub moved: Vec<(PathBuf, PathBuf)>,
+    /// Its id in the journal, if it can be undone.
+    pub id: Option<ChangeId>,
+    /// What the reply must add, a sentence each: above all, that it cannot be undone.
+    pub remarks: Vec<String>,
+}
+
+/// One change of a permit, checked, and with all that it needs at hand.
+enum Ready<'p> {
+    Write {
+        file: &'p Staged,
+        to: &'p Destination,
+    },
+    CreateDirectory(&'p Destination),
+    Delete {
+        shown: &'p str,
+        tree: &'p Node,
+        stamps: TreeStamps,
+    },
+    RemoveEmptyDirectory(&'p Destination),
+    Move {
+        shown: &'p str,
+        tree: &'p Node,
+        to: &'p Destination,
+    },
+    /// A copy or a restored tree takes its name. The copy is removed if it does not.
+    Publish {
+        staged: Place,
+        kind: Kind,
+        to: &'p Destination,
+        _copy: Option<Temporary>,
+    },
 }
 
 /// Applies `operations`, and puts each of `files` in its place.
@@ -31,108 +68,221 @@ pub fn commit(
     operations: Vec<(Target, Operation<'_>)>,
     files: &[Staged],
 ) -> Result<Applied, FsError> {
+    commit_plan(session, operations, files, None)
+}
+
+pub(super) fn commit_plan(
+    session: &Session<'_>,
+    operations: Vec<(Target, Operation<'_>)>,
+    files: &[Staged],
+    undoing: Option<&Undoing<'_>>,
+) -> Result<Applied, FsError> {
     let permit = session.authorize(&Plan::to_apply(files.iter().map(Staged::operation).chain(operations)))?;
-    let with_files = || permit.changes.iter().zip(files.iter().map(Some).chain(std::iter::repeat(None)));
-    with_files().try_for_each(|(change, file)| check(session, change, file))?;
-    session.log_change()?;
     let mut applied = Applied { newly_hidden: permit.newly_hidden, ..Applied::default() };
-    for (done, (change, file)) in with_files().enumerate() {
-        apply(session, change, file, &mut applied).map_err(|error| match files.get(..done) {
-            None | Some([]) => error,
-            Some(changed) => {
-                let names: Vec<&str> = changed.iter().map(Staged::shown).collect();
-                let number = count(done, "file was", "files were");
-                FsError::Partial(format!(
-                    "{error} Before it, {number} changed, and none after it:\n{}",
-                    names.join("\n")
-                ))
-            }
-        })?;
+    let mut ready = Vec::with_capacity(permit.changes.len());
+    for (index, change) in permit.changes.iter().enumerate() {
+        ready.extend(make_ready(session, change, files.get(index), undoing, &mut applied)?);
+    }
+    if ready.is_empty() && undoing.is_none() {
+        return Ok(session.log_change().map(|()| applied)?);
+    }
+
+    let journal = &session.authorizer.journal;
+    let recorder = journal.begin(&session.journal_header(undoing.map(|undoing| undoing.of)));
+    let mut transaction = Transaction::begin(&journal.run_log, recorder.as_ref().ok().map(Recorder::id));
+    let (recorder, not_kept) = match recorder {
+        Ok(recorder) => record(session, recorder, &ready, undoing, &mut applied),
+        Err(reason) => (None, Some(reason)),
+    };
+    session.log_change()?;
+
+    let mut outcome = ready.iter().try_for_each(|change| apply(session, &mut transaction, change));
+    outcome = outcome.and_then(|()| files.iter().try_for_each(Staged::verify_displaced));
+    if let Err(refusal) = outcome {
+        return Err(roll_back(session, &mut transaction, recorder, refusal));
+    }
+    transaction.commit();
+
+    let finished = recorder.map(Recorder::finish).transpose();
+    match not_kept.map_or(finished, Err) {
+        Ok(id) => applied.id = id,
+        Err(reason) => applied.remarks.push(format!("This change cannot be undone: {reason}.")),
+    }
+    for change in &ready {
+        if let Ready::Write { file, to } = change {
+            file.discard_displaced(to);
+        }
+    }
+    if let Err(error) = transaction.clean_up() {
+        applied
+            .remarks
+            .push(format!("Some of what was deleted is still there under a hidden name: {}.", advice(&error)));
     }
     Ok(applied)
 }
 
-/// Finds beforehand what would stop the plan half way.
-fn check(session: &Session<'_>, change: &Change, file: Option<&Staged>) -> Result<(), Refusal> {
-    match (change, file) {
-        (Change::Write(to), Some(file)) => file.verify(to).map(|()| file.note_for_log(session, to)),
-        (Change::Delete { shown, tree }, _) => check_removal(tree).map_err(failing("delete", shown)),
-        _ => Ok(()),
-    }
-}
-
-fn apply(session: &Session<'_>, change: &Change, file: Option<&Staged>, applied: &mut Applied) -> Result<(), FsError> {
-    let store = session.authorizer.store();
-    match change {
-        Change::Write(to) => file.map_or(Ok(()), |file| file.put_in_place(session, to))?,
-        Change::CreateDirectory(to) if to.exists => applied.existed = true,
-        Change::CreateDirectory(to) => {
-            to.create(|place| place.create_directory().map(drop)).map_err(failing("create", &to.shown))?;
+/// Finds beforehand what would stop the change, and notes it for the audit log. `None` if there is nothing to do.
+fn make_ready<'p>(
+    session: &Session<'_>,
+    change: &'p Change,
+    file: Option<&'p Staged>,
+    undoing: Option<&Undoing<'_>>,
+    applied: &mut Applied,
+) -> Result<Option<Ready<'p>>, Refusal> {
+    let shown_path = |to: &Destination| session.authorizer.roots().shown(&to.path());
+    Ok(Some(match change {
+        Change::Write(to) => {
+            let Some(file) = file else { return Ok(None) };
+            file.verify_stamp(to)?;
+            file.hashes.iter().for_each(|hashes| session.note_change(&to.path(), LoggedAction::Write(hashes.clone())));
+            Ready::Write { file, to }
         }
+        Change::CreateDirectory(to) if to.exists => {
+            applied.existed = true;
+            return Ok(None);
+        }
+        Change::CreateDirectory(to) => Ready::CreateDirectory(to),
         Change::Delete { shown, tree } => {
-            store.note_own_removal(&tree.place().path());
-            delete(shown, tree)?;
+            let stamps = TreeStamps::take(tree).map_err(failing("delete", shown))?;
+            undoing.map_or(Ok(()), |undoing| undoing.expect_as_recorded(session, tree))?;
+            session.note_change(&tree.place().path(), LoggedAction::Delete);
             applied.entries_below += tree.descendants();
+            Ready::Delete { shown, tree, stamps }
+        }
+        Change::RemoveEmptyDirectory(to) => {
+            session.note_change(&to.path(), LoggedAction::Delete);
+            Ready::RemoveEmptyDirectory(to)
         }
         Change::Move { shown, tree, to } => {
-            store.note_own_removal(&tree.place().path());
-            rename(session, shown, tree, to)?;
+            session.note_change(&tree.place().path(), LoggedAction::Move { to: shown_path(to) });
             applied.entries_below += tree.descendants();
             applied.moved.push((tree.place().path(), to.path()));
+            Ready::Move { shown, tree, to }
         }
         Change::Copy { shown, tree, to, left_out } => {
-            Copier::new(session.control, Purpose::Copy).copy(tree, to).map_err(failing("copy", shown))?;
+            let copy = Temporary::new(session, to.temporary());
+            Copier::new(session.control, Purpose::Copy).copy(tree, &copy.place).map_err(failing("copy", shown))?;
+            session.note_change(&tree.place().path(), LoggedAction::Copy { to: shown_path(to) });
             applied.entries_below += tree.descendants();
             applied.left_out += left_out;
+            Ready::Publish { staged: copy.place.clone(), kind: tree.kind(), to, _copy: Some(copy) }
+        }
+        Change::Restore { staged, kind, to } => {
+            session.note_change(&to.path(), LoggedAction::Restore);
+            Ready::Publish { staged: staged.clone(), kind: *kind, to, _copy: None }
+        }
+    }))
+}
+
+/// Gives the recorder back if it has something to finish, and says why the change cannot be undone if it cannot.
+fn record<'j>(
+    session: &Session<'_>,
+    mut recorder: Recorder<'j>,
+    ready: &[Ready<'_>],
+    undoing: Option<&Undoing<'_>>,
+    applied: &mut Applied,
+) -> (Option<Recorder<'j>>, Option<NotKept>) {
+    let mut plan = PlanRecorder::new(&mut recorder, session.control);
+    let is_hidden = |path: &Path| undoing.is_some_and(|undoing| undoing.was_hidden(path));
+    let recorded = ready.iter().try_for_each(|change| match change {
+        Ready::Write { file, to } => plan.write(file, to),
+        Ready::CreateDirectory(to) => plan.new_directory(to),
+        Ready::Delete { tree, stamps, .. } => plan.removed_tree(tree, stamps.bytes()),
+        Ready::RemoveEmptyDirectory(to) => plan.removed_directory(to.place()?),
+        Ready::Move { tree, to, .. } => plan.moved(tree, to),
+        Ready::Publish { staged, kind, to, .. } => plan.new_tree((staged, *kind), to, &is_hidden),
+    });
+    let special = plan.special_entries;
+    // After a delete the journal has the only copy. An edit has no time for a second sync.
+    let deletes = ready.iter().any(|change| matches!(change, Ready::Delete { .. }));
+    match recorded.and_then(|()| if deletes { recorder.sync() } else { recorder.flush() }) {
+        Ok(()) => {
+            let entries = count(special, "FIFO, socket or device", "FIFOs, sockets or devices");
+            applied.remarks.extend((special > 0).then(|| format!("An undo would not bring back {entries}.")));
+            (Some(recorder), None)
+        }
+        Err(reason) => {
+            let paths = ready.iter().map(|change| StoredPath(change.path())).collect();
+            (recorder.keep_only_paths(&reason, paths).ok().map(|()| recorder), Some(reason))
         }
     }
-    Ok(())
 }
 
-fn check_removal(node: &Node) -> io::Result<()> {
-    node.place().check_removal()?;
-    // One entry speaks for all in its directory.
-    let filled = node.children.iter().skip(1).filter(|child| !child.children.is_empty());
-    node.children.first().into_iter().chain(filled).try_for_each(check_removal)
-}
-
-fn delete(shown: &str, tree: &Node) -> Result<(), FsError> {
-    let mut removed = 0;
-    remove(tree, &|_| Ok(()), &mut removed).map_err(failing("delete", shown)).map_err(|refusal| match removed {
-        0 => refusal.into(),
-        _ => FsError::Partial(format!(
-            "{refusal} Before that, {} in it had been deleted.",
-            count(removed, "entry", "entries")
-        )),
-    })
-}
-
-fn remove(node: &Node, check: &dyn Fn(&Node) -> io::Result<()>, removed: &mut usize) -> io::Result<()> {
-    node.children.iter().try_for_each(|child| remove(child, check, removed))?;
-    check(node)?;
-    node.place().remove(node.kind())?;
-    *removed += 1;
-    Ok(())
-}
-
-fn rename(session: &Session<'_>, shown: &str, tree: &Node, to: &Destination) -> Result<(), FsError> {
-    let (failed, from) = (failing("move", shown), tree.place());
-    if Kind::from(from.metadata().map_err(&failed)?.file_type()) != tree.kind() {
-        return Err(failed(io::Error::other("something else replaced it during the call. Try again")).into());
+impl Ready<'_> {
+    fn path(&self) -> PathBuf {
+        match self {
+            Self::Delete { tree, .. } => tree.place().path(),
+            Self::Write { to, .. } | Self::Move { to, .. } | Self::Publish { to, .. } => to.path(),
+            Self::CreateDirectory(to) | Self::RemoveEmptyDirectory(to) => to.path(),
+        }
     }
-    match to.create(|place| from.rename_new(tree.kind(), place)) {
+}
+
+fn apply(session: &Session<'_>, transaction: &mut Transaction<'_>, change: &Ready<'_>) -> Result<(), Refusal> {
+    let store = session.authorizer.store();
+    match change {
+        Ready::Write { file, to } => file.put_in_place(session, transaction, to),
+        Ready::CreateDirectory(to) => {
+            let made = transaction.make_parents(to).and_then(|place| transaction.make_directory(&place));
+            made.map(drop).map_err(failing("create", &to.shown))
+        }
+        Ready::Delete { shown, tree, stamps } => {
+            store.note_own_removal(&tree.place().path());
+            remove(transaction, tree, stamps).map_err(failing("delete", shown))
+        }
+        Ready::RemoveEmptyDirectory(to) => {
+            to.place().and_then(|place| transaction.remove_empty_directory(place)).map_err(failing("delete", &to.shown))
+        }
+        Ready::Move { shown, tree, to } => {
+            store.note_own_removal(&tree.place().path());
+            move_tree(session, transaction, tree, to).map_err(failing("move", shown))
+        }
+        Ready::Publish { staged, to, .. } => {
+            let renamed = transaction.make_parents(to).and_then(|place| transaction.rename(staged, &place));
+            renamed.map_err(failing("create", &to.shown))
+        }
+    }
+}
+
+fn move_tree(
+    session: &Session<'_>,
+    transaction: &mut Transaction<'_>,
+    tree: &Node,
+    to: &Destination,
+) -> io::Result<()> {
+    let from = tree.place();
+    if Kind::from(from.metadata()?.file_type()) != tree.kind() {
+        return Err(io::Error::other("something else replaced it during the call. Try again"));
+    }
+    let place = transaction.make_parents(to)?;
+    match transaction.rename(&from, &place) {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
-        renamed => return Ok(renamed.map(drop).map_err(failed)?),
+        renamed => return renamed,
     }
-    check_removal(tree).map_err(&failed)?;
-    let copier = Copier::new(session.control, Purpose::Move);
-    let new_places = copier.copy(tree, to).map_err(&failed)?;
-    let synced = new_places.iter().try_for_each(Place::sync_name);
-    synced.and_then(|()| remove(tree, &|node| copier.expect_unchanged(node), &mut 0)).map_err(|error| {
-        FsError::Partial(format!(
-            "{} The copy at {} is whole, but the source is not all removed.",
-            failed(error),
-            to.shown
-        ))
-    })
+    let stamps = TreeStamps::take(tree)?;
+    let copy = transaction.temporary(place.temporary_sibling());
+    Copier::new(session.control, Purpose::Move).copy(tree, &copy)?;
+    transaction.rename(&copy, &place)?;
+    // The copy must outlast a power loss before the source goes.
+    transaction.sync_new_directories().and_then(|()| place.sync_name())?;
+    remove(transaction, tree, &stamps)
+}
+
+fn roll_back(
+    session: &Session<'_>,
+    transaction: &mut Transaction<'_>,
+    recorder: Option<Recorder<'_>>,
+    refusal: Refusal,
+) -> FsError {
+    let changed = transaction.roll_back();
+    if changed.is_empty() {
+        return refusal.into();
+    }
+    // An undo skips the paths that are as they were, so the record serves for the rest.
+    let _ = recorder.map(Recorder::finish);
+    let names: Vec<String> = changed.iter().map(|path| session.authorizer.roots().shown(path)).collect();
+    FsError::Partial(format!(
+        "{refusal} The call was reversed, except at these paths. A temporary name holds what was there before.\n{}",
+        names.join("\n")
+    ))
 }

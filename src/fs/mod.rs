@@ -1,8 +1,17 @@
 //! Reads, walks and changes files. Every entry point takes a permit or asks for one, and opens nothing else.
+//! Recovery after a crash is the exception: it reverses the steps of a plan that a dead process had a permit for.
 
 mod commit;
 mod copy;
+mod history;
 mod read;
+mod record;
+mod recover;
+mod remove;
+mod reverse;
+mod temporary;
+mod transaction;
+mod undo;
 mod walk;
 mod write;
 
@@ -10,7 +19,11 @@ use std::io;
 
 pub use crate::text::{Span, Window, count_lines, expect_text, is_binary, window};
 pub use commit::{Applied, commit};
+pub use history::{History, PastChange};
 pub use read::{open, read_all};
+pub use record::MOST_DIFF_BYTES;
+pub use recover::recover;
+pub use undo::{UndoOptions, Undone, check_in_turn, undo};
 pub use walk::{Omissions, Visit, Walk, Walked};
 pub use write::{Staged, Writer};
 

@@ -1,22 +1,29 @@
 //! The one writer: content goes to a temporary file and is synced, and the commit point renames it into place.
 //!
-//! The old file is locked against other Palisade processes meanwhile, and checked again just before the rename.
+//! The old file is locked against other Palisade processes meanwhile. The new one gets its owner, mode and access list.
+
+mod swap;
 
 use std::borrow::Cow;
 use std::fs::{File, TryLockError};
 use std::hash::BuildHasher;
 use std::io::{self, BufWriter, Read, Seek, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use cap_fs_ext::MetadataExt;
 
-use super::{FsError, failing, read_all};
-use crate::authz::{Content, Destination, Expects, Hashes, Operation, Permitted, Refusal, Session, Target, may};
+use super::temporary::Temporary;
+use super::{failing, read_all};
+use crate::authz::{Content, Expects, Hashes, Operation, Permitted, Refusal, Session, Target, may};
 use crate::control::Control;
-use crate::sandbox::{Kind, Metadata, Place, Stamp, platform};
+use crate::journal::{Digest, RunLog};
+use crate::sandbox::{Attributes, Metadata, Stamp, platform};
 use crate::threads::in_background;
 
+const OWNER_AND_LINKS: &str = "a new file would not have its owner or group, and writing into it would change its \
+    hard links too. A person can change its owner";
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 /// The coarsest clock that a filesystem keeps. Within it, two changes can leave the same stamp.
 const CLOCK_TICK: Duration = Duration::from_secs(2);
@@ -32,14 +39,6 @@ struct Original {
     digest: Option<u64>,
 }
 
-/// A hidden file that is removed unless it takes its target's place.
-#[derive(Debug)]
-struct Temporary {
-    place: Place,
-    is_renamed: AtomicBool,
-}
-
-#[derive(Debug)]
 enum NewContent {
     Beside(Temporary, Stamp),
     /// For a mounted file whose directory takes no new entry.
@@ -52,6 +51,7 @@ pub struct Writer {
     target: Target,
     expects: Expects,
     original: Option<Original>,
+    run_log: Arc<RunLog>,
 }
 
 /// New content that is on the disk, and only has to take its name.
@@ -60,6 +60,11 @@ pub struct Staged {
     expects: Expects,
     original: Option<Original>,
     content: NewContent,
+    digest: Digest,
+    /// False if the new file could not be given the owner and the group of the old one.
+    has_owner: bool,
+    /// The new file has taken its name, and the old one has the temporary name.
+    has_displaced: AtomicBool,
     /// For the audit log.
     pub hashes: Option<Hashes>,
 }
@@ -80,7 +85,7 @@ impl Writer {
             })
         };
         let original = file.exists().then(take).transpose().map_err(failing("write", &target.shown))?;
-        Ok(Self { file, target, expects, original })
+        Ok(Self { file, target, expects, original, run_log: session.authorizer.journal.run_log.clone() })
     }
 
     pub fn shown(&self) -> &str {
@@ -102,7 +107,7 @@ impl Writer {
     /// A new file that starts with `#!` is made executable.
     pub fn stage(self, bytes: &[u8]) -> Result<Staged, Refusal> {
         let failed = failing("write", self.shown());
-        self.fill(bytes.starts_with(b"#!"), |out| out.write_all(bytes).map_err(failed))
+        self.fill(bytes.starts_with(b"#!"), Some(Digest::of(bytes)), |out| out.write_all(bytes).map_err(failed))
     }
 
     /// Stages content that is too large to hold.
@@ -110,41 +115,48 @@ impl Writer {
         self,
         produce: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<Staged, E> {
-        self.fill(false, produce)
+        self.fill(false, None, produce)
     }
 
     fn fill<E: From<Refusal>>(
         self,
         is_script: bool,
+        known_digest: Option<Digest>,
         produce: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<Staged, E> {
-        let Self { file, target, expects, original } = self;
-        let (failed, place) = (failing("write", &target.shown), file.temporary());
+        let Self { file, target, expects, original, run_log } = self;
+        let (failed, temporary) = (failing("write", &target.shown), Temporary::logged_in(&run_log, file.temporary()));
         let old = original.as_ref().and_then(|original| original.lock.as_ref());
-        let content = match place.create_file() {
-            Ok(new) => {
-                let temporary = Temporary { place, is_renamed: AtomicBool::new(false) };
-                // Before the content, so that it is never open to more people than it was.
-                match old {
-                    Some(old) => platform::copy_attributes(old, &new).map_err(&failed)?,
-                    None if is_script => platform::make_executable(&new),
-                    None => {}
-                }
+        let created = if old.is_some() { temporary.place.create_private_file() } else { temporary.place.create_file() };
+        let (content, digest, has_owner) = match created {
+            Ok(mut new) => {
                 let mut out = BufWriter::with_capacity(64 << 10, &new);
                 produce(&mut out)?;
-                out.flush()
-                    .and_then(|()| old.map_or(Ok(()), |old| platform::restore_mode(old, &new)))
-                    .map_err(&failed)?;
-                NewContent::Beside(temporary, new.sync_all().and_then(|()| Stamp::of_file(&new)).map_err(&failed)?)
+                out.into_inner().map_err(|error| failed(error.into_error()))?;
+                // After the content, since a write clears the set-user-id bit. Until now only this user can open it.
+                let keep_attributes = |old| platform::set_attributes(&new, &platform::read_attributes(old)?);
+                let has_owner = old.map_or(Ok(true), keep_attributes).map_err(&failed)?;
+                if old.is_none() && is_script {
+                    platform::make_executable(&new);
+                }
+                let read_digest = || new.rewind().and_then(|()| Ok(Digest::of_reader(&new)?.1));
+                let digest = known_digest.map_or_else(read_digest, Ok).map_err(&failed)?;
+                let stamp = new.sync_all().and_then(|()| Stamp::of_file(&new)).map_err(&failed)?;
+                (NewContent::Beside(temporary, stamp), digest, has_owner)
             }
             Err(error) if is_closed(&error) && old.is_some_and(|old| file.is_mounted(old)) => {
                 let mut bytes = Vec::new();
                 produce(&mut bytes)?;
-                NewContent::InMemory(bytes)
+                let digest = Digest::of(&bytes);
+                (NewContent::InMemory(bytes), digest, true)
             }
             Err(error) => return Err(failed(error).into()),
         };
-        Ok(Staged { target, expects, original, content, hashes: None })
+        if !has_owner && original.as_ref().is_some_and(|original| original.has_other_names) {
+            return Err(Refusal::failed("write", &target.shown, &OWNER_AND_LINKS).into());
+        }
+        let has_displaced = AtomicBool::new(false);
+        Ok(Staged { target, expects, original, content, digest, has_owner, has_displaced, hashes: None })
     }
 }
 
@@ -174,93 +186,33 @@ impl Staged {
         self.original.iter_mut().for_each(|original| original.lock = None);
     }
 
-    pub(super) fn shown(&self) -> &str {
-        &self.target.shown
-    }
-
     pub(super) fn operation(&self) -> (Target, Operation<'_>) {
         (self.target.clone(), Operation::Write { expects: self.expects, content: Some(&self.content) })
     }
 
-    pub(super) fn note_for_log(&self, session: &Session<'_>, to: &Destination) {
-        self.hashes.iter().for_each(|hashes| session.note_change(&to.path(), hashes.clone()));
+    pub(super) fn new_size_and_digest(&self) -> (u64, Digest) {
+        (self.content.size().unwrap_or_default(), self.digest)
     }
 
-    /// Refuses if the file is no longer the one that the call took.
-    pub(super) fn verify(&self, to: &Destination) -> Result<(), Refusal> {
-        let Some(original) = &self.original else { return Ok(()) };
-        let is_unchanged = |place: &Place| {
-            let size = original.stamp.size;
-            let digest = || io::Result::Ok(read_all(&place.open()?, size, size as usize)?.as_deref().map(digest_of));
-            let same_stamp = |now: Stamp| match original.has_other_names && original.digest.is_some() {
-                true => now.of_content() == original.stamp.of_content(),
-                false => now == original.stamp,
-            };
-            Ok((original.digest.is_none() || digest()? == original.digest) && same_stamp(Stamp::of(&place.metadata()?)))
-        };
-        match to.place().and_then(is_unchanged).map_err(failing("write", self.shown()))? {
-            true => Ok(()),
-            false => {
-                Err(Refusal::failed("write", self.shown(), &"something else changed it during the call. Try again"))
-            }
-        }
+    pub(super) fn new_bytes(&self) -> io::Result<Cow<'_, [u8]>> {
+        self.content.start(usize::MAX)
     }
 
-    pub(super) fn put_in_place(&self, session: &Session<'_>, to: &Destination) -> Result<(), FsError> {
-        let failed = failing("write", self.shown());
-        let NewContent::Beside(temporary, stamp) = &self.content else { return self.write_in_place(to) };
-        session.authorizer.store().note_own_write(*stamp);
-        // Writing the log, or the files before this one, took time in which another program may have changed it.
-        if session.is_audited() || self.original.as_ref().is_some_and(|original| original.lock.is_none()) {
-            self.verify(to)?;
+    pub(super) fn new_attributes(&self) -> io::Result<Attributes> {
+        match &self.content {
+            NewContent::Beside(temporary, _) => platform::read_attributes(&temporary.place.open()?),
+            NewContent::InMemory(_) => Ok(Attributes::default()),
         }
-        let renamed = match self.original {
-            None => to.create(|place| temporary.place.rename_new(Kind::File, place)).map(drop),
-            Some(_) => to.place().and_then(|place| temporary.place.rename_over(place)),
-        };
-        match renamed {
-            Err(error) if error.kind() == io::ErrorKind::ResourceBusy && self.original.is_some() => {
-                self.write_in_place(to)
-            }
-            Err(error) => Err(failed(error).into()),
-            Ok(()) => {
-                temporary.is_renamed.store(true, Relaxed);
-                Ok(())
-            }
-        }
-    }
-
-    /// A mount point cannot be renamed over. What lengthens the file goes first, so that a full disk spoils nothing.
-    fn write_in_place(&self, to: &Destination) -> Result<(), FsError> {
-        let failed = failing("write", self.shown());
-        let new = self.content.start(usize::MAX).map_err(&failed)?;
-        let mut file = to.place().and_then(Place::open_to_overwrite).map_err(&failed)?;
-        let old_size = file.seek(io::SeekFrom::End(0)).map_err(&failed)?;
-        let (start, growth) = new.split_at(new.len().min(old_size as usize));
-        file.write_all(growth).inspect_err(|_| drop(file.set_len(old_size))).map_err(&failed)?;
-        let rest = file.rewind().and_then(|()| file.write_all(start)).and_then(|()| file.set_len(new.len() as u64));
-        rest.and_then(|()| file.sync_all()).map_err(|error| {
-            FsError::Partial(format!("{} It is a mounted file, and may be partly written.", failed(error)))
-        })
     }
 }
 
 impl Drop for Staged {
     fn drop(&mut self) {
         // The last close of a replaced file frees its blocks, which takes as long as writing them.
-        if let NewContent::Beside(temporary, _) = &self.content
-            && temporary.is_renamed.load(Relaxed)
+        if self.has_displaced.load(Relaxed)
             && let Some(old) = self.original.take().and_then(|original| original.lock)
         {
             in_background(move || drop(old));
-        }
-    }
-}
-
-impl Drop for Temporary {
-    fn drop(&mut self) {
-        if !self.is_renamed.load(Relaxed) {
-            let _ = self.place.remove(Kind::File);
         }
     }
 }

@@ -58,7 +58,8 @@ impl Change {
         self.kept.gaps(self.before.line_count(), self.after.line_count())
     }
 
-    fn by_comparing(before: Text, after: Text) -> Self {
+    /// The change from one whole content to another.
+    pub fn by_comparing(before: Text, after: Text) -> Self {
         let (old, new) = (before.line_count(), after.line_count());
         let kept = if old.min(new) == 0 || old.max(new) > MAX_COMPARED_LINES {
             Runs::default()

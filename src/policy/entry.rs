@@ -1,13 +1,13 @@
 //! A directory with the rules in force in it, and an entry with what those rules say about it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
 use super::{Cause, Facts, FolderFiles, PathFacts, PolicyLayer, RuleFile, RuleKind, Scope, Source, Statement};
-use crate::sandbox::{Folder, Kind, Place, RootId};
+use crate::sandbox::{Folder, Kind, Place, RootId, names};
 
 /// One root with all that holds for it from above, and its hand-written policies.
 #[derive(Debug)]
@@ -27,6 +27,8 @@ pub struct RootRules {
     pub layers: Vec<Arc<PolicyLayer>>,
     pub sources: Vec<Source>,
     pub(super) client_sources: OnceLock<Vec<Source>>,
+    /// Palisade's state directory, if it lies below the root.
+    pub(super) state_directory: Option<PathBuf>,
 }
 
 /// The rules of one root inside one directory.
@@ -63,7 +65,11 @@ impl DirRules {
     pub fn entry(self: &Arc<Self>, name: OsString, kind: Kind) -> Entry {
         let mut by_root = SmallVec::new();
         for RootScope { root, scope, .. } in &self.scopes {
-            by_root.push((root.id, scope.facts_of(name.as_encoded_bytes(), kind)));
+            let mut found = scope.facts_of(name.as_encoded_bytes(), kind);
+            if root.state_directory.as_ref().is_some_and(|state| self.holds_as(&name, state)) {
+                found.facts |= Facts::STATE_DIRECTORY;
+            }
+            by_root.push((root.id, found));
         }
         for root in self.inner_roots.iter().filter(|root| root.path.iter().next_back() == Some(&name)) {
             by_root.push((root.id, root.facts.clone()));
@@ -71,6 +77,13 @@ impl DirRules {
         let mut entry = Entry { parent: self.clone(), name, kind, by_root };
         entry.note_if_at_fault(None);
         entry
+    }
+
+    /// Whether the entry `name` is `path`, in any letter case.
+    fn holds_as(&self, name: &OsStr, path: &Path) -> bool {
+        path.file_name()
+            .is_some_and(|last| names::fold(last.as_encoded_bytes()) == names::fold(name.as_encoded_bytes()))
+            && names::fold_path(&self.folder.join(name)) == names::fold_path(path)
     }
 
     /// The rules of a root that one of this directory's entries is under.

@@ -8,7 +8,7 @@ bitflags::bitflags! {
     /// Each reaches Cedar as a `Pattern`: `READ_ONLY_DIR` is `palisade:read-only-dir`. The files in `policies/` say
     /// what follows from them.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Facts: u16 {
+    pub struct Facts: u32 {
         const OUTSIDE = 1;
         const ROOT = 1 << 1;
         const GIT = 1 << 2;
@@ -25,12 +25,21 @@ bitflags::bitflags! {
         const DISPOSABLE = 1 << 12;
         const PARENT_FOR_MOVE = 1 << 13;
         const GAINS_ACCESS = 1 << 14;
+        /// It is the directory that holds the journal, or inside it.
+        const STATE_DIRECTORY = 1 << 20;
+        /// The request comes from the command `palisade undo`.
+        const UNDO_BY_PERSON = 1 << 21;
     }
 }
 
 impl Facts {
     /// Those that a directory passes on to all in it.
-    pub const INHERITED: Self = Self::GIT.union(Self::TEMPORARY).union(Self::READ_ONLY_DIR).union(Self::CACHE);
+    pub const INHERITED: Self = Self::GIT
+        .union(Self::TEMPORARY)
+        .union(Self::READ_ONLY_DIR)
+        .union(Self::CACHE)
+        .union(Self::STATE_DIRECTORY)
+        .union(Self::UNDO_BY_PERSON);
 
     pub fn ids(self) -> impl Iterator<Item = String> {
         self.iter_names().map(|(name, _)| format!("palisade:{}", name.to_lowercase().replace('_', "-")))

@@ -40,6 +40,9 @@ pub struct Flags {
     pub switched_off: Vec<ToolSwitch>,
     /// Absolute paths of the `--policy` files and folders.
     pub policies: Vec<PathBuf>,
+    /// Where the journal is or would be. Free of links.
+    pub state_directory: Option<PathBuf>,
+    pub is_undo_by_person: bool,
 }
 
 impl Flags {

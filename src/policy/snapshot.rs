@@ -196,9 +196,13 @@ impl Rules<'_> {
         facts.mistakes.extend(layers.iter().flat_map(|layer| &layer.files).filter_map(|file| file.mistake.clone()));
         facts.facts |= Facts::ROOT;
         facts.facts.set(Facts::READ_ONLY_DIR, root.access == Access::ReadOnly);
+        facts.facts.set(Facts::UNDO_BY_PERSON, self.store.flags.is_undo_by_person);
+        let state_directory = self.store.flags.state_directory.clone();
+        facts.facts.set(Facts::STATE_DIRECTORY, state_directory.as_ref().is_some_and(|it| root.path.starts_with(it)));
+        let state_directory = state_directory.filter(|it| root.contains(it));
         let (path, depth, top, client_sources) =
             (root.path.clone(), files_above.len() + 1, top.into(), Default::default());
-        RootRules { id, path, depth, above, facts, files_above, top, layers, sources, client_sources }
+        RootRules { id, path, depth, above, facts, files_above, top, layers, sources, client_sources, state_directory }
     }
 
     /// Where the links among the client configuration of a root, and of its repository, lead.

@@ -47,6 +47,18 @@ pub struct DirEntry {
     pub kind: Kind,
 }
 
+/// All that a file or a directory has beside its name and its content.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Attributes {
+    /// The permission bits. Windows has only `0o444` for read-only, and `0o666`.
+    pub mode: u32,
+    /// The ids of the user and the group.
+    pub owner: Option<(u32, u32)>,
+    pub modified: Option<SystemTime>,
+    /// Names and values. Linux keeps access control lists among them.
+    pub extended: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
 /// What tells one state of a file from the next without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp {
@@ -69,6 +81,16 @@ impl Stamp {
     /// The part that stays when the file is renamed, or another name of it is removed.
     pub fn of_content(self) -> Self {
         Self { changed: SystemTime::UNIX_EPOCH, ..self }
+    }
+
+    /// The same without the file's identity, which an overlay filesystem may change when it renames a file.
+    pub fn of_size_and_time(self) -> Self {
+        Self { id: FileId::default(), ..self.of_content() }
+    }
+
+    /// Unlike the number of its device, this stays the same when the machine starts again.
+    pub fn inode(self) -> u64 {
+        self.id.1
     }
 
     pub fn of_file(file: &File) -> io::Result<Self> {

@@ -13,7 +13,7 @@ mod resolve;
 mod roots;
 
 pub use changes::{Changed, Dependencies, Watcher};
-pub use entry::{DirEntry, Kind, Metadata, Stamp};
+pub use entry::{Attributes, DirEntry, Kind, Metadata, Stamp};
 pub use folder::Folder;
 pub use lock::{ChangeLock, LockGuard};
 pub use place::{NewDirectory, Place, TEMPORARY_PREFIX};

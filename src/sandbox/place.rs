@@ -4,13 +4,13 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::OpenOptions;
 
-use super::{Folder, Kind, Metadata, platform};
+use super::{DirEntry, Folder, Kind, Metadata, platform};
 
 /// Starts the name of a file that is being written.
 pub const TEMPORARY_PREFIX: &str = ".palisade-tmp-";
@@ -22,6 +22,7 @@ pub struct Place {
 }
 
 /// A directory that this process has just made, and may fill.
+#[derive(Clone)]
 pub struct NewDirectory(Arc<Folder>);
 
 impl NewDirectory {
@@ -35,6 +36,19 @@ impl Place {
         Self { folder: folder.clone(), name: name.to_owned() }
     }
 
+    /// The place of a path below `directory`, which is absolute. It fails if a link or a `..` is on the way.
+    pub fn below(directory: &Path, path: &Path) -> io::Result<Self> {
+        let outside = || io::Error::other("it is not below the served directory");
+        let rest = path.strip_prefix(directory).map_err(|_| outside())?;
+        let mut names = rest.components().map(|part| match part {
+            Component::Normal(name) => Ok(name),
+            _ => Err(outside()),
+        });
+        let name = names.next_back().ok_or_else(outside)??;
+        let top = Arc::new(Folder::default()).enter(directory.as_os_str())?;
+        Ok(Self::new(&names.try_fold(top, |folder, name| folder.enter(name?))?, name))
+    }
+
     pub fn path(&self) -> PathBuf {
         self.folder.join(&self.name)
     }
@@ -43,6 +57,42 @@ impl Place {
     pub fn temporary_sibling(&self) -> Self {
         let name = format!("{TEMPORARY_PREFIX}{:016x}", RandomState::new().hash_one(std::process::id()));
         Self::new(&self.folder, name.as_ref())
+    }
+
+    pub fn has_temporary_name(&self) -> bool {
+        self.name.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
+    }
+
+    /// Whether it has a temporary name, or is inside a directory that has one.
+    pub fn is_temporary(&self) -> bool {
+        let mut names = std::iter::once(&self.name).chain(self.folder.ancestors().map(|folder| &folder.name));
+        names.any(|name| name.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()))
+    }
+
+    /// Opens and lists a temporary directory. All in one is Palisade's own, so this leads to no entry under the rules.
+    pub fn list_temporary(&self) -> io::Result<(Arc<Folder>, Vec<DirEntry>)> {
+        if !self.is_temporary() {
+            return Err(io::Error::other("it is not a temporary directory"));
+        }
+        self.folder.list(&self.name)
+    }
+
+    /// The same as places.
+    pub fn temporary_entries(&self) -> io::Result<Vec<(Self, Kind)>> {
+        let (folder, entries) = self.list_temporary()?;
+        Ok(entries.iter().map(|entry| (Self::new(&folder, &entry.name), entry.kind)).collect())
+    }
+
+    pub fn name(&self) -> &OsStr {
+        &self.name
+    }
+
+    /// `None` if nothing is there.
+    pub fn metadata_if_present(&self) -> io::Result<Option<Metadata>> {
+        match self.metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            found => found.map(Some),
+        }
     }
 
     pub fn metadata(&self) -> io::Result<Metadata> {
@@ -64,6 +114,15 @@ impl Place {
 
     pub fn create_file(&self) -> io::Result<File> {
         self.open_with(OpenOptions::new().read(true).write(true).create_new(true))
+    }
+
+    /// Nobody else can open it before it gets its real attributes.
+    pub fn create_private_file(&self) -> io::Result<File> {
+        self.open_with(platform::private(OpenOptions::new().read(true).write(true).create_new(true)))
+    }
+
+    pub fn open_to_append(&self) -> io::Result<File> {
+        self.open_with(OpenOptions::new().append(true))
     }
 
     fn open_with(&self, options: &mut OpenOptions) -> io::Result<File> {
@@ -89,8 +148,13 @@ impl Place {
         if kind == Kind::Directory { dir.remove_dir(&self.name) } else { dir.remove_file_or_symlink(&self.name) }
     }
 
-    pub fn remove_tree(&self) -> io::Result<()> {
-        self.handle_to_take_from(Kind::Directory)?.remove_dir_all(&self.name)
+    /// Gives each of the two entries the name of the other, in one step. Fails with `Unsupported` where the system or
+    /// the filesystem cannot.
+    pub fn exchange(&self, other: &Self) -> io::Result<()> {
+        match platform::exchange(&*self.folder.handle()?, &self.name, &*other.folder.handle()?, &other.name) {
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => Err(io::ErrorKind::Unsupported.into()),
+            done => done,
+        }
     }
 
     pub fn rename_over(&self, to: &Self) -> io::Result<()> {

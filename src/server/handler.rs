@@ -59,6 +59,11 @@ impl ServerHandler for Handler {
         let tool =
             tools::find(&request.name).map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
         let arguments = request.arguments.unwrap_or_default();
+        if self.toolbox.authorizer.client.get().is_none()
+            && let Some(client) = context.client_info()
+        {
+            let _ = self.toolbox.authorizer.client.set(excerpt(&client.name));
+        }
         // Taken before the first `await`: rmcp starts handlers in the order of arrival, on this one thread.
         let ticket = self.order.join(tool, || self.toolbox.guess_paths(tool, &arguments));
         let reply = match ticket.is_first().then(|| self.toolbox.call_if_quick(tool, &arguments)).flatten() {

@@ -1,6 +1,8 @@
 //! The tools. Each is declared once, and the listing, dispatch, `palisade call` and the reference page come from that.
 
 mod arguments;
+mod change_view;
+mod changes;
 mod content_search;
 mod declaration;
 mod edit;
@@ -30,6 +32,8 @@ use serde_json::{Map, Value};
 
 use self::arguments::Checked;
 pub use self::arguments::has_too_many_values;
+pub use self::change_view::{ChangeView, change_heading};
+pub use self::changes::{LIST_CHANGES, UNDO_CHANGE};
 pub use self::declaration::{Effect, Group, Reach, Tool};
 pub use self::info::{SYSTEM_RESOURCE, system_summary};
 pub use self::reference::reference;
@@ -41,10 +45,11 @@ use crate::budget::Budget;
 use crate::control::Control;
 use crate::fs::{self, Applied, Staged};
 use crate::hashline::Memory;
+use crate::journal::DeniedCall;
 use crate::printable::count;
 use crate::sandbox::platform::Confinement;
 
-pub static TOOLS: [&Tool; 29] = [
+pub static TOOLS: [&Tool; 31] = [
     &read::READ_TEXT_FILE,
     &edit::EDIT_TEXT_FILE,
     &write::WRITE_TEXT_FILE,
@@ -67,6 +72,8 @@ pub static TOOLS: [&Tool; 29] = [
     &entries::COPY_FILE,
     &entries::DELETE_FILE,
     &entries::DELETE_DIRECTORY,
+    &LIST_CHANGES,
+    &UNDO_CHANGE,
     &info::GET_FILE_INFO,
     &info::GET_PERMISSIONS,
     &info::LIST_ALLOWED_DIRECTORIES,
@@ -106,8 +113,14 @@ impl Call<'_> {
 
     fn commit(&self, operations: Vec<(Target, Operation<'_>)>, files: &[Staged]) -> Result<Applied, Failure> {
         let applied = fs::commit(self.session, operations, files)?;
-        self.remark_on_hidden(applied.newly_hidden, "entry is now", "entries are now");
+        self.take_note_of(&applied);
         Ok(applied)
+    }
+
+    /// What follows every change, an undo too.
+    fn take_note_of(&self, applied: &Applied) {
+        self.remark_on_hidden(applied.newly_hidden, "entry is now", "entries are now");
+        self.remarks.lock().extend(applied.remarks.iter().cloned());
     }
 
     /// Judges the plan of a dry run as the real one would be.
@@ -180,11 +193,20 @@ impl Toolbox {
             Err(Failure::NotQuick) => return None,
             Err(_) => Outcome::Failed,
         });
+        if let Err(Failure::Denied(message)) = &result {
+            let denied = DeniedCall { header: session.journal_header(None), message: message.clone() };
+            // The denial holds whether or not it is recorded.
+            let _ = self.authorizer.journal.note_denial(&denied);
+        }
         Some(result.unwrap_or_else(|failure| failure.into_reply(tool.effect, self.budget)))
     }
 
     /// Where a call's path arguments lead for now, for putting calls in order.
     pub fn guess_paths(&self, tool: &Tool, arguments: &Map<String, Value>) -> Vec<PathBuf> {
+        // These depend on every change that was sent before them.
+        if [LIST_CHANGES.name, UNDO_CHANGE.name].contains(&tool.name) {
+            return self.authorizer.roots().iter().map(|root| root.path.clone()).collect();
+        }
         let paths = arguments::paths_in(tool.fields(), arguments, read::MOST_PATHS);
         paths.iter().flat_map(|path| self.authorizer.roots().guess(path)).collect()
     }

@@ -109,6 +109,14 @@ pub fn is_mounted(dir: &Dir, file: &std::fs::File) -> bool {
     mount(dir.as_fd()) != mount(file.as_fd())
 }
 
+/// Whether `sync_filesystem` can stand in for a sync of each file.
+pub const CAN_SYNC_FILESYSTEM: bool = true;
+
+/// Syncs all that was written to the filesystem that holds `file`.
+pub fn sync_filesystem(file: &std::fs::File) -> io::Result<()> {
+    Ok(rustix::fs::syncfs(file)?)
+}
+
 /// From now on this thread, and those that it starts, can write only below `writable` and to files already open,
 /// and can neither run programs nor use TCP. Reading stays free, since rule files lie above the roots.
 pub fn confine(writable: &[&Path]) -> Confinement {

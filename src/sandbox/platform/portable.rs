@@ -24,6 +24,12 @@ pub fn confine(_writable: &[&Path]) -> Confinement {
     Confinement::Unavailable
 }
 
+pub const CAN_SYNC_FILESYSTEM: bool = false;
+
+pub fn sync_filesystem(_file: &std::fs::File) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub fn is_mounted(_dir: &Dir, _file: &std::fs::File) -> bool {
     false
 }

@@ -4,12 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, OpenOptions};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::process::{Resource, Rlimit};
 use tokio::net::unix::pipe;
@@ -17,7 +17,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use xattr::FileExt;
 
 use super::{FileId, Input, Output};
-use crate::sandbox::{Metadata, Obstacle};
+use crate::sandbox::{Attributes, Metadata, Obstacle};
 
 pub const HANDLES_PIN_DIRECTORIES: bool = false;
 
@@ -42,6 +42,44 @@ pub fn file_id(metadata: &Metadata) -> FileId {
 
 pub fn rename_exclusively(from: &Dir, name: &OsStr, to: &Dir, to_name: &OsStr) -> io::Result<()> {
     Ok(rustix::fs::renameat_with(from, name, to, to_name, RenameFlags::NOREPLACE)?)
+}
+
+/// Linux answers `EINVAL` on a filesystem that cannot, and macOS `ENOTSUP`.
+pub fn exchange(one: &Dir, name: &OsStr, other: &Dir, other_name: &OsStr) -> io::Result<()> {
+    match rustix::fs::renameat_with(one, name, other, other_name, RenameFlags::EXCHANGE) {
+        Err(rustix::io::Errno::NOTSUP) => Err(io::ErrorKind::Unsupported.into()),
+        done => Ok(done?),
+    }
+}
+
+/// Makes the directory and its parents if they are missing, and closes it to all other users.
+pub fn open_private_directory(path: &Path) -> io::Result<Dir> {
+    let create = || std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
+    let directory = open_directory(path).or_else(|_| create().and_then(|()| open_directory(path)))?;
+    let found = rustix::fs::fstat(&directory)?;
+    if found.st_uid != rustix::process::geteuid().as_raw() {
+        return Err(io::Error::other("it belongs to another user"));
+    }
+    if found.st_mode & 0o077 != 0 {
+        rustix::fs::fchmod(&directory, Mode::RWXU)?;
+    }
+    Ok(directory)
+}
+
+/// A file that is made with these options is open to its owner alone, whatever the directory's default ACL says.
+pub fn private(options: &mut OpenOptions) -> &mut OpenOptions {
+    cap_std::fs::OpenOptionsExt::mode(options, 0o600)
+}
+
+/// The name of the user who runs the process, or else the user's id.
+pub fn user_name() -> String {
+    let named = ["USER", "LOGNAME"].into_iter().find_map(|variable| std::env::var(variable).ok());
+    named.unwrap_or_else(|| rustix::process::getuid().as_raw().to_string())
+}
+
+/// The reverse of `OsStr::as_encoded_bytes`.
+pub fn name_of_bytes(bytes: Vec<u8>) -> OsString {
+    OsString::from_vec(bytes)
 }
 
 pub fn create_link(dir: &Dir, name: &OsStr, target: &Path) -> io::Result<()> {
@@ -89,6 +127,57 @@ pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
         }
     }
     restore_mode(from, to)
+}
+
+pub fn read_attributes(file: &File) -> io::Result<Attributes> {
+    let metadata = file.metadata()?;
+    let with_value = |name: OsString| Some((name.as_bytes().to_vec(), file.get_xattr(&name).ok()??));
+    Ok(Attributes {
+        mode: metadata.mode() & 0o7777,
+        owner: Some((metadata.uid(), metadata.gid())),
+        modified: metadata.modified().ok(),
+        extended: file.list_xattr().into_iter().flatten().filter_map(with_value).collect(),
+    })
+}
+
+/// Gives a new file or directory these attributes, but for the time, and no access list that it inherited. Says whether
+/// it has their owner and group. If it has not, the bits that would grant something to the wrong one are left out.
+pub fn set_attributes(file: &File, attributes: &Attributes) -> io::Result<bool> {
+    let mut found = file.metadata()?;
+    let (user, group) = attributes.owner.unwrap_or((found.uid(), found.gid()));
+    if (user, group) != (found.uid(), found.gid()) {
+        let _ = fchown(file, Some(user), Some(group)).or_else(|_| fchown(file, None, Some(group)));
+        found = file.metadata()?;
+    }
+    for inherited in file.list_xattr().into_iter().flatten() {
+        if inherited.as_bytes().starts_with(b"system.posix_acl_") {
+            file.remove_xattr(inherited)?;
+        }
+    }
+    for (name, value) in &attributes.extended {
+        if let Err(error) = file.set_xattr(OsStr::from_bytes(name), value)
+            && !matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported)
+        {
+            return Err(error);
+        }
+    }
+    let mut mode = attributes.mode & 0o7777;
+    if found.uid() != user {
+        mode &= !0o4000;
+    }
+    if found.gid() != group {
+        // The new group gets no more than everybody has.
+        mode &= !0o2070 | (mode & 0o007) << 3;
+    }
+    // Filesystems without modes refuse to set one, but then every file already shows the same.
+    if file.metadata()?.mode() & 0o7777 != mode {
+        set_mode(file, mode)?;
+    }
+    Ok((found.uid(), found.gid()) == (user, group))
+}
+
+pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    file.set_permissions(std::fs::Permissions::from_mode(mode & 0o7777))
 }
 
 /// Needed again after a write, which clears the set-user-id bit.

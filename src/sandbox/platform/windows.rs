@@ -1,16 +1,16 @@
 //! Windows.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use cap_fs_ext::DirExt;
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, OpenOptions};
 
 use super::{FileId, Input, Output};
-use crate::sandbox::{Metadata, Obstacle};
+use crate::sandbox::{Attributes, Metadata, Obstacle};
 
 pub const HANDLES_PIN_DIRECTORIES: bool = true;
 
@@ -36,6 +36,46 @@ pub fn file_id(metadata: &Metadata) -> FileId {
 
 pub fn rename_exclusively(_from: &Dir, _name: &OsStr, _to: &Dir, _to_name: &OsStr) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn exchange(_one: &Dir, _name: &OsStr, _other: &Dir, _other_name: &OsStr) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// It inherits the access list of the user's profile, which is closed to other users.
+pub fn open_private_directory(path: &Path) -> io::Result<Dir> {
+    Dir::create_ambient_dir_all(path, cap_std::ambient_authority())?;
+    open_directory(path)
+}
+
+/// A new file takes the access list of its directory.
+pub fn private(options: &mut OpenOptions) -> &mut OpenOptions {
+    options
+}
+
+pub fn user_name() -> String {
+    std::env::var("USERNAME").unwrap_or_default()
+}
+
+/// The reverse of `OsStr::as_encoded_bytes`, which gives UTF-8 but for unpaired surrogates. Each of those is three
+/// bytes, encoded as a character would be.
+pub fn name_of_bytes(bytes: Vec<u8>) -> OsString {
+    let (mut wide, mut rest) = (Vec::new(), bytes.as_slice());
+    while let Some(chunk) = rest.utf8_chunks().next() {
+        wide.extend(chunk.valid().encode_utf16());
+        rest = match rest.get(chunk.valid().len()..).unwrap_or_default() {
+            [0xed, high, low, after @ ..] => {
+                wide.push(0xd000 | u16::from(high & 0x3f) << 6 | u16::from(low & 0x3f));
+                after
+            }
+            [_, after @ ..] => {
+                wide.push(0xfffd);
+                after
+            }
+            [] => &[],
+        };
+    }
+    std::os::windows::ffi::OsStringExt::from_wide(&wide)
 }
 
 pub fn create_link(dir: &Dir, name: &OsStr, target: &Path) -> io::Result<()> {
@@ -66,6 +106,22 @@ pub fn check_removal(_dir: &Dir) -> io::Result<()> {
 /// A new file takes the access list of its directory.
 pub fn copy_attributes(_from: &File, _to: &File) -> io::Result<()> {
     Ok(())
+}
+
+pub fn read_attributes(file: &File) -> io::Result<Attributes> {
+    let metadata = file.metadata()?;
+    let mode = if metadata.permissions().readonly() { 0o444 } else { 0o666 };
+    Ok(Attributes { mode, modified: metadata.modified().ok(), ..Attributes::default() })
+}
+
+pub fn set_attributes(file: &File, attributes: &Attributes) -> io::Result<bool> {
+    set_mode(file, attributes.mode).map(|()| true)
+}
+
+pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+    let mut permissions = file.metadata()?.permissions();
+    permissions.set_readonly(mode & 0o200 == 0);
+    file.set_permissions(permissions)
 }
 
 pub fn restore_mode(from: &File, to: &File) -> io::Result<()> {

@@ -1,0 +1,1 @@
+//! The bounds of the journal, which the binary has no flag to lower, and damaged files.
