@@ -79,6 +79,25 @@ const ROWS: &[(&str, Does, &str)] = &[
     ("delete_directory", Does::Change("--allow-delete"), r#"{"path": "@/sub", "recursive": true}"#),
 ];
 
+/// The tools that reach a place through a change that was made there before its rule: change 1.
+const PAST_ROWS: [(&str, &str); 4] =
+    [("list_changes", "{}"), ("list_changes", r#"{"id": 1}"#), ("undo_change", "{}"), ("undo_change", r#"{"id": 1}"#)];
+
+/// Edits a file in `stored` while no rule covers it, and then sets the rule up.
+fn world_with_a_past(set_up: impl Fn(&World), stored: &str, text: &str) -> World {
+    let world = world_with(|world| world.write(&format!("../past/{UNNAMED}"), text));
+    let (past, stored) = (world.base.join("past"), world.path(stored));
+    std::fs::create_dir_all(stored.parent().unwrap()).unwrap();
+    std::fs::rename(past, &stored).unwrap();
+    let path = stored.join(UNNAMED);
+    // A built-in rule leaves no time before it, and so no change.
+    world
+        .serve(&["--full-access", world.base.to_str().unwrap()])
+        .call("write_file", json!({"path": path, "content": ""}));
+    set_up(&world);
+    world
+}
+
 fn arguments(template: &str, place: &str, row: usize) -> Value {
     serde_json::from_str(&template.replace('@', place).replace('%', &format!("open/made-{row}"))).unwrap()
 }
@@ -131,6 +150,12 @@ fn assert_hidden(set_up: impl Fn(&World), flags: &[&str], (place, stored): (&str
         assert_lacks(&denial, &[UNNAMED]);
         assert_eq!(denial, without_files.call(tool, given).text, "{tool} tells whether the path exists");
     }
+    let with_past = world_with_a_past(&set_up, stored, SECRET);
+    let (later, before) = (serve(&with_past, flags), with_past.disk());
+    for (tool, given) in PAST_ROWS {
+        assert_lacks(&later.call(tool, given.parse().unwrap()).text, &[UNNAMED, SECRET]);
+        assert!(with_past.disk() == before, "{tool} {given}");
+    }
     let before = world.disk();
     for (tool, given) in [
         ("directory_tree", json!({"path": "."})),
@@ -148,6 +173,8 @@ fn assert_hidden(set_up: impl Fn(&World), flags: &[&str], (place, stored): (&str
 }
 
 fn assert_read_only(set_up: impl Fn(&World), flags: &[&str], (place, stored): (&str, &str), rule: &str) {
+    let with_past = world_with_a_past(&set_up, stored, PLAIN);
+    serve(&with_past, flags).refused("undo_change", json!({}));
     let world = world_with(set_up);
     furnish(&world, stored, PLAIN);
     let client = serve(&world, flags);
@@ -169,7 +196,8 @@ fn with_rules(frontmatter: &str) -> impl Fn(&World) {
 fn every_tool_has_a_row() {
     let world = World::new(&[]);
     let listed: BTreeSet<String> = serve(&world, &[]).tools().iter().map(|tool| tool.name.to_string()).collect();
-    assert_eq!(listed, ROWS.iter().map(|(tool, ..)| tool.to_string()).collect());
+    let with_rows = ROWS.iter().map(|(tool, ..)| *tool).chain(PAST_ROWS.map(|(tool, _)| tool));
+    assert_eq!(listed, with_rows.map(str::to_owned).collect());
 }
 
 #[test]

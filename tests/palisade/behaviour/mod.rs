@@ -25,6 +25,8 @@ mod searching;
 #[cfg(unix)]
 mod shortcuts;
 mod snapshots;
+#[cfg(unix)]
+mod undo;
 mod xml;
 mod xml_as_found;
 

@@ -86,6 +86,10 @@ fn every_tool_keeps_to_the_line_limit() {
         ("move_file", json!({"source": "d", "destination": "e/d"}), ""),
         ("delete_file", json!({"path": "a"}), ""),
         ("delete_directory", json!({"path": "e", "recursive": true}), ""),
+        ("list_changes", json!({}), "delete_directory"),
+        ("list_changes", json!({"id": 1}), "diff is cut"),
+        ("undo_change", json!({}), "restored e"),
+        ("list_changes", json!({"id": 15}), "offset="),
     ];
     let listed = client.tools();
     let called: BTreeSet<&str> = calls.iter().map(|(tool, ..)| *tool).collect();

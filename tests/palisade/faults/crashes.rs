@@ -10,7 +10,7 @@ use super::wire::{Channel, Wire, after_shell, tool_call};
 use crate::random::{Random, repeats};
 use crate::world::{SECRET, World, disk_below};
 
-const TEMPORARY: &str = ".palisade-tmp-";
+pub const TEMPORARY: &str = ".palisade-tmp-";
 
 type Disk = BTreeMap<PathBuf, Vec<u8>>;
 
@@ -20,59 +20,65 @@ pub fn finished_entries(dir: &Path) -> Disk {
     relative.filter(|(path, _): &(PathBuf, _)| !path.to_string_lossy().contains(TEMPORARY)).collect()
 }
 
-/// Kills the server somewhere in a call, many times. `check` gets the disk before the call, after the same call when it
-/// is left alone, and after the kill.
+/// Whether a server has logged temporary files or steps that are not done with.
+fn is_in_a_change(world: &World) -> bool {
+    let logs = std::fs::read_dir(world.home.join(".local/state/palisade/journal/running")).unwrap();
+    logs.flatten().any(|log| log.metadata().is_ok_and(|log| log.len() > 0))
+}
+
+/// Kills the server somewhere in a call, many times, and at least twice in the middle of its change. `reset` makes the
+/// files below `dir` anew. `check` gets the disk before the call, after the same call when it is left alone, and after
+/// the kill. Once the next server has started, the disk must be wholly the first or the second.
 pub fn kill_during(
     (tool, arguments): (&str, Value),
-    dir: &Path,
-    fresh_server: impl Fn() -> Wire,
+    (world, dir): (&World, &Path),
+    (reset, start): (impl Fn(), impl Fn() -> Wire),
     check: impl Fn(&Disk, &Disk, &Disk),
 ) {
-    let warm_server = || {
-        let mut wire = fresh_server();
-        wire.ok("list_directory", json!({"path": "."}));
-        wire
-    };
-    let (mut wire, old) = (warm_server(), finished_entries(dir));
+    reset();
+    let (mut wire, old) = (start(), finished_entries(dir));
+    wire.ok("list_directory", json!({"path": "."}));
     let started = Instant::now();
     wire.ok(tool, arguments.clone());
-    let (mut span, new) = (started.elapsed(), finished_entries(dir));
+    let (span, new) = (started.elapsed(), finished_entries(dir));
     assert!(old != new);
-    let (mut random, kills, mut midway) = (Random::new(tool.len()), repeats(6, 100), 0);
-    for kill in 0..kills {
-        let modified = || dir.metadata().unwrap().modified().unwrap();
-        let (mut wire, untouched) = (warm_server(), modified());
+    let (mut random, mut kills, mut midway) = (Random::new(tool.len()), 0, 0);
+    while kills < repeats(6, 100) || midway < 2 {
+        assert!(kills < 300, "{tool}: of {kills} kills, {midway} landed in the middle of the change");
+        reset();
+        wire.ok("list_directory", json!({"path": "."}));
         wire.send(&tool_call(1, tool, arguments.clone()));
-        if kill % 2 == 0 {
-            std::thread::sleep(span.mul_f64(random.below(1000) as f64 / 1000.0));
+        // The change itself may be a small part of the call, so every other kill waits for its first sign.
+        let sent = Instant::now();
+        while kills % 2 == 1 && !is_in_a_change(world) && sent.elapsed() < 4 * span {}
+        let latest = if kills % 2 == 1 { span / 4 } else { span };
+        std::thread::sleep(if kills % 4 == 1 {
+            Duration::ZERO
         } else {
-            // The change itself may be a small part of the call, so every other kill waits for its first sign.
-            let sent = Instant::now();
-            while modified() == untouched && sent.elapsed() < span {
-                std::thread::sleep(Duration::from_micros(50));
-            }
-        }
+            latest.mul_f64(random.below(1000) as f64 / 1000.0)
+        });
         drop(wire);
-        let now = finished_entries(dir);
-        check(&old, &new, &now);
-        let is_midway = disk_below(dir).len() > now.len() || now != old && now != new;
-        midway += usize::from(is_midway);
-        // Aims the next kill closer to the moment of the change.
-        span = span.mul_f64(if now == new { 0.8 } else { 1.1 });
+        check(&old, &new, &finished_entries(dir));
+        (kills, midway) = (kills + 1, midway + usize::from(is_in_a_change(world)));
+        wire = start();
+        let recovered = finished_entries(dir);
+        all_or_nothing(&old, &new, &recovered);
+        assert_eq!(disk_below(dir).len(), recovered.len(), "{tool}: temporary files are left");
     }
-    eprintln!("{tool}: {kills} kills, {midway} of them in the middle of the change");
 }
 
 fn kill_in_tree(tool: &str, arguments: Value, check: impl Fn(&Disk, &Disk, &Disk)) {
     let world = World::new(&[]);
-    let fresh_server = || {
-        std::fs::remove_dir_all(&world.root).unwrap();
+    let reset = || {
+        // The root itself stays, since the server's Landlock rule is tied to it.
+        for entry in std::fs::read_dir(&world.root).unwrap().map(|entry| entry.unwrap().path()) {
+            std::fs::remove_file(&entry).or_else(|_| std::fs::remove_dir_all(&entry)).unwrap();
+        }
         world.write("big.txt", format!("first\n{}", "old line of text\n".repeat(30_000)));
         world.write("big.xml", format!("<r>{}</r>", "<a>text</a>".repeat(5000)));
         (0..20).for_each(|file| world.write(&format!("tree/{}/{file}.txt", file % 4), "old line\n".repeat(200)));
-        Wire::full_access(&world)
     };
-    kill_during((tool, arguments), &world.root, fresh_server, check);
+    kill_during((tool, arguments), (&world, &world.root), (reset, || Wire::full_access(&world)), check);
 }
 
 fn all_or_nothing(old: &Disk, new: &Disk, now: &Disk) {
@@ -106,6 +112,11 @@ fn a_killed_copy_leaves_no_tree_or_a_whole_one() {
 }
 
 #[test]
+fn a_killed_delete_leaves_no_tree_or_a_whole_one() {
+    kill_in_tree("delete_directory", json!({"path": "tree", "recursive": true}), all_or_nothing);
+}
+
+#[test]
 fn a_killed_replacement_leaves_each_file_old_or_new() {
     kill_in_tree(
         "replace_in_files",
@@ -120,14 +131,14 @@ fn a_killed_replacement_leaves_each_file_old_or_new() {
 
 /// The kernel kills a process that writes past its file size limit, which is a crash at a known point.
 fn crash_while_writing(world: &World, tool: &str, arguments: Value) {
-    let command = after_shell("ulimit -c 0 && ulimit -f 8", &world.command(&["--full-access"]));
+    let command = after_shell("ulimit -c 0 && ulimit -f 8", &world.command(&["--full-access", "--no-journal"]));
     let mut wire = Wire::start(command, Channel::Pipes);
     wire.send(&tool_call(1, tool, arguments));
     assert_eq!(wire.next(), None);
 }
 
 #[test]
-fn what_a_crash_leaves_behind_never_shows_and_is_in_nobodys_way() {
+fn what_a_crash_without_a_journal_leaves_behind_never_shows_and_is_in_nobodys_way() {
     let world = World::new(&[("dir/a.txt", "old\n")]);
     let half_written = format!("{SECRET}\n").repeat(10_000);
     world.write("../source/big.txt", &half_written);

@@ -16,5 +16,7 @@ mod mounts;
 mod odd_trees;
 mod protocol;
 mod races;
+mod recovery;
+mod replacing;
 mod rule_saves;
 pub mod wire;

@@ -184,9 +184,12 @@ fn a_move_across_filesystems_carries_every_entry() {
         (finished_entries(&tree), file.mode(), file.modified().unwrap(), dir.mode())
     };
     let before = facts(world.path("tree"));
-    mounts.serve(&[]).ok("move_file", json!({"source": "tree", "destination": "disk/new/tree"}));
+    let mut wire = mounts.serve(&[]);
+    wire.ok("move_file", json!({"source": "tree", "destination": "disk/new/tree"}));
     assert_eq!(facts(mounts.path("disk/new/tree")), before);
     assert!(!world.path("tree").exists());
+    wire.ok("undo_change", json!({}));
+    assert_eq!((facts(world.path("tree")), disk_below(&mounts.path("disk")).len()), (before, 0));
 }
 
 #[test]
@@ -194,14 +197,49 @@ fn a_move_across_filesystems_carries_every_entry() {
 fn a_killed_move_across_filesystems_leaves_a_whole_tree_on_one_side() {
     let world = World::new(&[("disk/hidden by the mount", "")]);
     let mounts = Mounts::new(&world, "mount -t tmpfs none disk");
-    let fresh_server = || {
+    let reset = || {
         fs::read_dir(mounts.path("disk")).unwrap().for_each(|entry| fs::remove_dir_all(entry.unwrap().path()).unwrap());
         (0..40).for_each(|file| world.write(&format!("tree/{}/{file}.txt", file % 4), "line\n".repeat(5000)));
-        mounts.serve(&[])
     };
     let call = ("move_file", json!({"source": "tree", "destination": "disk/tree"}));
-    kill_during(call, &mounts.path(""), fresh_server, |old, new, now| {
+    kill_during(call, (&world, &mounts.path("")), (reset, || mounts.serve(&[])), |old, new, now| {
         let has_all_of_new = new.iter().all(|(path, bytes)| now.get(path) == Some(bytes));
         assert!(now == old || has_all_of_new, "{:?}", now.keys());
     });
+}
+
+#[test]
+#[cfg_attr(not(has_mount_namespaces), ignore = "this user cannot mount in a private namespace")]
+fn a_full_state_disk_stops_no_change_and_is_named() {
+    let world = world();
+    world.write("big", "x".repeat(100_000));
+    let mounts = Mounts::new(&world, "mkdir -p $XDG_STATE_HOME; mount -t tmpfs -o size=64k none $XDG_STATE_HOME");
+    let (mut wire, filler) = (mounts.serve(&[]), mounts.path("../../home/.local/state/filler"));
+    let expect_not_kept =
+        |text: String| assert!(text.contains("cannot be undone: the journal's disk is full"), "{text}");
+    expect_not_kept(wire.ok("delete_file", json!({"path": "big"})));
+    wire.fails("undo_change", json!({}), "not kept");
+    fill(&filler);
+    expect_not_kept(wire.ok("replace_in_files", json!({"path": ".", "regex": "old", "replacement": "new"})));
+    assert!(world.read("disk/a.txt") == "new\n" && !world.path("big").exists());
+    fs::remove_file(filler).unwrap();
+    wire.ok("write_file", json!({"path": "a.txt", "content": "newer\n"}));
+    wire.ok("undo_change", json!({}));
+    assert_eq!(world.read("a.txt"), "new\n");
+}
+
+#[test]
+#[cfg_attr(not(all(has_mount_namespaces, runs_as_root)), ignore = "this user cannot mount an overlay")]
+fn a_tree_from_the_image_of_a_container_is_deleted_and_restored() {
+    let world = World::new(&[("../image/tree/deep/a.txt", "old\n"), ("../image/tree/b.txt", "old\n"), ("disk/a", "")]);
+    let script = "mkdir ../layer; mount -t tmpfs none ../layer; mkdir ../layer/upper ../layer/work; \
+        mount -t overlay -o lowerdir=../image,upperdir=../layer/upper,workdir=../layer/work,redirect_dir=off none disk";
+    let mounts = Mounts::new(&world, script);
+    let (mut wire, before) = (mounts.serve(&[]), disk_below(&mounts.path("disk")));
+    wire.ok("write_file", json!({"path": "disk/tree/b.txt", "content": "new\n"}));
+    wire.ok("delete_directory", json!({"path": "disk/tree", "recursive": true}));
+    assert!(disk_below(&mounts.path("disk")).is_empty());
+    (0..2).for_each(|_| drop(wire.ok("undo_change", json!({}))));
+    assert!(disk_below(&mounts.path("disk")) == before);
+    wire.fails("delete_directory", json!({"path": "disk", "recursive": true}), "mounted");
 }
