@@ -5,8 +5,8 @@
 
 use std::path::Path;
 
-use super::imports::IMPORTS;
 use super::locate::Located;
+use super::tree::lifts_rules_at;
 use super::{Denial, Refusal, Session};
 use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, FileKind, Present, Rules};
 use crate::sandbox::{Kind, LastLink, Place};
@@ -39,7 +39,7 @@ impl Session<'_> {
             Some((entry, action)) => {
                 let ruling = self.ruling(&entry, action);
                 self.record("a hidden entry", &ruling, &entry);
-                Err(Denial::new(format!("{attempt}, because of a path that may not be read now"), ruling).into())
+                Err(Denial::new(format!("{attempt}, because of a path that may not be read now"), ruling, false).into())
             }
         }
     }
@@ -70,12 +70,10 @@ impl RestorePass<'_> {
         let failed = |problem: &dyn std::fmt::Display| Refusal::failed("restore", self.shown, problem);
         if to.kind != Kind::Directory {
             self.require_create(&to, depth)?;
-            let has_imports = || self.session.restores_imports(self.after, staged, &to).map_err(|it| failed(&it));
-            return match to.guarded_because() {
-                Some(why) => self.require_rule_change(&to, why),
-                None if !to.is_hidden() && has_imports()? => self.require_rule_change(&to, IMPORTS),
-                None => Ok(()),
-            };
+            let import = (!to.is_hidden()).then(|| self.session.import_in_restore(self.after, staged, &to));
+            let import = import.transpose().map_err(|error| failed(&error))?.flatten();
+            let why = to.guarded_because().or(import.as_deref());
+            return why.map_or(Ok(()), |why| self.require_rule_change(&to, why));
         }
         if depth > DEPTH_LIMIT {
             return Err(failed(&format!("it nests deeper than the limit of {DEPTH_LIMIT} levels")));
@@ -93,7 +91,7 @@ impl RestorePass<'_> {
 
     /// A `!` or an `inherit: false` that comes back would lift today's rules for all that is made there later.
     fn judge_rule_files(&self, directory: &Entry, inside: &DirRules) -> Result<(), Refusal> {
-        let lifts = inside.own_files().any(|file| file.kind == FileKind::Agents && file.lifts_anything());
+        let lifts = inside.own_files().any(|file| file.kind == FileKind::Agents && lifts_rules_at(directory, file));
         if inside.mistakes().next().is_some() {
             self.require_rule_change(directory, "it would bring back a broken rule file")
         } else if lifts && !directory.is_hidden() {
@@ -113,7 +111,8 @@ impl RestorePass<'_> {
         if ruling.decision.allowed {
             return Ok(());
         }
-        Err(Denial::new(format!("restore {}, because of {name}", self.shown), ruling).into())
+        let is_listed = self.session.allows(entry, Action::List) && !entry.is_passage();
+        Err(Denial::new(format!("restore {}, because of {name}", self.shown), ruling, is_listed).into())
     }
 
     fn require_rule_change(&self, entry: &Entry, why: &str) -> Result<(), Refusal> {

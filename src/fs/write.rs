@@ -171,13 +171,6 @@ impl Content for NewContent {
             }
         }
     }
-
-    fn size(&self) -> io::Result<u64> {
-        Ok(match self {
-            Self::InMemory(bytes) => bytes.len() as u64,
-            Self::Beside(_, stamp) => stamp.size,
-        })
-    }
 }
 
 impl Staged {
@@ -191,7 +184,10 @@ impl Staged {
     }
 
     pub(super) fn new_size_and_digest(&self) -> (u64, Digest) {
-        (self.content.size().unwrap_or_default(), self.digest)
+        match &self.content {
+            NewContent::Beside(_, stamp) => (stamp.size, self.digest),
+            NewContent::InMemory(bytes) => (bytes.len() as u64, self.digest),
+        }
     }
 
     pub(super) fn new_bytes(&self) -> io::Result<Cow<'_, [u8]>> {

@@ -29,6 +29,7 @@ bitflags::bitflags! {
         const STATE_DIRECTORY = 1 << 20;
         /// The request comes from the command `palisade undo`.
         const UNDO_BY_PERSON = 1 << 21;
+        const ON_REQUEST = 1 << 24;
     }
 }
 
@@ -62,8 +63,13 @@ pub struct PatternMatch {
 }
 
 impl PatternMatch {
-    pub fn is_from_git(&self) -> bool {
-        self.rank.0 <= FileKind::Gitignore
+    pub fn file_kind(&self) -> FileKind {
+        self.rank.0
+    }
+
+    /// How many names the path of its file's folder has.
+    pub fn file_depth(&self) -> usize {
+        self.rank.1
     }
 }
 
@@ -72,14 +78,25 @@ impl PatternMatch {
 pub struct PathFacts {
     /// The outermost first.
     pub matches: Vec<PatternMatch>,
+    /// For a directory that holds tracked files: git's patterns that match it, and so cover all else in it.
+    pub(super) for_untracked: Vec<PatternMatch>,
     /// The rule files above it that have a mistake.
     pub mistakes: Vec<Arc<Statement>>,
     pub facts: Facts,
 }
 
 impl PathFacts {
+    pub fn of(facts: Facts) -> Self {
+        Self { facts, ..Self::default() }
+    }
+
     pub fn is(&self, kind: RuleKind) -> bool {
         self.matches.iter().any(|found| found.kind == kind)
+    }
+
+    /// Ignored or read on request: hidden, but no secret by the rules.
+    pub fn is_set_aside(&self) -> bool {
+        self.matches.iter().any(|found| found.kind.sets_aside())
     }
 
     pub fn is_hidden(&self) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cedar_policy::{Policy, PolicySet};
 
 use super::cedar::{DEPTH_LIMIT, literal};
-use super::{Action, Statement};
+use super::{Action, FileKind, Statement};
 use crate::sandbox::{Access, Links, Roots};
 
 const BASE: &str = include_str!("../../policies/base.cedar");
@@ -43,6 +43,8 @@ pub struct Flags {
     /// Where the journal is or would be. Free of links.
     pub state_directory: Option<PathBuf>,
     pub is_undo_by_person: bool,
+    /// Absolute paths of the `rules.yaml` of the user and of the system.
+    pub personal_rules: Vec<(FileKind, PathBuf)>,
 }
 
 impl Flags {

@@ -28,7 +28,9 @@ fn project() -> World {
     fs::create_dir(world.path("d/empty")).unwrap();
     world.link("d/link", "../a");
     world.link("e/dangling", "nowhere");
-    [("d/run.sh", 0o751), ("d/e", 0o700), ("e/a", 0o400), ("a", 0o640)].map(|(name, mode)| chmod(&world, name, mode));
+    for (name, mode) in [("d/run.sh", 0o751), ("d/e", 0o700), ("e/a", 0o400), ("a", 0o640)] {
+        chmod(&world, name, mode);
+    }
     world
 }
 
