@@ -120,7 +120,12 @@ impl Session<'_> {
     }
 
     /// What an undo would import by bringing back what is `staged` as `to`.
-    pub(super) fn import_in_restore(&self, after: &Rules<'_>, staged: &Place, to: &Entry) -> io::Result<Option<String>> {
+    pub(super) fn import_in_restore(
+        &self,
+        after: &Rules<'_>,
+        staged: &Place,
+        to: &Entry,
+    ) -> io::Result<Option<String>> {
         let (words, directory) = (mentions_as(staged, to)?, to.parent.folder.path());
         let unreadable = words.iter().find(|(word, is_clear)| self.is_unreadable(after, &directory, word, **is_clear));
         Ok(unreadable.map(|(word, _)| because_of(word)))

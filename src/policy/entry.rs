@@ -61,7 +61,8 @@ impl DirRules {
 
     /// Whether the entry `name` is `path`, in any letter case.
     fn holds_as(&self, name: &OsStr, path: &Path) -> bool {
-        path.file_name().is_some_and(|last| names::fold(last.as_encoded_bytes()) == names::fold(name.as_encoded_bytes()))
+        path.file_name()
+            .is_some_and(|last| names::fold(last.as_encoded_bytes()) == names::fold(name.as_encoded_bytes()))
             && names::fold_path(&self.folder.join(name)) == names::fold_path(path)
     }
 

@@ -70,7 +70,20 @@ impl RootRules {
         facts.facts.set(Facts::STATE_DIRECTORY, state_directory.as_ref().is_some_and(|it| root.path.starts_with(it)));
         let state_directory = state_directory.filter(|it| root.contains(it));
         let (path, depth, label) = (root.path.clone(), files_above.len() + 1, loader.label(id, root.dir()));
-        Self { id, path, depth, above, facts, files_above, top: top.into(), layers, sources, personal, label, state_directory }
+        Self {
+            id,
+            path,
+            depth,
+            above,
+            facts,
+            files_above,
+            top: top.into(),
+            layers,
+            sources,
+            personal,
+            label,
+            state_directory,
+        }
     }
 
     pub(super) fn is_sound(&self) -> bool {

@@ -119,15 +119,20 @@ fn an_audit_line_of_version_1_has_this_shape() {
     let world = project();
     let client = world.serve(&["--allow-edit", "--agent", "bot", "--audit-log", "../log"]);
     client.ok("write_file", json!({"path": "a", "content": ""}));
-    let (line, time) = (world.read("../log"), log_lines(&world)[0]["time"].as_str().unwrap().to_owned());
-    assert!(time.parse::<jiff::Timestamp>().is_ok());
+    let mut line = log_lines(&world).remove(0);
+    assert!(line["time"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
+    // Version 1 was released without these. The rest must stay as it was.
+    for added in ["run", "root", "user", "client"] {
+        line.as_object_mut().unwrap().shift_remove(added).unwrap();
+    }
+    line["changes"][0].as_object_mut().unwrap().shift_remove("action").unwrap();
+    line["time"] = "TIME".into();
     assert_eq!(
-        line.replace(&time, "TIME"),
+        line.to_string(),
         concat!(
             r#"{"version":1,"time":"TIME","agent":"bot","tool":"write_file","verdict":"allow","outcome":"ok","#,
             r#""decisions":[{"path":"a","action":"edit","verdict":"allow","policies":["--allow-edit"]}],"#,
             r#""changes":[{"path":"a","hash_before":"687d4d","hash_after":"222325"}]}"#,
-            "\n"
         )
     );
 }

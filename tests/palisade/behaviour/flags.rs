@@ -23,13 +23,13 @@ fn a_tool_is_listed_only_if_a_flag_covers_its_action() {
     assert!(client.tools().iter().all(|tool| tool.annotations.as_ref().unwrap().read_only_hint == Some(true)));
     let reading = names(&client);
     for (flags, added) in [
-        ("--allow-create", "copy_file create_directory create_file write_file write_text_file xml_to_json"),
+        ("--allow-create", "copy_file create_directory create_file undo_change write_file write_text_file xml_to_json"),
         (
             "--allow-edit",
-            "edit_file edit_text_file modify_file replace_in_files write_file write_text_file xml_to_json",
+            "edit_file edit_text_file modify_file replace_in_files undo_change write_file write_text_file xml_to_json",
         ),
-        ("--allow-move", "move_file"),
-        ("--allow-delete", "delete_directory delete_file"),
+        ("--allow-move", "move_file undo_change"),
+        ("--allow-delete", "delete_directory delete_file undo_change"),
         ("--allow-rule-edits", ""),
         ("--full-access --readonly", ""),
         ("--read-only --allow-edit", ""),
@@ -50,8 +50,9 @@ fn tools_are_chosen_by_name_and_by_group() {
         ("--disable-tools filesystem,xml --disable-tools edit_text_file", "read_text_file write_text_file"),
         (
             "--tools core",
-            "delete_file directory_tree edit_file edit_text_file list_directory move_file read_media_file \
-             read_multiple_files read_text_file regex_search_content replace_in_files search_files write_text_file",
+            "delete_file directory_tree edit_file edit_text_file list_changes list_directory move_file \
+             read_media_file read_multiple_files read_text_file regex_search_content replace_in_files search_files \
+             undo_change write_text_file",
         ),
     ] {
         let flags: Vec<_> = flags.split(' ').chain(["--full-access"]).collect();

@@ -89,7 +89,7 @@ fn every_tool_keeps_to_the_line_limit() {
         ("list_changes", json!({}), "delete_directory"),
         ("list_changes", json!({"id": 1}), "diff is cut"),
         ("undo_change", json!({}), "restored e"),
-        ("list_changes", json!({"id": 15}), "offset="),
+        ("list_changes", json!({"id": 13}), "offset="),
     ];
     let listed = client.tools();
     let called: BTreeSet<&str> = calls.iter().map(|(tool, ..)| *tool).collect();

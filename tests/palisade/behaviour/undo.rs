@@ -102,11 +102,11 @@ fn later_work_stops_the_whole_undo_and_is_named() {
 fn a_new_directory_stays_for_what_others_have_put_in_it() {
     let world = World::new(&[(".gitignore", "*.log\n")]);
     let client = world.serve(&["--full-access"]);
-    for later in ["mine", "hidden.log"] {
-        client.make([write(&format!("n-{later}/deep/new"), "x")]);
-        world.write(&format!("n-{later}/{later}"), "kept");
-        assert_has(&client.undo(), &[&format!("deleted n-{later}/deep\nkept n-{later},")]);
-        assert_eq!(world.read(&format!("n-{later}/{later}")), "kept");
+    for (directory, later) in [("m", "m/mine"), ("n", "n/hidden.log")] {
+        client.make([write(&format!("{directory}/deep/new"), "x")]);
+        world.write(later, "kept");
+        assert_has(&client.undo(), &[&format!("deleted {directory}/deep\nkept {directory},")]);
+        assert_eq!(world.read(later), "kept");
     }
 }
 
@@ -204,17 +204,12 @@ fn projects_share_the_journal_but_not_their_changes() {
 }
 
 #[test]
-fn audit_lines_keep_their_released_fields_and_gain_new_ones() {
+fn audit_lines_say_who_made_each_kind_of_change() {
     let world = World::new(&[("a", "old\n")]);
     let client = world.serve(&["--full-access", "--audit-log", "../log"]);
     client.make([write("a", "new\n"), copy("a", "b"), moving("b", "c"), delete("c"), ("undo_change", json!({}))]);
     let lines: Vec<serde_json::Value> = world.read("../log").lines().map(|it| it.parse().unwrap()).collect();
     let hash = |bytes: &[u8]| palisade::hashline::file_hash(bytes).to_string();
-    let released = json!({
-        "version": 1, "agent": "default", "tool": "write_file", "verdict": "allow", "outcome": "ok",
-        "decisions": [{"path": "a", "action": "edit", "verdict": "allow", "policies": ["--allow-edit"]}],
-    });
-    released.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&lines[0][field], value, "{field}"));
     let changes = json!([
         [{"path": "a", "action": "write", "hash_before": hash(b"old\n"), "hash_after": hash(b"new\n")}],
         [{"path": "a", "action": "copy", "to": "b"}],
