@@ -3,7 +3,8 @@
 //! A restored entry is judged as a new one, by the rules as they would be afterwards. So an undo brings back nothing
 //! that may not be created, except the caches that could be deleted along with their folder.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use super::locate::Located;
 use super::tree::lifts_rules_at;
@@ -17,6 +18,8 @@ struct RestorePass<'s> {
     after: &'s Rules<'s>,
     /// The top of the tree, for messages.
     shown: &'s str,
+    /// The paths that a client's instructions name after an `@`.
+    imported: BTreeSet<PathBuf>,
 }
 
 impl Session<'_> {
@@ -28,7 +31,8 @@ impl Session<'_> {
         kind: Kind,
     ) -> Result<(), Refusal> {
         let to = after.inside(&top.end.parent.folder).entry(top.end.name.clone(), kind);
-        RestorePass { session: self, after, shown: &top.shown }.judge(staged, to, 0)
+        let imported = self.imported_paths().map_err(|error| Refusal::failed("check", &top.shown, &error))?;
+        RestorePass { session: self, after, shown: &top.shown, imported }.judge(staged, to, 0)
     }
 
     /// Refuses `attempt` unless a path from the journal may be read now, whether or not it exists. The agent did not
@@ -70,8 +74,8 @@ impl RestorePass<'_> {
         let failed = |problem: &dyn std::fmt::Display| Refusal::failed("restore", self.shown, problem);
         if to.kind != Kind::Directory {
             self.require_create(&to, depth)?;
-            let import = (!to.is_hidden()).then(|| self.session.import_in_restore(self.after, staged, &to));
-            let import = import.transpose().map_err(|error| failed(&error))?.flatten();
+            let import = self.session.import_in_restore(staged, &to, self.imported.contains(&to.path()));
+            let import = import.map_err(|error| failed(&error))?;
             let why = to.guarded_because().or(import.as_deref());
             return why.map_or(Ok(()), |why| self.require_rule_change(&to, why));
         }
