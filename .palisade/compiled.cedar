@@ -9,7 +9,11 @@ permit (principal, action in [Action::"read", Action::"list"], resource);
 
 @id("palisade:parent-for-move")
 @origin("built-in")
-permit (principal, action == Action::"create", resource in Pattern::"palisade:parent-for-move");
+permit (principal, action in [Action::"create", Action::"delete"], resource in Pattern::"palisade:parent-for-move");
+
+@id("palisade:undo-by-person")
+@origin("built-in")
+permit (principal, action in Action::"write", resource in Pattern::"palisade:undo-by-person");
 
 @id("palisade:gains-access")
 @origin("built-in")
@@ -20,6 +24,11 @@ forbid (principal, action == Action::"move", resource in Pattern::"palisade:gain
 @origin("built-in")
 @reason("it is outside the served directories. list_allowed_directories shows them, and a person can add one to the server's arguments")
 forbid (principal, action, resource in Pattern::"palisade:outside");
+
+@id("palisade:state-directory")
+@origin("built-in")
+@reason("Palisade keeps its journal there, and never serves it")
+forbid (principal, action, resource in Pattern::"palisade:state-directory");
 
 @id("palisade:root")
 @origin("built-in")
@@ -180,7 +189,7 @@ forbid (principal, action, resource in Pattern::"built-in:ignore:.git")
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 // ==== .gitignore ====
 
@@ -190,7 +199,7 @@ forbid (principal, action, resource in Pattern::".gitignore:ignore:/target/")
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 @id(".gitignore:ignore:__pycache__/")
 @origin(".gitignore:2")
@@ -198,7 +207,7 @@ forbid (principal, action, resource in Pattern::".gitignore:ignore:__pycache__/"
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 @id(".gitignore:ignore:*.snap.new")
 @origin(".gitignore:3")
@@ -206,7 +215,7 @@ forbid (principal, action, resource in Pattern::".gitignore:ignore:*.snap.new")
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 // ==== AGENTS.md ====
 
@@ -228,7 +237,7 @@ forbid (principal, action, resource in Pattern::"examples/shop/.gitignore:ignore
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 // ==== examples/shop/AGENTS.md ====
 
@@ -250,7 +259,7 @@ forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/target/
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 @id("fuzz/.gitignore:ignore:/corpus/")
 @origin("fuzz/.gitignore:2")
@@ -258,7 +267,7 @@ forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/corpus/
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 @id("fuzz/.gitignore:ignore:/artifacts/")
 @origin("fuzz/.gitignore:3")
@@ -266,7 +275,7 @@ forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/artifac
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 @id("fuzz/.gitignore:ignore:/coverage/")
 @origin("fuzz/.gitignore:4")
@@ -274,7 +283,7 @@ forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/coverag
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 @id("fuzz/.gitignore:ignore:/Cargo.lock")
 @origin("fuzz/.gitignore:5")
@@ -282,7 +291,7 @@ forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/Cargo.l
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 // ==== .palisade/policies/contract.cedar ====
 

@@ -96,6 +96,11 @@ pub(super) fn commit_plan(
     };
     session.log_change()?;
 
+    for change in &ready {
+        if let Ready::RemoveEmptyDirectory(to) = change {
+            to.place().into_iter().for_each(|directory| transaction.keep_empty(directory));
+        }
+    }
     let mut outcome = ready.iter().try_for_each(|change| apply(session, &mut transaction, change));
     outcome = outcome.and_then(|()| files.iter().try_for_each(Staged::verify_displaced));
     if let Err(refusal) = outcome {
@@ -260,7 +265,7 @@ fn move_tree(
         renamed => return renamed,
     }
     let stamps = TreeStamps::take(tree)?;
-    let copy = transaction.temporary(place.temporary_sibling());
+    let copy = transaction.temporary(to.temporary());
     Copier::new(session.control, Purpose::Move).copy(tree, &copy)?;
     transaction.rename(&copy, &place)?;
     // The copy must outlast a power loss before the source goes.

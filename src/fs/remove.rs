@@ -59,7 +59,7 @@ pub(super) fn remove(transaction: &mut Transaction<'_>, tree: &Node, stamps: &Tr
 }
 
 fn set_aside(transaction: &mut Transaction<'_>, node: &Node, top: &Place, stamps: &TreeStamps) -> io::Result<()> {
-    let (place, aside) = (node.place(), transaction.temporary(top.temporary_sibling()));
+    let (place, aside) = (node.place(), transaction.temporary_near(top));
     match transaction.rename(&place, &aside) {
         Ok(()) if place.is_temporary() => Ok(()),
         Ok(()) => stamps.expect_unchanged(&place.path(), &aside, aside.metadata()?.file_type().into()),

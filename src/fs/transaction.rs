@@ -23,6 +23,8 @@ pub(super) struct Transaction<'a> {
     /// Several operations of one plan may need the same missing parent.
     made: HashMap<PathBuf, NewDirectory>,
     temporaries: Vec<Temporary>,
+    /// The directories that a later step removes.
+    to_keep_empty: Vec<Place>,
     /// The paths that were changed in a way that has no reverse.
     irreversible: Vec<PathBuf>,
 }
@@ -30,13 +32,33 @@ pub(super) struct Transaction<'a> {
 impl<'a> Transaction<'a> {
     pub fn begin(run_log: &'a Arc<RunLog>, record: Option<ChangeId>) -> Self {
         run_log.begin(record);
-        Self { run_log, taken: Vec::new(), made: HashMap::default(), temporaries: Vec::new(), irreversible: Vec::new() }
+        Self {
+            run_log,
+            taken: Vec::new(),
+            made: HashMap::default(),
+            temporaries: Vec::new(),
+            to_keep_empty: Vec::new(),
+            irreversible: Vec::new(),
+        }
     }
 
     /// Gives back an unused temporary name. What has it is removed when the transaction ends.
     pub fn temporary(&mut self, place: Place) -> Place {
         self.temporaries.push(Temporary::logged_in(self.run_log, place.clone()));
         place
+    }
+
+    /// Nothing is set aside in this directory, since a later step removes it.
+    pub fn keep_empty(&mut self, directory: &Place) {
+        self.to_keep_empty.push(directory.clone());
+    }
+
+    /// A temporary name to which `place` can be set aside.
+    pub fn temporary_near(&mut self, place: &Place) -> Place {
+        let path = place.path();
+        let above = self.to_keep_empty.iter().filter(|directory| path.starts_with(directory.path()));
+        let outermost = above.min_by_key(|directory| directory.path()).unwrap_or(place);
+        self.temporary(outermost.temporary_sibling())
     }
 
     /// Logs `step`, and has `action` take it.

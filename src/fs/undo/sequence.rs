@@ -47,12 +47,13 @@ fn trace(layers: &[Layer<'_>], path: &Path) -> Result<State, PathBuf> {
         if let Some(state) = states.get(path.as_path()) {
             return Ok((*state).clone());
         }
-        let is_no_directory =
-            |above: &Path| states.get(above).is_some_and(|it| matches!(it, State::File(_) | State::Link(_)));
-        if path.ancestors().any(is_no_directory) || moves.iter().any(|(from, _)| path.starts_with(from)) {
-            return Ok(State::Absent);
+        match moves.iter().find_map(|(from, to)| moved_along(&path, to, from)) {
+            Some(before_the_undo) => path = before_the_undo,
+            // A layer that deletes or restores something above the path lists all that is below afterwards.
+            None if path.ancestors().any(|above| states.contains_key(above)) => return Ok(State::Absent),
+            None if moves.iter().any(|(from, _)| path.starts_with(from)) => return Ok(State::Absent),
+            None => {}
         }
-        path = moves.iter().find_map(|(from, to)| moved_along(&path, to, from)).unwrap_or(path);
     }
     Err(path)
 }

@@ -103,7 +103,12 @@ fn a_killed_conversion_leaves_no_file_or_a_whole_one() {
 
 #[test]
 fn a_killed_move_leaves_the_tree_in_one_place() {
-    kill_in_tree("move_file", json!({"source": "tree", "destination": "moved"}), all_or_nothing);
+    // One rename is too brief to aim at, so the move also makes many parents.
+    let arguments = json!({"source": "tree", "destination": format!("{}moved", "p/".repeat(60))});
+    kill_in_tree("move_file", arguments, |old, new, now| {
+        let files = |disk: &Disk| disk.clone().into_iter().filter(|(_, bytes)| !bytes.is_empty()).collect();
+        all_or_nothing(&files(old), &files(new), &files(now));
+    });
 }
 
 #[test]

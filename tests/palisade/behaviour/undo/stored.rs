@@ -66,7 +66,7 @@ fn a_damaged_or_forged_record_restores_nothing() {
         (rewritten(&whole, "\"format\":1", "\"format\":2"), "newer Palisade"),
         (rewritten(&whole, "app/d/b", "app/../b"), "damaged"),
         (rewritten(&whole, "app/d/b", "outside"), "outside the served directories"),
-        (rewritten(&whole, "app/d/b", "app/.git/config"), "`.git` is never writable"),
+        (rewritten(&whole, "app/d/b", "app/.git/config"), "`.git` (built-in)"),
     ] {
         fs::write(record_path(&world, 2), record).unwrap();
         assert_has(&client.refused("undo_change", json!({})), &[why]);
