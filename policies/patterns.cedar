@@ -4,7 +4,7 @@
 //   passage      a hidden directory on the way to something that a `!` pattern lifts
 //   partly-open  the same for a directory that may not be changed
 //   moves-along  an entry of a directory that is being moved
-//   disposable   a cache inside a directory that is being deleted
+//   disposable   a cache inside a directory that is being deleted, or that an undo brings back
 //   named        a hidden path that the call names, or one inside it
 //   on-request   a path that a `read_on_request` pattern covers
 //   at-fault     the very rule file that has the mistake
@@ -26,7 +26,7 @@ forbid (principal, action, resource in ?resource)
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 // Under --read-ignored, `ignore` patterns take this form too.
 @id("read_on_request")
@@ -34,7 +34,7 @@ forbid (principal, action, resource in ?resource)
 unless { resource in Pattern::"palisade:named" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
-unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 @id("mistake")
 forbid (principal, action, resource in ?resource)

@@ -11,7 +11,7 @@ use super::tree::TreeJob;
 use super::{Content, Session};
 use crate::policy::{Action, Entry, RuleKind, Rules, is_markdown};
 use crate::printable::excerpt;
-use crate::sandbox::{Kind, LastLink, expand_home, normalize};
+use crate::sandbox::{Kind, LastLink, Place, expand_home, normalize};
 use crate::text::MAX_TEXT_BYTES;
 
 /// Each way in which a client might read the word after an `@`. True where it is clearly meant as a path, and false
@@ -47,8 +47,12 @@ fn mentions(text: &[u8]) -> Mentions {
 }
 
 fn mentions_in(file: &Entry) -> io::Result<Mentions> {
+    mentions_at(&file.place())
+}
+
+fn mentions_at(file: &Place) -> io::Result<Mentions> {
     let mut bytes = Vec::new();
-    file.place().open()?.take(MAX_TEXT_BYTES as u64).read_to_end(&mut bytes)?;
+    file.open()?.take(MAX_TEXT_BYTES as u64).read_to_end(&mut bytes)?;
     Ok(mentions(&bytes))
 }
 
@@ -180,6 +184,28 @@ impl Session<'_> {
         };
         words.retain(|word, _| !is_unchanged(word));
         self.first_leak(&rules, &there, words)
+    }
+
+    /// The paths that a client would paste in when it starts, whether or not they exist.
+    pub(super) fn imported_paths(&self) -> io::Result<BTreeSet<PathBuf>> {
+        Ok(self.loaded_imports(&self.rules())?.iter().map(Import::named).collect())
+    }
+
+    /// What an undo would import by bringing back what is `staged` as `to`. `is_imported` says that an `@path` already
+    /// waits for it.
+    pub(super) fn import_in_restore(
+        &self,
+        staged: &Place,
+        to: &Entry,
+        is_imported: bool,
+    ) -> io::Result<Option<String>> {
+        let words = match to.kind {
+            _ if to.is_hidden() => return Ok(is_imported.then(|| "an `@` would then lead to a hidden file".into())),
+            _ if !is_imported && !is_markdown(&to.name) => return Ok(None),
+            Kind::Link => [(staged.read_link()?.to_string_lossy().into_owned(), true)].into(),
+            _ => mentions_at(staged)?,
+        };
+        self.first_leak(&self.rules(), &to.parent.folder.path(), words)
     }
 
     /// An `@path` that already waits where a move or a copy would put a file that may not be read, or that imports one.

@@ -34,6 +34,11 @@ impl Node {
         self.entry.place()
     }
 
+    /// Whether the rules hide it, as they may a cache that goes with its folder.
+    pub fn is_hidden(&self) -> bool {
+        self.entry.is_hidden()
+    }
+
     /// How many entries are below it.
     pub fn descendants(&self) -> usize {
         self.children.iter().map(|child| 1 + child.descendants()).sum()
@@ -244,7 +249,7 @@ impl TreePass<'_> {
     }
 }
 
-fn lifts_rules_at(directory: &Entry, file: &RuleFile) -> bool {
+pub(super) fn lifts_rules_at(directory: &Entry, file: &RuleFile) -> bool {
     directory.by_root.iter().any(|(root, facts)| {
         let outer = directory.parent.scope(*root);
         outer.enter(directory.name.as_encoded_bytes(), facts, &Default::default()).could_be_lifted_by(file)

@@ -68,7 +68,8 @@ impl Change {
         self.kept.gaps(self.before.line_count(), self.after.line_count())
     }
 
-    fn by_comparing(before: Text, after: Text) -> Self {
+    /// The change from one whole content to another.
+    pub fn by_comparing(before: Text, after: Text) -> Self {
         let kept = match (before.hashes().fingerprints.as_deref(), after.hashes().fingerprints.as_deref()) {
             (Some(old @ [_, ..]), Some(new @ [_, ..])) => certain_lines(old, new),
             _ => Runs::default(),

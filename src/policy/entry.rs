@@ -1,6 +1,6 @@
 //! A directory with the rules in force in it, and an entry with what those rules say about it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::{
     Cause, Facts, FolderFiles, PathFacts, PolicyLayer, RootRules, RuleFile, RuleKind, Scope, Source, Statement,
 };
-use crate::sandbox::{Folder, Kind, Place, RootId};
+use crate::sandbox::{Folder, Kind, Place, RootId, names};
 
 /// The rules of one root inside one directory.
 #[derive(Debug)]
@@ -44,16 +44,26 @@ impl DirRules {
         let mut by_root = SmallVec::new();
         let inner_root = self.inner_roots.iter().find(|root| root.path.iter().next_back() == Some(&name));
         for RootScope { root, scope, .. } in &self.scopes {
-            let facts = match inner_root {
+            let mut facts = match inner_root {
                 Some(_) if kind == Kind::Directory => scope.clone().facts_toward_root(name.as_encoded_bytes(), kind),
                 _ => scope.facts_of(name.as_encoded_bytes(), kind),
             };
+            if root.state_directory.as_ref().is_some_and(|state| self.holds_as(&name, state)) {
+                facts.facts |= Facts::STATE_DIRECTORY;
+            }
             by_root.push((root.id, facts));
         }
         by_root.extend(inner_root.map(|root| (root.id, root.facts.clone())));
         let mut entry = Entry { parent: self.clone(), name, kind, by_root };
         entry.note_if_at_fault(None);
         entry
+    }
+
+    /// Whether the entry `name` is `path`, in any letter case.
+    fn holds_as(&self, name: &OsStr, path: &Path) -> bool {
+        path.file_name()
+            .is_some_and(|last| names::fold(last.as_encoded_bytes()) == names::fold(name.as_encoded_bytes()))
+            && names::fold_path(&self.folder.join(name)) == names::fold_path(path)
     }
 
     /// The rules of a root that one of this directory's entries is under.

@@ -25,13 +25,22 @@ bitflags::bitflags! {
         const DISPOSABLE = 1 << 12;
         const PARENT_FOR_MOVE = 1 << 13;
         const GAINS_ACCESS = 1 << 14;
+        /// It is the directory that holds the journal, or inside it.
+        const STATE_DIRECTORY = 1 << 20;
+        /// The request comes from the command `palisade undo`.
+        const UNDO_BY_PERSON = 1 << 21;
         const ON_REQUEST = 1 << 24;
     }
 }
 
 impl Facts {
     /// Those that a directory passes on to all in it.
-    pub const INHERITED: Self = Self::GIT.union(Self::TEMPORARY).union(Self::READ_ONLY_DIR).union(Self::CACHE);
+    pub const INHERITED: Self = Self::GIT
+        .union(Self::TEMPORARY)
+        .union(Self::READ_ONLY_DIR)
+        .union(Self::CACHE)
+        .union(Self::STATE_DIRECTORY)
+        .union(Self::UNDO_BY_PERSON);
 
     pub fn ids(self) -> impl Iterator<Item = String> {
         self.iter_names().map(|(name, _)| format!("palisade:{}", name.to_lowercase().replace('_', "-")))

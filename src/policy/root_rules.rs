@@ -29,6 +29,8 @@ pub struct RootRules {
     pub personal: Vec<Arc<RuleFile>>,
     /// How the origins of the rule files at its top start.
     pub label: String,
+    /// Palisade's state directory, if it lies below the root.
+    pub(super) state_directory: Option<PathBuf>,
 }
 
 impl RootRules {
@@ -63,8 +65,25 @@ impl RootRules {
         facts.mistakes.extend(layers.iter().flat_map(|layer| &layer.files).filter_map(|file| file.mistake.clone()));
         facts.facts |= Facts::ROOT;
         facts.facts.set(Facts::READ_ONLY_DIR, root.access == Access::ReadOnly);
+        facts.facts.set(Facts::UNDO_BY_PERSON, loader.store.flags.is_undo_by_person);
+        let state_directory = loader.store.flags.state_directory.clone();
+        facts.facts.set(Facts::STATE_DIRECTORY, state_directory.as_ref().is_some_and(|it| root.path.starts_with(it)));
+        let state_directory = state_directory.filter(|it| root.contains(it));
         let (path, depth, label) = (root.path.clone(), files_above.len() + 1, loader.label(id, root.dir()));
-        Self { id, path, depth, above, facts, files_above, top: top.into(), layers, sources, personal, label }
+        Self {
+            id,
+            path,
+            depth,
+            above,
+            facts,
+            files_above,
+            top: top.into(),
+            layers,
+            sources,
+            personal,
+            label,
+            state_directory,
+        }
     }
 
     pub(super) fn is_sound(&self) -> bool {

@@ -1,6 +1,8 @@
 //! The tools. Each is declared once, and the listing, dispatch, `palisade call` and the reference page come from that.
 
 mod arguments;
+mod change_view;
+mod changes;
 mod content_search;
 mod declaration;
 mod edit;
@@ -34,6 +36,8 @@ use serde_json::{Map, Value};
 
 use self::arguments::Checked;
 pub use self::arguments::has_too_many_values;
+pub use self::change_view::{ChangeView, change_heading};
+pub use self::changes::{LIST_CHANGES, UNDO_CHANGE};
 pub use self::declaration::{Effect, Group, Reach, Tool};
 pub use self::info::{SYSTEM_RESOURCE, system_summary};
 pub use self::reference::reference;
@@ -45,10 +49,11 @@ use crate::budget::Budget;
 use crate::control::Control;
 use crate::fs::{self, Applied, Staged};
 use crate::hashline::Memory;
+use crate::journal::DeniedCall;
 use crate::printable::count;
 use crate::sandbox::platform::Confinement;
 
-pub static TOOLS: [&Tool; 29] = [
+pub static TOOLS: [&Tool; 31] = [
     &read::READ_TEXT_FILE,
     &edit::EDIT_TEXT_FILE,
     &write::WRITE_TEXT_FILE,
@@ -71,6 +76,8 @@ pub static TOOLS: [&Tool; 29] = [
     &entries::COPY_FILE,
     &entries::DELETE_FILE,
     &entries::DELETE_DIRECTORY,
+    &LIST_CHANGES,
+    &UNDO_CHANGE,
     &info::GET_FILE_INFO,
     &info::GET_PERMISSIONS,
     &info::LIST_ALLOWED_DIRECTORIES,
@@ -110,9 +117,15 @@ impl Call<'_> {
 
     fn commit(&self, operations: Vec<(Target, Operation<'_>)>, files: &[Staged]) -> Result<Applied, Failure> {
         let applied = fs::commit(self.session, operations, files)?;
+        self.take_note_of(&applied);
+        Ok(applied)
+    }
+
+    /// What follows every change, an undo too.
+    fn take_note_of(&self, applied: &Applied) {
         applied.moved.iter().for_each(|(from, to)| self.toolbox.memory.record_move(from, to));
         self.remark_on_hidden(applied.newly_hidden, "entry is now", "entries are now");
-        Ok(applied)
+        self.remarks.lock().extend(applied.remarks.iter().cloned());
     }
 
     /// Judges the plan of a dry run as the real one would be.
@@ -185,11 +198,20 @@ impl Toolbox {
             Err(Failure::NotQuick) => return None,
             Err(_) => Outcome::Failed,
         });
+        if let Err(Failure::Denied(message)) = &result {
+            let denied = DeniedCall { header: session.journal_header(None), message: message.clone() };
+            // The denial holds whether or not it is recorded.
+            let _ = self.authorizer.journal.note_denial(&denied);
+        }
         Some(result.unwrap_or_else(|failure| failure.into_reply(tool.effect, self.budget)))
     }
 
     /// Where a call's path arguments lead for now, for putting calls in order.
     pub fn guess_paths(&self, tool: &Tool, arguments: &Map<String, Value>) -> Vec<PathBuf> {
+        // These depend on every change that was sent before them.
+        if [LIST_CHANGES.name, UNDO_CHANGE.name].contains(&tool.name) {
+            return self.authorizer.roots().iter().map(|root| root.path.clone()).collect();
+        }
         let paths = arguments::paths_in(tool.fields(), arguments, read::MOST_PATHS);
         paths.iter().flat_map(|path| self.authorizer.roots().guess(path)).collect()
     }

@@ -5,6 +5,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::journal::{Journal, Limits};
 use crate::policy::{Action, Flags};
 use crate::sandbox::{Access, Root, Roots};
 
@@ -14,7 +15,15 @@ fn project() -> (tempfile::TempDir, Toolbox) {
     std::fs::write(dir.path().join("src/a.txt"), "old\n").unwrap();
     let roots = Roots::new(vec![Root::new(dir.path(), Access::ByFlags).unwrap()]);
     let flags = Flags { permitted: Action::WRITES.map(|action| (action, "--full-access")).into(), ..Flags::default() };
-    (dir, Toolbox::new(Authorizer::new(roots, flags, None), Budget::DEFAULT, Confinement::Unavailable))
+    let journal = Journal::open(&dir.path().join(".git/state"), Limits::DEFAULT);
+    (
+        dir,
+        Toolbox::new(
+            Authorizer::new(roots, flags, None).with_journal(journal),
+            Budget::DEFAULT,
+            Confinement::Unavailable,
+        ),
+    )
 }
 
 fn call(toolbox: &Toolbox, tool: &'static Tool, arguments: Value, control: &Control) -> (bool, String) {
@@ -46,7 +55,7 @@ fn a_change_past_the_time_limit_changes_nothing() {
     ] {
         let (failed, text) = call(&toolbox, find(tool).unwrap(), arguments, &Control::expired());
         assert!(failed && text.contains("30 s") && text.contains("Nothing was written"), "{tool}: {text}");
-        assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 1);
+        assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 2, "more than src and the journal");
         assert_eq!(std::fs::read_to_string(dir.path().join("src/a.txt")).unwrap(), "old\n");
     }
 }
@@ -79,6 +88,7 @@ fn every_tool_whose_work_can_grow_stops_at_the_time_limit() {
             "delete_directory" => json!({"path": "src", "recursive": true}),
             "xml_to_json" => json!({"xmlPath": "a.xml", "jsonPath": "a.json"}),
             "xml_to_json_string" => json!({"xmlPath": "a.xml"}),
+            "list_changes" | "undo_change" => json!({}),
             other => panic!("{other} needs a call here"),
         };
         let (_, text) = call(&toolbox, tool, arguments, &Control::expired());

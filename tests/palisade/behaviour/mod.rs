@@ -40,6 +40,8 @@ mod searching;
 mod shortcuts;
 mod snapshots;
 mod syntax_notes;
+#[cfg(unix)]
+mod undo;
 mod void_rules;
 mod xml;
 mod xml_as_found;

@@ -56,6 +56,7 @@ fn other_calls(tree: &str, folder: &str) -> Vec<Call> {
         copy(tree, &copied),
         moving(&copied, &moved),
         delete_tree(&moved),
+        ("list_changes", json!({"path": folder})),
     ]);
     calls
 }
@@ -70,7 +71,8 @@ fn assert_whole(tool: &str, reply: &crate::client::Reply) {
 fn call_every_tool(wire: &mut Wire, tree: &str, folder: &str, found: &str) {
     let mut called = BTreeSet::new();
     let others = other_calls(tree, folder).into_iter().map(|call| (call, String::new()));
-    for ((tool, arguments), expected) in walks(tree, found).into_iter().chain(others) {
+    let undo = (("undo_change", json!({})), "restored".to_owned());
+    for ((tool, arguments), expected) in walks(tree, found).into_iter().chain(others).chain([undo]) {
         let reply = wire.call(tool, arguments);
         assert_whole(tool, &reply);
         assert!(reply.text.contains(&expected), "{tool}: {:.600}", reply.text);
