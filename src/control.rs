@@ -33,12 +33,6 @@ impl Control {
         Self { is_quick: true, ..Self::default() }
     }
 
-    /// For a command that a person runs, and can interrupt.
-    pub fn without_time_limit() -> Self {
-        const A_YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-        Self { deadline: (Instant::now() + A_YEAR).into(), ..Self::default() }
-    }
-
     /// Waits, and says whether to go on. A quick call is cancelled instead, to be run again on a thread of its own.
     pub fn pause(&self, time: Duration) -> bool {
         if self.is_quick {

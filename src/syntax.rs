@@ -82,6 +82,10 @@ fn check_toml(text: &Text) -> Result<(), SyntaxError> {
 
 /// XML declares its own encoding, so the bytes are parsed and not the view. Reaching a limit is no syntax error.
 fn check_xml(text: &Text) -> Result<(), SyntaxError> {
+    // Our reader lets this pass, but hardly any other does.
+    if !text.view().starts_with(b"<") && text.view().trim_ascii_start().starts_with(b"<?xml ") {
+        return Err(SyntaxError { line: 1, column: 1, problem: "nothing may come before the XML declaration".into() });
+    }
     let job = xml::Job { size: text.bytes().len() as u64, max_bytes: None, budget: 1000, keep_going: &|| true };
     let options = xml::StructureOptions { depth: 0, attributes: xml::Attributes::Omit };
     match xml::structure(text.bytes(), &options, &job) {
@@ -106,6 +110,7 @@ mod tests {
             ("a.json", "{\n\"a\": 1}", "{\n\"a\": 1,}", "JSON. Line 2, column 8"),
             ("a.IPYNB", "\u{feff}[]", "[", "JSON. Line 1"),
             ("a.yml", "a: 1\n---\nb: !Ref c\n", "a: 1\n b: 2\n", "YAML. Line 2"),
+            ("a.xml", "<?xml version='1.0'?><a/>", "\n<?xml version='1.0'?><a/>", "XML. Line 1"),
             ("a.toml", "a = 1\n", "a = 1\na = 2\n", "TOML. Line 2, column 1"),
             ("a.xml", "<a>\n</a>", "<a>\n</b>", "XML. Line 2"),
         ] {

@@ -27,7 +27,7 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let authorizer = arguments.options.auditor()?;
-    let (authorizer, control) = (arguments.options.with_journal(authorizer), Control::without_time_limit());
+    let (authorizer, control) = (arguments.options.with_journal(authorizer), Control::unlimited());
     let session = authorizer.session(LIST_CHANGES.name, &control);
     let view = ChangeView { session: &session, only_below: None };
     let mut history = History::new(&session).map_err(|error| Unusable(format!("there is no history: {error}")))?;

@@ -34,7 +34,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let mut options = arguments.options.clone();
     options.is_undo_by_person = true;
-    let (authorizer, control) = (options.toolbox(None)?.authorizer, Control::without_time_limit());
+    let (authorizer, control) = (options.toolbox(None)?.authorizer, Control::unlimited());
     let below = arguments.path.as_deref().map(|path| absolute(&authorizer, path));
     let options = UndoOptions { only_below: below.as_deref(), is_dry_run: arguments.dry_run };
 

@@ -107,7 +107,10 @@ impl Writer {
     /// A new file that starts with `#!` is made executable.
     pub fn stage(self, bytes: &[u8]) -> Result<Staged, Refusal> {
         let failed = failing("write", self.shown());
-        self.fill(bytes.starts_with(b"#!"), Some(Digest::of(bytes)), |out| out.write_all(bytes).map_err(failed))
+        // Rust's `#![no_std]` names no interpreter.
+        self.fill(bytes.starts_with(b"#!") && !bytes.starts_with(b"#!["), Some(Digest::of(bytes)), |out| {
+            out.write_all(bytes).map_err(failed)
+        })
     }
 
     /// Stages content that is too large to hold.

@@ -111,6 +111,8 @@ pub enum EditProblem {
          Write ${{1}} when a letter, digit or _ follows, and $$ for a dollar sign."
     )]
     UnknownGroup(String),
+    #[error("Write ${{{0}}} for group {0}, not \\{0}. To insert a backslash and a digit, make the group (?:…).")]
+    BackslashGroup(usize),
 }
 
 /// A refused call. It displays as the reply: the reason, then any lines that a retry needs.

@@ -54,7 +54,13 @@ impl<'a> Reindenter<'a> {
         let starts_at_a_word = old.starts_with(|first: char| !first.is_ascii_whitespace());
         let omitted_indent = (starts_at_a_word && first_lacks_its_indent(&pairs)).then(|| pairs.remove(0).1);
         let known: BTreeMap<_, _> = pairs.iter().map(|&(sent, file)| (sent.len(), file)).collect();
-        let is_consistent = pairs.iter().all(|(sent, file)| known.get(&sent.len()) == Some(file))
+        // With one line to go by, new lines that are as deep as the file's may have been sent shifted or unshifted.
+        let mut later_lines =
+            new.as_bytes().lines().skip(1).map(split_indent).filter(|(_, rest)| !rest.is_empty()).peekable();
+        let is_ambiguous = matches!(pairs[..], [([], first @ [_, ..])]
+            if later_lines.peek().is_some() && later_lines.all(|(sent, _)| sent.len() >= first.len()));
+        let is_consistent = !is_ambiguous
+            && pairs.iter().all(|(sent, file)| known.get(&sent.len()) == Some(file))
             && known.values().is_sorted_by(|outer, inner| outer.len() < inner.len());
         let sent_fill = indent_char(old.as_bytes()).or_else(|| indent_char(new.as_bytes()));
         let fill = indent_char(matched).or(file_fill).or(sent_fill).unwrap_or(b' ');

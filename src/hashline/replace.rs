@@ -10,7 +10,7 @@ use super::pasted::check_stand_ins;
 use super::render::quote;
 use crate::control::Control;
 use crate::search::Matcher;
-use crate::text::{EndingFinder, Text};
+use crate::text::{EncodeError, EndingFinder, Text};
 
 /// What `$` means in a replacement.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,6 +62,15 @@ impl Replacement {
             }
         }
         push_text(&mut parts, rest);
+        let is_in_sed_style = |number: &usize| {
+            replacement.contains(&format!("\\{number}")) && matcher.group_index(&number.to_string()).is_some()
+        };
+        if expansion == Expansion::Groups
+            && !parts.iter().any(|part| matches!(part, TemplatePart::Group(_)))
+            && let Some(number) = (1..=9).find(is_in_sed_style)
+        {
+            return Err(EditProblem::BackslashGroup(number).into());
+        }
         Ok(Self { matcher, parts })
     }
 
@@ -86,6 +95,12 @@ impl Replacement {
             // Finding one match may take a pass over the whole text, as with `a.*b|a`.
             control.check().map_err(EditProblem::from)?;
             let matched = view.get(found.clone()).unwrap_or_default();
+            text.check_starts_a_character(view, found.start).map_err(EditProblem::from)?;
+            // A class such as `.` stops at a byte that is not UTF-8, and so leaves the rest of what was meant.
+            let mut beside = [found.start.wrapping_sub(1), found.end].into_iter().filter_map(|at| view.get(at));
+            if self.matcher.depends_on_encoding() && beside.any(|byte| !byte.is_ascii()) && text.needs_encoding() {
+                return Err(EditProblem::from(EncodeError::UnclearMatch).into());
+            }
             if has_groups {
                 self.matcher.read_groups(view, found.clone(), &mut groups);
             }

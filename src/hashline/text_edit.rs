@@ -155,6 +155,7 @@ impl TextEdit {
         let (mut pieces, mut next) = (Vec::new(), Some(first));
         while let Some(found) = next {
             let matched = view.get(found.clone()).unwrap_or_default();
+            file.check_starts_a_character(view, found.start).map_err(EditProblem::from)?;
             if is_exact && old_newlines != new_newlines && starts_inside_indentation(view, found.clone()) {
                 return Err(NotApplied::AtMatch(EditProblem::InsideIndentation(number), found));
             }

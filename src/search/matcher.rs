@@ -13,7 +13,6 @@ use regex_syntax::hir::{Class, Hir, HirKind, Look};
 use super::line_endings::{CarriageReturn, accept_crlf, class_has};
 use super::literals::required_literals;
 use crate::printable::excerpt;
-use crate::text::BINARY_TEST_BYTES;
 
 /// Compiling cannot be interrupted, so these two keep it short.
 const MAX_PATTERN_BYTES: usize = 256 << 10;
@@ -46,7 +45,7 @@ struct Compiled {
     /// Set where the regex engine has no quick way of its own to skip text.
     required_literals: Option<Prefilter>,
     is_multi_line: bool,
-    utf8_test_bytes: usize,
+    depends_on_encoding: bool,
 }
 
 impl Matcher {
@@ -72,14 +71,9 @@ impl Matcher {
             regex,
             required_literals: needs_literals.then(|| required_literals(&hir)).flatten(),
             is_multi_line: assertions.contains_anchor_haystack() || any_part(&hir, matches_newline),
-            utf8_test_bytes: match (
-                any_part(&hir, is_non_ascii_literal) || !pattern.is_ascii(),
-                any_part(&hir, is_wide_class),
-            ) {
-                (true, _) => usize::MAX,
-                (false, true) => BINARY_TEST_BYTES,
-                (false, false) => 0,
-            },
+            depends_on_encoding: !pattern.is_ascii()
+                || assertions.contains_word_unicode()
+                || any_part(&hir, |part| is_non_ascii_literal(part) || is_wide_class(part)),
         })))
     }
 
@@ -88,11 +82,9 @@ impl Matcher {
         self.0.is_multi_line
     }
 
-    /// How much of a text is worth testing for invalid UTF-8, which could hide a match.
-    ///
-    /// ASCII is found in any text. A class such as `.` seldom has to match anything else, so a text's start will do.
-    pub(super) fn utf8_test_bytes(&self) -> usize {
-        self.0.utf8_test_bytes
+    /// Whether bytes that are not UTF-8 could hide a match or cut it short. Plain ASCII is found in any text.
+    pub fn depends_on_encoding(&self) -> bool {
+        self.0.depends_on_encoding
     }
 
     /// All matches that do not overlap, from left to right.
@@ -160,15 +152,19 @@ fn parse(pattern: &str, options: PatternOptions) -> Result<Hir, InvalidPattern> 
         return Err(InvalidPattern("it is longer than the limit of 256 KiB".into()));
     }
     let source = if options.literal { regex_syntax::escape(pattern) } else { pattern.to_owned() };
-    let mut parser =
-        ParserBuilder::new().utf8(false).multi_line(true).crlf(true).case_insensitive(options.ignore_case).build();
+    let spells_out_cr = source.contains('\r') || source.split(r"\\").any(|piece| piece.contains(r"\r"));
+    let mut parser = ParserBuilder::new()
+        .utf8(false)
+        .multi_line(true)
+        .crlf(!spells_out_cr)
+        .case_insensitive(options.ignore_case)
+        .build();
     let hir = parser.parse(&source).map_err(|error| {
         // The lines before the last one repeat the pattern.
         let message = error.to_string();
         let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
         InvalidPattern(excerpt(reason.trim_end_matches('.')))
     })?;
-    let spells_out_cr = source.contains('\r') || source.split(r"\\").any(|piece| piece.contains(r"\r"));
     Ok(accept_crlf(&hir, if spells_out_cr { CarriageReturn::Ordinary } else { CarriageReturn::PartOfNewline }))
 }
 

@@ -89,11 +89,10 @@ impl Scanner<'_> {
                 return Ok(summary);
             }
             let format = FileFormat::of(start, self.encoding);
-            let tested_bytes =
-                if format.is_declared() || summary.is_binary { 0 } else { self.matcher.utf8_test_bytes() };
+            let is_tested = !format.is_declared() && !summary.is_binary && self.matcher.depends_on_encoding();
             let mut test_and_visit = |block: &Block| {
                 let bytes = block.as_ref();
-                summary.needs_encoding |= text::has_invalid_utf8(bytes.get(..tested_bytes).unwrap_or(bytes));
+                summary.needs_encoding |= is_tested && text::has_invalid_utf8(bytes);
                 summary.has_only_cr_endings |=
                     self.matcher.is_multi_line() && !summary.is_binary && text::has_only_cr_endings(bytes);
                 visit(block)

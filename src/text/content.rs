@@ -99,9 +99,21 @@ impl Text {
         if !new_text.is_ascii() && self.needs_encoding() { Err(EncodeError::EncodingNeeded) } else { Ok(()) }
     }
 
+    /// Refuses a match at this offset of `view` that may start inside a character of an unknown encoding. In Shift-JIS,
+    /// GBK and Big5, the later bytes of one can be ASCII.
+    pub(crate) fn check_starts_a_character(&self, view: &[u8], offset: usize) -> Result<(), EncodeError> {
+        let pair = offset.checked_sub(1).and_then(|before| view.get(before..=offset));
+        let may_be_inside = matches!(pair, Some([0x81..=0xfe, b'0'..=b'9' | b'@'..=b'~']));
+        if may_be_inside && self.needs_encoding() { Err(EncodeError::UnclearMatch) } else { Ok(()) }
+    }
+
     /// This file with an edited view. What the edit left alone keeps its bytes, or else this fails.
-    pub(crate) fn edited(&self, view: Vec<u8>, control: &Control) -> Result<Self, EncodeError> {
+    pub(crate) fn edited(&self, mut view: Vec<u8>, control: &Control) -> Result<Self, EncodeError> {
+        const MARK: &[u8] = "\u{feff}".as_bytes();
         self.format().check_reversible(self.bytes(), self.view(), control)?;
+        if !self.format().mark().is_empty() && view.starts_with(MARK) && !self.view().starts_with(MARK) {
+            view.drain(..MARK.len());
+        }
         Ok(Self::try_decode(self.format().encode(view, control)?, self.0.named, control)?)
     }
 

@@ -41,6 +41,11 @@ pub enum EncodeError {
          Pass the file's encoding, such as encoding: \"shift_jis\", or encoding: \"utf-8\" to write UTF-8 anyway."
     )]
     EncodingNeeded,
+    #[error(
+        "The file is not valid UTF-8, and a match touches bytes that are not ASCII, so it may hold only part of a \
+         character or of what was meant. Pass the file's encoding, such as encoding: \"latin1\"."
+    )]
+    UnclearMatch,
     #[error("The change would split a character. Match whole characters.")]
     SplitCharacter,
     #[error(

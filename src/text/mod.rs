@@ -15,7 +15,7 @@ mod utf16;
 mod window;
 
 pub(crate) use binary::has_invalid_utf8;
-pub use binary::{BINARY_TEST_BYTES, expect_text, is_binary};
+pub use binary::{expect_no_unmarked_utf16, expect_text, is_binary};
 pub(crate) use content::{Hashes, MAX_COMPARED_LINES};
 pub use content::{MAX_TEXT_BYTES, Text};
 pub(crate) use encoding::FileFormat;

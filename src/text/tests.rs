@@ -63,7 +63,7 @@ fn a_character_that_a_window_cuts_is_not_invalid() {
 
 #[test]
 fn binary_means_an_early_nul_outside_utf16() {
-    let late = [&[b'a'; BINARY_TEST_BYTES][..], b"\0"].concat();
+    let late = [&[b'a'; binary::BINARY_TEST_BYTES][..], b"\0"].concat();
     let cases: [(&[u8], &str, bool); 4] =
         [(b"a\0", "", true), (b"a\0", "utf-16", false), (b"\xff\xfea\0", "", false), (&late, "", false)];
     for (bytes, label, expected) in cases {

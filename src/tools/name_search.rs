@@ -7,7 +7,7 @@ use super::arguments::PathArgument;
 use super::declaration::handler;
 use super::omissions::{Found, search_notes};
 use super::reply::Paging;
-use super::walking::WalkOptions;
+use super::walking::{WalkOptions, with_literal_brackets};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::fs::{Visit, Walked};
 use crate::policy::name_glob;
@@ -68,10 +68,12 @@ fn by_pattern(call: &Call<'_>, arguments: SearchFilesArguments) -> Result<Reply,
     let is_piece =
         pattern.trim_end_matches('/').contains('/') && !pattern.starts_with(['/', '*']) && !pattern.starts_with("./");
     let anywhere = if is_piece { format!("**/{pattern}") } else { pattern.to_owned() };
-    let glob = pattern.contains(['*', '?', '[', '{', '/']).then(|| name_glob(&anywhere).ok()).flatten();
+    let readings = with_literal_brackets(&anywhere).into_iter().chain([anywhere]);
+    let readings = readings.filter(|_| pattern.contains(['*', '?', '[', '{', '/']));
+    let globs: Vec<_> = readings.filter_map(|glob| name_glob(&glob).ok()).collect();
     find(call, &arguments.path, &arguments.walk, arguments.paging, |visit, folded| {
         part.find(folded).is_some()
-            || glob.as_ref().is_some_and(|glob| glob.matches(&visit.directory(), folded, visit.entry.kind()))
+            || globs.iter().any(|glob| glob.matches(&visit.directory(), folded, visit.entry.kind()))
     })
 }
 

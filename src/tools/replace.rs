@@ -90,6 +90,7 @@ struct Planned {
     /// Where the change breaks the file's syntax.
     breakage: Option<String>,
     needs_encoding: bool,
+    is_unchanged: bool,
 }
 
 fn replace(call: &Call<'_>, arguments: ReplaceArguments) -> Result<Reply, Failure> {
@@ -139,6 +140,11 @@ fn replace(call: &Call<'_>, arguments: ReplaceArguments) -> Result<Reply, Failur
     let mut notes = file_notes(call, &planned, &left_alone);
     if omissions.not_utf8 == 0 && planned.iter().any(|file| file.needs_encoding) {
         notes += NOT_UTF8_NOTICE;
+    }
+    if let unchanged @ 1.. = planned.iter().filter(|file| file.is_unchanged).count() {
+        let files = count(unchanged, "file stays", "files stay");
+        let _ =
+            writeln!(notes, "[{files} the same, since the new text is the old. A newline takes the file's ending.]");
     }
     notes += &search_notes(&omissions, Found::of(&planned), call.budget);
     Ok(Reply::text(report(call, &planned, arguments.dry_run, &notes)))
@@ -191,6 +197,7 @@ impl Replacer<'_> {
         Ok(Some(Planned {
             breakage: syntax::breakage(&path, &text, change.after()),
             needs_encoding: text.needs_encoding(),
+            is_unchanged: change.is_noop(),
             change: (self.kept_bytes.fetch_add(size, Relaxed) < KEPT_BYTES).then_some(change),
             target,
             path,

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{MAIN_SEPARATOR, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::OnceLock;
 
 use schemars::JsonSchema;
@@ -67,11 +67,17 @@ impl Call<'_> {
         let mut patterns = Vec::new();
         for given in given_patterns.iter().map(String::as_str).filter(|pattern| !pattern.is_empty()) {
             let (not, pattern) = given.strip_prefix('!').map_or(("", given), |pattern| ("!", pattern));
+            if let Some(exact) = self.with_named_entry(&start, pattern) {
+                patterns.push(format!("{not}{exact}"));
+                continue;
+            }
             let below = spellings
                 .iter()
                 .find_map(|start| pattern.trim_start_matches("./").strip_prefix(start)?.strip_prefix('/'));
-            patterns.push(given.to_owned());
-            patterns.extend(below.filter(|below| !below.is_empty()).map(|below| format!("{not}/{below}")));
+            let below = below.filter(|below| !below.is_empty()).map(|below| format!("{not}/{below}"));
+            for pattern in std::iter::once(given.to_owned()).chain(below) {
+                patterns.extend(with_literal_brackets(&pattern).into_iter().chain([pattern]));
+            }
         }
         let patterns: Vec<&str> = patterns.iter().map(String::as_str).collect();
         let filter = (!patterns.is_empty()).then(|| Filter::new(&patterns)).transpose();
@@ -86,18 +92,27 @@ impl Call<'_> {
         })
     }
 
-    /// Compiles `filePattern`. One that looks like a glob but names an entry, as `app/[lang]/page.tsx` may, means it.
-    fn file_filter(&self, path: &str, pattern: &str) -> Result<Option<Filter>, Failure> {
-        let roots = self.toolbox.authorizer.roots();
-        let start = roots.absolute(path).unwrap_or_default();
+    /// A pattern whose start looks like a glob but names an entry, as `app/[lang]` may, means that entry. Gives it with
+    /// that part escaped.
+    fn with_named_entry(&self, start: &Path, pattern: &str) -> Option<String> {
+        const MOST_NAMES: usize = 64;
         let below_start = |candidate: PathBuf| {
-            let below = candidate.strip_prefix(&start).ok()?.to_str()?.replace(MAIN_SEPARATOR, "/");
+            let below = candidate.strip_prefix(start).ok()?.to_str()?.replace(MAIN_SEPARATOR, "/");
             (!below.is_empty() && self.names_a_visible_entry(candidate.to_str()?)).then_some(below)
         };
-        // It may be relative to `path`, or spelled as the paths in replies are.
-        let candidates = || [Some(normalize(&start.join(pattern))), roots.absolute(pattern).ok()].into_iter().flatten();
-        let named = pattern.contains(GLOB_CHARACTERS).then(|| candidates().find_map(below_start)).flatten();
-        self.filter(path, &[named.map_or_else(|| pattern.to_owned(), |below| format!("/{}", escape_glob(&below)))])
+        let ends = std::iter::once(pattern.len()).chain(pattern.rmatch_indices('/').map(|(slash, _)| slash));
+        let splits = ends.take(MOST_NAMES).map(|end| pattern.split_at(end));
+        // A stray file named `*.log` must not change what that pattern means.
+        let mut splits = splits.filter(|(named, _)| named.contains(GLOB_CHARACTERS) && !named.contains(['*', '?']));
+        splits.find_map(|(named, rest)| {
+            // It may be relative to `start`, or spelled as the paths in replies are.
+            let candidates =
+                [Some(normalize(&start.join(named))), self.toolbox.authorizer.roots().absolute(named).ok()];
+            let below = candidates.into_iter().flatten().find_map(below_start)?;
+            // One name alone goes on matching at any depth.
+            let anchor = if below == named && !pattern.trim_end_matches('/').contains('/') { "" } else { "/" };
+            Some(format!("{anchor}{}{rest}", escape_glob(&below)))
+        })
     }
 
     /// Opens every file under `path` that may be read and that `filePattern` selects.
@@ -116,7 +131,10 @@ impl Call<'_> {
             return Ok(Walked { found: found.into_iter().collect(), omissions });
         }
         let pattern = files.file_pattern.as_deref().unwrap_or_default();
-        let (only, has_selected) = (self.file_filter(path, pattern)?, OnceLock::new());
+        // As in ripgrep, `!*.md` selects all the others.
+        let (pattern, negated) = pattern.strip_prefix('!').map_or((pattern, None), |rest| ("", Some(rest.to_owned())));
+        let excluded: Vec<String> = files.exclude_patterns.iter().cloned().chain(negated).collect();
+        let (only, has_selected) = (self.filter(path, &[pattern.to_owned()])?, OnceLock::new());
         let visit = |visit: &Visit<'_>, walked: &mut Walked<T>| {
             walked.omissions.links += usize::from(visit.entry.kind() == Kind::Link);
             if visit.entry.kind() != Kind::File {
@@ -144,7 +162,7 @@ impl Call<'_> {
                 Err(error) => walked.omissions.skip(&self.toolbox.authorizer.roots().shown(&file.path()), &error),
             }
         };
-        let mut walked = self.walk(path, &files.exclude_patterns, max_depth)?.run(&start, &visit)?;
+        let mut walked = self.walk(path, &excluded, max_depth)?.run(&start, &visit)?;
         walked.omissions.is_file_pattern_unmatched =
             only.is_some() && has_selected.get().is_none() && walked.omissions.stopped.is_none();
         Ok(walked)
@@ -160,6 +178,11 @@ impl Call<'_> {
             omissions.skip(&self.toolbox.authorizer.roots().shown(&visit.file.path()), &reason);
         }
     }
+}
+
+/// The other reading of a glob such as `**/[id].tsx`, in which the brackets are part of a name.
+pub(super) fn with_literal_brackets(pattern: &str) -> Option<String> {
+    (pattern.contains('[') && !pattern.contains('\\')).then(|| pattern.replace('[', "\\["))
 }
 
 /// A glob that matches `path` alone.

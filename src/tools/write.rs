@@ -193,5 +193,6 @@ pub(super) fn editable(call: &Call<'_>, writer: &mut Writer, encoding: Option<En
             Refusal::failed("edit", writer.shown(), &"it is larger than the limit of 256 MiB for an edit").into()
         );
     };
+    crate::text::expect_no_unmarked_utf16(&bytes, encoding).map_err(crate::fs::failing("edit", writer.shown()))?;
     Ok(Text::try_decode(bytes, encoding, call.session.control)?)
 }

@@ -315,3 +315,13 @@ mod on_unix {
         }
     }
 }
+
+#[test]
+fn new_lines_after_one_loosely_matched_line_are_not_indented_twice() {
+    let world = World::new(&[("a.py", "if a:\n    x()  \nz()\n")]);
+    let client = world.serve(&["--allow-edit"]);
+    let with = |new: &str| json!({"path": "a.py", "edits": [{"oldText": "x()\n", "newText": new}]});
+    assert_has(&client.refused("edit_file", with("x()\n    q()\n")), &["indentation"]);
+    client.ok("edit_file", with("x()\nq()\n"));
+    assert_eq!(world.read("a.py"), "if a:\n    x()  \n    q()\nz()\n");
+}

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{anchor_of, assert_has, assert_lacks, hash_in};
+use crate::calls::{edit, replace};
 use crate::world::World;
 
 /// `行`, then `old`, in Shift_JIS.
@@ -68,4 +69,40 @@ fn reading_in_another_encoding_is_no_conflict() {
         json!({"path": "a", "file_hash": hash_in(&read), "operations": [operation], "encoding": "sjis"}),
     );
     assert_eq!(world.read("a"), "new\r\n");
+}
+
+#[test]
+fn a_match_that_may_hold_part_of_a_character_is_refused() {
+    let world = World::new(&[]);
+    let client = world.serve(&["--allow-edit"]);
+    for (bytes, (tool, arguments)) in [
+        (&b"\x95\x5c\x8e\xa6"[..], replace("a", r"\\", "/")),
+        (b"\x95\x5c\x8e\xa6", edit("a", "\\", "/")),
+        (b"name=Jos\xe9 Z", replace("a", "^name=.*", "name=X")),
+        (b"a\0 \0=\0 \x001\0", edit("a", "1", "22")),
+        (b"a\0 \0=\0 \x001\0", ("read_text_file", json!({"path": "a"}))),
+    ] {
+        world.write("a", bytes);
+        assert_has(&client.refused(tool, arguments), &["encoding"]);
+    }
+    world.write("a", b"Jos\xe9 old");
+    client.ok("replace_in_files", json!({"regex": "o.d", "replacement": "new"}));
+    assert_eq!(std::fs::read(world.path("a")).unwrap(), b"Jos\xe9 new");
+}
+
+#[test]
+fn a_search_says_when_other_bytes_may_have_hidden_a_match() {
+    let world = World::new(&[]);
+    world.write("a", [&b"filler\n".repeat(2000)[..], b"\x93foo\x94 name=Jos\xe9;"].concat());
+    for arguments in [json!({"regex": "foo", "wholeWord": true}), json!({"regex": "name=.*;"})] {
+        assert_has(&world.serve(&[]).ok("regex_search_content", arguments), &["not UTF-8"]);
+    }
+}
+
+#[test]
+fn an_edit_adds_no_second_byte_order_mark() {
+    let world = World::new(&[("a", "\u{feff}old\n")]);
+    let (tool, arguments) = edit("a", "old", "\u{feff}new");
+    world.serve(&["--allow-edit"]).ok(tool, arguments);
+    assert_eq!(world.read("a"), "\u{feff}new\n");
 }

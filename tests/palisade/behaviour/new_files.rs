@@ -45,6 +45,13 @@ fn a_windows_name_that_exists_stays_usable() {
 }
 
 #[test]
+fn a_rust_attribute_is_no_interpreter_line() {
+    let world = World::new(&[]);
+    world.serve(&["--allow-create"]).ok("write_file", json!({"path": "lib.rs", "content": "#![no_std]\n"}));
+    assert_eq!(fs::metadata(world.path("lib.rs")).unwrap().permissions().mode() & 0o111, 0);
+}
+
+#[test]
 fn a_new_script_is_executable_and_a_replaced_file_keeps_its_mode() {
     let world = World::new(&[("old.sh", "")]);
     fs::set_permissions(world.path("old.sh"), Permissions::from_mode(0o640)).unwrap();

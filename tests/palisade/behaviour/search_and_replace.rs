@@ -172,3 +172,35 @@ fn a_replacement_names_each_file_whose_syntax_it_breaks() {
     assert_lacks(&reply, &["Note on fine.json"]);
     assert_eq!(world.read("broken.json"), "[one]");
 }
+
+#[test]
+fn brackets_in_any_pattern_may_be_part_of_a_name() {
+    let world = World::new(&[("app/[lang]/p.tsx", "x"), ("app/l/p.tsx", "x"), ("app/l/[id].md", "x")]);
+    let client = world.serve(&[]);
+    for (filter, value, expected) in [
+        ("filePattern", "app/[lang]/*.tsx", "app/[lang]/p.tsx"),
+        ("filePattern", "**/[id].md", "app/l/[id].md"),
+        ("filePattern", "!*.tsx", "app/l/[id].md"),
+        ("excludePatterns", "app/[lang]/p.tsx", "app/l/[id].md\napp/l/p.tsx"),
+    ] {
+        let reply = client.ok(SEARCH, json!({"regex": "x", "output": "files", filter: value}));
+        assert_eq!(reply.replace('\\', "/"), expected, "{value}");
+    }
+    assert_has(&client.ok("search_files", json!({"pattern": "app/[lang]/p.tsx"})), &["[lang]"]);
+}
+
+#[test]
+fn line_endings_change_only_where_the_pattern_takes_the_cr_alone() {
+    let world = World::new(&[("a", "a\r\nb\r\n")]);
+    let client = world.serve(&["--allow-edit"]);
+    assert_has(&client.ok(REPLACE, json!({"regex": r"\r\n", "replacement": "\n"})), &["1 file stays the same"]);
+    client.ok(REPLACE, json!({"regex": r"\r$", "replacement": ""}));
+    assert_eq!(world.read("a"), "a\nb\n");
+}
+
+#[test]
+fn a_group_written_as_for_sed_is_refused() {
+    let world = World::new(&[("a", "foo(1)")]);
+    let arguments = json!({"regex": r"foo\((.)\)", "replacement": r"bar(\1)"});
+    assert_has(&world.serve(&["--allow-edit"]).refused(REPLACE, arguments), &["${1}"]);
+}
