@@ -6,6 +6,7 @@ use super::locate::Located;
 use super::new_names::check_new_names;
 use super::tree::{Tree, TreeJob};
 use super::{Deletion, Denial, Expects, Operation, Permit, Plan, Refusal, Session, Target};
+use crate::control::PeriodicCheck;
 use crate::policy::{Action, Facts, Rules};
 use crate::printable;
 use crate::sandbox::{Kind, LastLink};
@@ -33,7 +34,11 @@ impl<'a> Session<'a> {
         let rules = if lock.is_some() { self.refresh_rules() } else { self.rules() };
 
         // 1. Each path that the plan names needs its own action.
-        let named = plan.operations.iter().map(|(target, operation)| self.judge_named(&rules, target, operation));
+        let mut check = PeriodicCheck::new(self.control);
+        let named = plan.operations.iter().map(|(target, operation)| {
+            check.step().map_err(|stopped| Refusal::failed("finish", self.tool, &stopped))?;
+            self.judge_named(&rules, target, operation)
+        });
         let mut steps = named.collect::<Result<Vec<Step<'_>>, _>>()?;
 
         // 2. Policies, client configuration and git directories need `change_rules` as well, whatever the change.
@@ -61,7 +66,6 @@ impl<'a> Session<'a> {
         target: &Target,
         operation: &'p Operation<'p>,
     ) -> Result<Step<'p>, Refusal> {
-        self.control.check().map_err(|stopped| Refusal::failed("finish", self.tool, &stopped))?;
         let mut located = self.locate_for(rules, target, operation);
         if located.end.parent.folder.ancestors().any(|folder| self.may_be_newer_than_rules(folder)) {
             located = self.locate_for(&self.refresh_rules(), target, operation);

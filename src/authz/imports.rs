@@ -18,22 +18,29 @@ use crate::text::MAX_TEXT_BYTES;
 /// where it counts only if there is such a file, as with `@media`, `@alice` or `"@scope/package"`.
 type Mentions = BTreeMap<String, bool>;
 
-fn mentions(text: &[u8]) -> Mentions {
+/// The bytes after each `@` that could start an import, and whether white space comes before it.
+fn words_after_at(text: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
     const LONGEST: usize = 4096;
-    let mut found = Mentions::new();
-    for at in memchr::memchr_iter(b'@', text) {
+    memchr::memchr_iter(b'@', text).filter_map(|at| {
         // A client wants white space or the end of some markup before it, which e-mail addresses and code lack.
         let follows_space = match &text[..at] {
             [] | [.., b' ' | b'\t'..=b'\r'] => true,
             [.., b'*' | b'_' | b'~' | b'`' | b'[' | b']' | b')' | b'>' | b'|' | b';' | 0x80..] | [.., b'\\', _] => {
                 false
             }
-            _ => continue,
+            _ => return None,
         };
         let rest = text.get(at + 1..).unwrap_or_default();
         let is_end = |(index, byte): (usize, &u8)| byte.is_ascii_whitespace() && !rest[..index].ends_with(b"\\");
         let length = rest.iter().enumerate().take(LONGEST).position(is_end).unwrap_or(rest.len().min(LONGEST));
-        let word = String::from_utf8_lossy(&rest[..length]).replace("\\ ", " ");
+        Some((&rest[..length], follows_space))
+    })
+}
+
+fn mentions(text: &[u8]) -> Mentions {
+    let mut found = Mentions::new();
+    for (word, follows_space) in words_after_at(text) {
+        let word = String::from_utf8_lossy(word).replace("\\ ", " ");
         let word = word.split(|c: char| c != ' ' && c.is_whitespace()).next().unwrap_or_default();
         let before_markup = word.split(['#', '`', '*', '<', '>', '[', ']', '(', ')', '"', '\'', ',', '|', '\\']).next();
         let likely = before_markup.unwrap_or(word).trim_end_matches(['.', ';', ':', '!', '?', '_', '~']);
@@ -46,14 +53,27 @@ fn mentions(text: &[u8]) -> Mentions {
     found
 }
 
-fn mentions_in(file: &Entry) -> io::Result<Mentions> {
-    mentions_at(&file.place())
+fn content_of(file: &Place) -> io::Result<Vec<u8>> {
+    let file = file.open()?;
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(MAX_TEXT_BYTES as u64) as usize + 1);
+    file.take(MAX_TEXT_BYTES as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
-fn mentions_at(file: &Place) -> io::Result<Mentions> {
-    let mut bytes = Vec::new();
-    file.open()?.take(MAX_TEXT_BYTES as u64).read_to_end(&mut bytes)?;
-    Ok(mentions(&bytes))
+fn mentions_in(file: &Entry) -> io::Result<Mentions> {
+    content_of(&file.place()).map(|bytes| mentions(&bytes))
+}
+
+/// Those that writing `new` adds to a file, or makes clearer.
+fn added_mentions(file: &Located, new: &[u8]) -> io::Result<Mentions> {
+    let has_any = words_after_at(new).next().is_some();
+    let old = if file.exists && has_any { content_of(&file.end.place())? } else { Vec::new() };
+    if words_after_at(&old).eq(words_after_at(new)) {
+        return Ok(Mentions::new());
+    }
+    let (old, mut added) = (mentions(&old), mentions(new));
+    added.retain(|word, is_clear| old.get(word).is_none_or(|was_clear| was_clear < is_clear));
+    Ok(added)
 }
 
 fn resolve(directory: &Path, word: &str) -> PathBuf {
@@ -100,11 +120,7 @@ impl Session<'_> {
         let own_names = file.spellings.iter().chain([&file.end]).filter(|name| is_markdown(&name.name));
         let mut directories: Vec<PathBuf> =
             own_names.map(|name| name.parent.folder.path()).chain(linked_from).collect();
-        let mut added = mentions(&new.start(MAX_TEXT_BYTES)?);
-        if file.exists && !added.is_empty() {
-            let old = mentions_in(&file.end)?;
-            added.retain(|word, is_clear| old.get(word).is_none_or(|was_clear| was_clear < is_clear));
-        }
+        let added = added_mentions(file, &new.start(MAX_TEXT_BYTES)?)?;
         if directories.is_empty() && !added.is_empty() {
             let named = self.loaded_imports(rules)?.iter().map(Import::named).collect::<BTreeSet<_>>();
             let is_this_file = |path: &&PathBuf| self.follow(rules, path).end.path() == file.end.path();
@@ -203,7 +219,7 @@ impl Session<'_> {
             _ if to.is_hidden() => return Ok(is_imported.then(|| "an `@` would then lead to a hidden file".into())),
             _ if !is_imported && !is_markdown(&to.name) => return Ok(None),
             Kind::Link => [(staged.read_link()?.to_string_lossy().into_owned(), true)].into(),
-            _ => mentions_at(staged)?,
+            _ => mentions(&content_of(staged)?),
         };
         self.first_leak(&self.rules(), &to.parent.folder.path(), words)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Permitted, Session, may};
 use crate::control::PeriodicCheck;
-use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts, RuleKind};
+use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts, Present, RuleKind};
 use crate::sandbox::{DirEntry, Kind, LastLink, normalize};
 
 #[derive(Debug, Default)]
@@ -39,10 +39,11 @@ impl Session<'_> {
         if !directory.exists() {
             return Err(io::ErrorKind::NotFound.into());
         }
-        let (mut inside, mut entries) = self.rules().open(&directory.entry)?;
+        let (mut inside, entries) = self.rules().open(&directory.entry)?;
         if self.may_be_newer_than_rules(&inside.folder) {
             let rules = self.refresh_rules();
-            (inside, entries) = rules.open(&rules.entry_at(&directory.path()).ok_or(io::ErrorKind::NotFound)?)?;
+            let entry = rules.entry_at(&directory.path()).ok_or(io::ErrorKind::NotFound)?;
+            inside = rules.enter(&entry, inside.folder.clone(), Present::among(&entries));
         }
         let mistakes = inside.mistakes().filter_map(|it| Some(format!("{}: {}", it.origin, it.as_mistake()?)));
         let mut listing =

@@ -150,6 +150,7 @@ impl Options {
             })?,
             policies: self.policies.iter().map(policy).collect::<Result<_, _>>()?,
             state_directory: journal::state_directory(),
+            default_state_directory: journal::default_state_directory(),
             is_undo_by_person: self.is_undo_by_person,
         })
     }
@@ -162,7 +163,8 @@ impl Options {
             None => Journal::off(NotKept::NoStateDirectory("there is no home directory".into())),
         };
         let authorizer = authorizer.with_journal(journal);
-        if !self.readonly {
+        // `palisade undo` decides for itself.
+        if !self.readonly && !self.is_undo_by_person {
             crate::fs::recover(&authorizer).iter().for_each(|note| output::warning(note));
         }
         authorizer

@@ -35,6 +35,13 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
     let mut options = arguments.options.clone();
     options.is_undo_by_person = true;
     let (authorizer, control) = (options.toolbox(None)?.authorizer, Control::unlimited());
+    let notes = if arguments.dry_run || authorizer.flags().readonly { Vec::new() } else { fs::recover(&authorizer) };
+    notes.iter().for_each(|note| output::warning(note));
+    // The call that crashed is most likely the one that was meant.
+    if !notes.is_empty() && arguments.id.is_none() && arguments.since.is_none() {
+        output::raw(b"Recovered from a crash, and undid nothing else. `palisade history` shows what stands.\n")?;
+        return Ok(true);
+    }
     let below = arguments.path.as_deref().map(|path| absolute(&authorizer, path));
     let options = UndoOptions { only_below: below.as_deref(), is_dry_run: arguments.dry_run };
 

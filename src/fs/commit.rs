@@ -68,7 +68,13 @@ pub fn commit(
     operations: Vec<(Target, Operation<'_>)>,
     files: &[Staged],
 ) -> Result<Applied, FsError> {
-    commit_plan(session, operations, files, None)
+    // Recovery goes by paths, so it must come before another server's crashed change is moved or deleted.
+    let takes_away = operations.iter().any(|(_, it)| matches!(it, Operation::Move(_) | Operation::Delete(_)));
+    let has_recovered =
+        takes_away && !session.authorizer.flags().readonly && !super::recover(session.authorizer).is_empty();
+    let mut applied = commit_plan(session, operations, files, None)?;
+    applied.remarks.extend(has_recovered.then(|| "Before this, a crash of another server was recovered from.".into()));
+    Ok(applied)
 }
 
 pub(super) fn commit_plan(

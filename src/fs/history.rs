@@ -100,7 +100,13 @@ impl<'s> History<'s> {
             }
         }
         match self.exists_after(&name, exists, since, ChangeId::MAX) {
-            Some(exists) if !exists || self.is_there(&name) => Ok(()),
+            Some(true) if self.is_there(&name) => Ok(()),
+            Some(false) if !self.session.is_readable(&name, Kind::File) => {
+                self.session.require_readable(&name, Kind::File, attempt)
+            }
+            Some(false) if self.session.authorizer.flags().is_undo_by_person || self.has_its_directories(&name, id) => {
+                Ok(())
+            }
             _ => Err(lost()),
         }
     }
@@ -112,9 +118,24 @@ impl<'s> History<'s> {
         between.try_fold(exists, |exists, write| (write.existed || !exists).then_some(write.exists))
     }
 
+    /// A link does not count, since that is how a file is often replaced when it goes to a safer place.
     fn is_there(&self, path: &Path) -> bool {
-        self.session.is_readable(path, Kind::File)
-            && self.session.describe(self.session.target_at(path.into())).is_ok_and(|found| found.exists())
+        self.session.is_readable(path, Kind::File) && self.kind_at(path) == Some(Kind::File)
+    }
+
+    /// Whether each directory above a deleted file is still there, or was deleted by change `id` or a later one. One that
+    /// another program has moved may be under other rules now.
+    fn has_its_directories(&self, path: &Path, id: ChangeId) -> bool {
+        let roots = self.session.authorizer.roots();
+        let was_deleted =
+            |directory: &Path| self.writes.get(directory).into_iter().flatten().any(|it| it.id >= id && !it.exists);
+        let nearest = path.ancestors().skip(1).find(|directory| !was_deleted(directory));
+        nearest.is_none_or(|it| roots.holding(it).is_none() || self.kind_at(it) == Some(Kind::Directory))
+    }
+
+    fn kind_at(&self, path: &Path) -> Option<Kind> {
+        let found = self.session.describe(self.session.target_at(path.into())).ok()?;
+        (found.exists() && found.path() == path).then(|| found.kind())
     }
 
     fn remember(&mut self, id: ChangeId, item: &Item) {

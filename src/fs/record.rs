@@ -18,18 +18,21 @@ use crate::sandbox::{Attributes, Kind, Place, platform};
 pub const MOST_DIFF_BYTES: usize = 8 << 20;
 /// A larger file is moved without being read.
 const MOST_MOVED_BYTES: u64 = 64 << 20;
+/// An undo holds each path of a change whole, several times over.
+const MOST_PATH_BYTES: usize = 64 << 20;
 
 pub(super) struct PlanRecorder<'r, 'j> {
     recorder: &'r mut Recorder<'j>,
     control: &'r Control,
     new_directories: HashSet<PathBuf>,
+    path_bytes: usize,
     /// How many FIFOs, sockets and devices are deleted. They cannot be brought back.
     pub special_entries: usize,
 }
 
 impl<'r, 'j> PlanRecorder<'r, 'j> {
     pub fn new(recorder: &'r mut Recorder<'j>, control: &'r Control) -> Self {
-        Self { recorder, control, new_directories: HashSet::default(), special_entries: 0 }
+        Self { recorder, control, new_directories: HashSet::default(), path_bytes: 0, special_entries: 0 }
     }
 
     pub fn write(&mut self, file: &Staged, to: &Destination) -> Result<(), NotKept> {
@@ -134,6 +137,10 @@ impl<'r, 'j> PlanRecorder<'r, 'j> {
     fn entry(&mut self, path: PathBuf, before: State, after: State, was_hidden: bool) -> Result<(), NotKept> {
         self.control.advance(1).map_err(io::Error::other)?;
         self.recorder.check_room(0)?;
+        self.path_bytes += path.as_os_str().len();
+        if self.path_bytes > MOST_PATH_BYTES {
+            return Err(NotKept::TooManyPaths);
+        }
         self.recorder.add(Item::Entry { path: StoredPath(path), before, after, was_hidden })
     }
 }

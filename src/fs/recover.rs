@@ -63,7 +63,17 @@ fn recover_run(authorizer: &Authorizer, name: &OsString, notes: &mut Vec<String>
 fn reverse_steps(roots: &Roots, run: &DeadRun<'_>, notes: &mut Vec<String>) -> io::Result<bool> {
     let (mut reversed, mut left) = (0, 0);
     for logged in run.open_steps.iter().rev() {
-        let Some(step) = unless_gone(logged.try_map(|path| place_of(roots, path)))? else { continue };
+        let Some(step) = unless_gone(logged.try_map(|path| place_of(roots, path)))? else {
+            // Any other step may be in a directory that the change was to make, or that an earlier recovery removed.
+            if let Some(path) = set_aside_by(logged) {
+                left += 1;
+                notes.push(format!(
+                    "the directory of {} has gone since a crash, so the change stays half done",
+                    roots.shown(path)
+                ));
+            }
+            continue;
+        };
         if !has_happened(&step)? {
             continue;
         }
@@ -80,6 +90,19 @@ fn reverse_steps(roots: &Roots, run: &DeadRun<'_>, notes: &mut Vec<String>) -> i
     }
     notes.extend((reversed > 0).then(|| "reversed a change that a crash had left unfinished".into()));
     Ok(left == 0)
+}
+
+/// The path whose old content a step moves to a temporary name.
+fn set_aside_by(step: &Step<StoredPath>) -> Option<&Path> {
+    match step {
+        Step::Replace { path, .. } | Step::Overwrite { path, .. } => Some(path),
+        Step::Rename { from, to, .. } if is_temporary(to) => Some(from),
+        _ => None,
+    }
+}
+
+fn is_temporary(path: &Path) -> bool {
+    path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()))
 }
 
 /// False too if an earlier recovery has reversed it.
@@ -101,9 +124,7 @@ fn has_happened(step: &Step<Place>) -> io::Result<bool> {
 
 /// The writable root in which a change may have touched `path`. A single served file has its temporary files beside it.
 fn root_of<'r>(roots: &'r Roots, path: &Path) -> Option<&'r Root> {
-    let is_temporary =
-        path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()));
-    let holds = |root: &&Root| root.contains(path) || (is_temporary && path.parent() == Some(root.dir()));
+    let holds = |root: &&Root| root.contains(path) || (is_temporary(path) && path.parent() == Some(root.dir()));
     let is_read_only = roots.iter().any(|root| root.access == Access::ReadOnly && root.contains(path));
     roots.iter().filter(holds).find(|root| root.access == Access::ByFlags && !is_read_only && path != root.dir())
 }

@@ -13,6 +13,8 @@ use super::{ChangeId, Journal, Storage, lines, open_file};
 
 /// A file takes whole blocks of the disk, so many small changes count for more than their bytes.
 const BLOCK_BYTES: u64 = 4096;
+/// An empty file that the next change takes. Making a file can take as long as the rest of an edit, and renaming it not.
+const SPARE: &str = "spare";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Index {
@@ -38,7 +40,10 @@ impl Storage {
     pub(super) fn create_change(&self) -> io::Result<(ChangeId, File)> {
         self.with_index(|index| {
             let create = |id: ChangeId| {
-                open_file(&self.changes, id.to_string(), OpenOptions::new().write(true).create_new(true))
+                let name = id.to_string();
+                let has_spare =
+                    !self.changes.try_exists(&name)? && self.changes.rename(SPARE, &self.changes, &name).is_ok();
+                open_file(&self.changes, name, OpenOptions::new().write(true).create_new(!has_spare))
             };
             let file = match create(index.next) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
@@ -52,6 +57,13 @@ impl Storage {
             index.next = id.saturating_add(1);
             Ok((id, file))
         })
+    }
+
+    /// Returns at once. If it fails, the next change makes its own file.
+    pub(super) fn make_spare(&self) {
+        let changes = self.changes.clone();
+        let make = move || open_file(&changes, SPARE, OpenOptions::new().write(true).create_new(true)).map(drop);
+        let _ = std::thread::Builder::new().spawn(make);
     }
 
     /// Counts a finished change, and makes room for it. False if it took so long that it was pushed out itself.

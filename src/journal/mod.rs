@@ -6,6 +6,7 @@
 //!
 //! ```text
 //! changes/<id>    one change: a header, its items with their content, and a last line (`record.rs`)
+//! changes/spare   an empty file for the next change
 //! index           the next id, the oldest id and the total size (`index.rs`)
 //! running/<run>   the temporary files and the steps of one process (`run_log.rs`)
 //! denials         the calls that were denied (`denials.rs`)
@@ -68,6 +69,8 @@ pub enum NotKept {
     NoStateDirectory(String),
     #[error("it is larger than the journal's limit of 512 MiB for one change")]
     TooLarge,
+    #[error("its paths are past the journal's limit of 64 MiB in all")]
+    TooManyPaths,
     #[error("the journal's disk is full")]
     DiskFull,
     #[error("it could not be copied to the journal ({0})")]
@@ -109,8 +112,13 @@ pub struct Journal {
 
 struct Storage {
     top: Dir,
-    changes: Dir,
+    changes: Arc<Dir>,
     limits: Limits,
+}
+
+/// Where the state directory is if `XDG_STATE_HOME` is not set. A client and a shell may differ in that.
+pub fn default_state_directory() -> Option<PathBuf> {
+    Some(real_path(&std::env::home_dir()?.join(".local/state/palisade")))
 }
 
 /// Palisade's folder in the user's state directory, free of links. It need not exist.
@@ -133,7 +141,10 @@ impl Journal {
             let state = platform::open_private_directory(state_directory)?;
             let top = subdirectory(&state, "journal")?;
             let (changes, running) = (subdirectory(&top, "changes")?, subdirectory(&top, "running")?);
-            Ok(Self { storage: Ok(Storage { top, changes, limits }), run_log: Arc::new(RunLog::new(Some(running))) })
+            Ok(Self {
+                storage: Ok(Storage { top, changes: changes.into(), limits }),
+                run_log: Arc::new(RunLog::new(Some(running))),
+            })
         };
         open().unwrap_or_else(|error: io::Error| Self::off(NotKept::NoStateDirectory(error.to_string())))
     }

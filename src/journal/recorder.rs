@@ -135,6 +135,7 @@ impl Recorder<'_> {
         self.write_line(&Line::Finished)?;
         self.flush()?;
         self.is_finished = self.storage.count_finished(self.id, self.length)?;
+        self.storage.make_spare();
         if self.is_finished { Ok(self.id) } else { Err(NotKept::Failed("newer changes pushed it out".into())) }
     }
 

@@ -1,6 +1,6 @@
 //! What one process is in the middle of: its temporary files, and the steps of the change that it is applying.
 //!
-//! Each is logged before it happens, and the log is emptied whenever none is left. The process holds a lock on its log
+//! Each is logged before it happens, and a line says when none is left. The process holds a lock on its log
 //! for as long as it lives, so a log that can be locked is that of a dead process.
 
 use std::ffi::OsString;
@@ -64,7 +64,12 @@ enum RunLine {
     End {
         is_applied: bool,
     },
+    /// Nothing before this line is open any longer.
+    Idle,
 }
+
+/// An idle log is emptied from this size on. Doing so after each call would slow every edit.
+const MOST_IDLE_BYTES: usize = 32 << 10;
 
 pub struct RunLog {
     /// Tells this process from every other.
@@ -80,7 +85,7 @@ struct LogState {
     file: Option<File>,
     /// How many temporary files and changes are open.
     open: usize,
-    has_lines: bool,
+    length: usize,
     /// A write failed. Nothing more is logged until nothing is open.
     is_suspended: bool,
 }
@@ -139,7 +144,7 @@ impl RunLog {
     }
 
     pub fn temporary_is_gone(&self) {
-        Self::close_one(&mut self.state.lock());
+        self.close_one();
     }
 
     /// Call `end` once for each of these. The change lock lets only one be open.
@@ -159,13 +164,17 @@ impl RunLog {
     }
 
     pub fn end(&self) {
-        Self::close_one(&mut self.state.lock());
+        self.close_one();
     }
 
-    fn close_one(state: &mut LogState) {
+    fn close_one(&self) {
+        let mut state = self.state.lock();
         state.open = state.open.saturating_sub(1);
         if state.open == 0 {
-            state.is_suspended = state.clear().is_err();
+            self.append(&mut state, &RunLine::Idle);
+            if state.is_suspended || state.length >= MOST_IDLE_BYTES {
+                state.is_suspended = state.clear().is_err();
+            }
         }
     }
 
@@ -173,10 +182,10 @@ impl RunLog {
     fn append(&self, state: &mut LogState, line: &RunLine) {
         let Some(directory) = self.directory.as_ref().filter(|_| !state.is_suspended) else { return };
         let mut write = || {
-            let mut bytes = if state.has_lines { Vec::new() } else { lines::encode(&RunLine::Format(FORMAT))? };
+            let mut bytes = if state.length > 0 { Vec::new() } else { lines::encode(&RunLine::Format(FORMAT))? };
             bytes.extend(lines::encode(line)?);
             let file = state.file.take().map_or_else(|| self.create(directory), Ok)?;
-            state.has_lines = true;
+            state.length += bytes.len();
             state.file.insert(file).write_all(&bytes)
         };
         if write().is_err() {
@@ -229,6 +238,7 @@ impl RunLog {
                 RunLine::Begin(change) => (run.change, run.is_applied) = (change, false),
                 RunLine::Step(step) => run.open_steps.push(step),
                 RunLine::End { is_applied } => (run.open_steps, run.is_applied) = (Vec::new(), is_applied),
+                RunLine::Idle => (run.temporaries, run.change, run.open_steps) = Default::default(),
             }
         }
     }
@@ -246,10 +256,10 @@ impl RunLog {
 
 impl LogState {
     fn clear(&mut self) -> io::Result<()> {
-        if let Some(file) = self.file.as_mut().filter(|_| self.has_lines) {
+        if let Some(file) = self.file.as_mut().filter(|_| self.length > 0) {
             file.set_len(0).and_then(|()| file.rewind())?;
         }
-        self.has_lines = false;
+        self.length = 0;
         Ok(())
     }
 }
@@ -257,7 +267,7 @@ impl LogState {
 impl Drop for RunLog {
     fn drop(&mut self) {
         let state = self.state.get_mut();
-        if let Some(directory) = self.directory.as_ref().filter(|_| state.file.is_some() && !state.has_lines) {
+        if let Some(directory) = self.directory.as_ref().filter(|_| state.file.is_some() && state.open == 0) {
             let _ = directory.remove_file(&self.run);
         }
     }

@@ -42,7 +42,10 @@ impl Fixture {
     }
 
     fn files(&self) -> usize {
-        std::fs::read_dir(self.path("changes")).unwrap().count()
+        std::fs::read_dir(self.path("changes"))
+            .unwrap()
+            .filter(|file| file.as_ref().unwrap().file_name() != "spare")
+            .count()
     }
 }
 

@@ -48,7 +48,7 @@ impl DirRules {
                 Some(_) if kind == Kind::Directory => scope.clone().facts_toward_root(name.as_encoded_bytes(), kind),
                 _ => scope.facts_of(name.as_encoded_bytes(), kind),
             };
-            if root.state_directory.as_ref().is_some_and(|state| self.holds_as(&name, state)) {
+            if root.state_directories.iter().any(|state| self.holds_as(&name, state)) {
                 facts.facts |= Facts::STATE_DIRECTORY;
             }
             by_root.push((root.id, facts));

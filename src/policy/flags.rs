@@ -42,6 +42,8 @@ pub struct Flags {
     pub policies: Vec<PathBuf>,
     /// Where the journal is or would be. Free of links.
     pub state_directory: Option<PathBuf>,
+    /// Where a process with another environment keeps its journal. It is never served either.
+    pub default_state_directory: Option<PathBuf>,
     pub is_undo_by_person: bool,
     /// Absolute paths of the `rules.yaml` of the user and of the system.
     pub personal_rules: Vec<(FileKind, PathBuf)>,

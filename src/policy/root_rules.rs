@@ -30,7 +30,7 @@ pub struct RootRules {
     /// How the origins of the rule files at its top start.
     pub label: String,
     /// Palisade's state directory, if it lies below the root.
-    pub(super) state_directory: Option<PathBuf>,
+    pub(super) state_directories: Vec<PathBuf>,
 }
 
 impl RootRules {
@@ -66,9 +66,10 @@ impl RootRules {
         facts.facts |= Facts::ROOT;
         facts.facts.set(Facts::READ_ONLY_DIR, root.access == Access::ReadOnly);
         facts.facts.set(Facts::UNDO_BY_PERSON, loader.store.flags.is_undo_by_person);
-        let state_directory = loader.store.flags.state_directory.clone();
-        facts.facts.set(Facts::STATE_DIRECTORY, state_directory.as_ref().is_some_and(|it| root.path.starts_with(it)));
-        let state_directory = state_directory.filter(|it| root.contains(it));
+        let flags = &loader.store.flags;
+        let all_state = || flags.state_directory.iter().chain(&flags.default_state_directory);
+        facts.facts.set(Facts::STATE_DIRECTORY, all_state().any(|it| root.path.starts_with(it)));
+        let state_directories = all_state().filter(|it| root.contains(it)).cloned().collect();
         let (path, depth, label) = (root.path.clone(), files_above.len() + 1, loader.label(id, root.dir()));
         Self {
             id,
@@ -82,7 +83,7 @@ impl RootRules {
             sources,
             personal,
             label,
-            state_directory,
+            state_directories,
         }
     }
 

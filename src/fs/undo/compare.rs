@@ -75,10 +75,13 @@ impl<'c> NetChange<'c> {
     pub fn of(change: &'c RecordedChange, only_below: Option<&Path>) -> Self {
         let mut net = Self { id: change.id, entries: BTreeMap::new(), moves: Vec::new(), is_whole: true };
         for item in &change.items {
+            let is_wanted = |below: &Path| match item {
+                // The deleted directories above it come back too, so that they have their old modes.
+                Item::Entry { path, before: State::Directory(_), .. } if below.starts_with(&**path) => true,
+                _ => item.paths().any(|path| path.starts_with(below)),
+            };
             match item {
-                _ if only_below.is_some_and(|below| !item.paths().any(|path| path.starts_with(below))) => {
-                    net.is_whole = false
-                }
+                _ if !only_below.is_none_or(is_wanted) => net.is_whole = false,
                 Item::Move { from, to, state } => net.moves.push(NetMove { from, to, state: state.as_ref() }),
                 Item::Entry { path, before, after, was_hidden } => {
                     net.entries.entry(path).or_insert(NetEntry { before, after, was_hidden: *was_hidden }).after = after

@@ -124,7 +124,7 @@ fn a_file_pattern_that_names_a_path_means_that_path() {
         (".", "app/[lang]", "app/[lang]/{a,b}.tsx"),
         ("app", "[lang]/{a,b}.tsx", "app/[lang]/{a,b}.tsx"),
         ("app", "app/[lang]/{a,b}.tsx", "app/[lang]/{a,b}.tsx"),
-        (".", "app/[lang]/a.tsx", "app/a/a.tsx"),
+        (".", "app/[abc]/a.tsx", "app/a/a.tsx"),
     ] {
         let reply = client.ok(SEARCH, json!({"path": path, "regex": "x", "filePattern": pattern, "output": "files"}));
         assert_eq!(reply.replace('\\', "/"), expected, "{pattern}");

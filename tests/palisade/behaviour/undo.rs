@@ -164,9 +164,7 @@ fn an_anchor_follows_an_undo_or_is_refused() {
     };
     // In the edited file, line 2 was the second `same`. The undo has put the first one there.
     client.refused("edit_text_file", change(&edited, "same", false));
-    client.ok("edit_text_file", change(&edited, "same", true));
-    assert_eq!(world.read("a"), "top\nsame\nmiddle\nhit\nend\n");
-    client.undo();
+    assert_has(&client.refused("edit_text_file", change(&edited, "same", true)), &["uncertain"]);
     client.ok("edit_text_file", change(&original, "middle", true));
     assert_eq!(world.read("a"), "top\nsame\nhit\nsame\nend\n");
 }

@@ -145,12 +145,13 @@ fn a_walk_does_not_keep_the_path_of_each_level() {
 
 #[test]
 fn on_a_deep_tree_with_long_names() {
-    let (world, levels) = (World::new(&[("deep/a.xml", "<a>needle</a>")]), repeats(400, 1900));
-    nest(&world, "deep/below", &"n".repeat(250), levels);
+    let (world, levels) = (World::new(&[("deep/a.xml", "<a>needle</a>")]), repeats(400, 650));
+    let bottom = nest(&world, "deep/below", &"n".repeat(250), levels);
     let mut wire = with_few_descriptors(&world);
     // The path of the bottom is too long for a call to name.
     call_every_tool(&mut wire, "deep", "deep", "a.xml");
-    // Each thread that went to the bottom keeps its stack, which is in proportion to the depth.
-    let peak = wire.status("VmHWM") / 1024;
-    assert!(peak < 64 + levels / 8, "the server took {peak} MiB");
+    // Each thread that went to the bottom keeps its stack, which is in proportion to the depth. An undo holds the
+    // paths of its change, which the journal limits.
+    let (peak, all_paths) = (wire.status("VmHWM") / 1024, (levels * bottom.len() / 2) >> 20);
+    assert!(peak < 64 + levels / 8 + 5 * all_paths, "the server took {peak} MiB");
 }

@@ -99,6 +99,32 @@ fn a_replacement_killed_in_any_stage_is_all_or_nothing() {
 }
 
 #[test]
+fn a_running_server_recovers_before_it_moves_what_a_crash_left_half_done() {
+    let attempt = |_| {
+        let world = project();
+        let (running, mut killed) = (Wire::full_access(&world), Wire::full_access(&world));
+        let (tool, arguments) = replace("d", "old", "new");
+        killed.send(&tool_call(1, tool, arguments));
+        stop_when(&killed, || stage_of_replacement(&world) == Some(Stage::Applying)).then_some((world, running))
+    };
+    let (world, mut running) = (0..TRIES).find_map(attempt).unwrap();
+    running.ok("move_file", json!({"source": "d", "destination": "e"}));
+    assert_eq!(disk_below(&world.path("e")).into_values().collect::<Vec<_>>(), vec![b"old\n".to_vec(); FILES]);
+}
+
+#[test]
+fn a_directory_that_is_moved_away_after_a_crash_is_reported_and_the_record_kept() {
+    let (world, killed) = replacement_stopped_in(Stage::Applying);
+    drop(killed);
+    fs::rename(world.path("d"), world.path("e")).unwrap();
+    let run = world.run(&["undo"]);
+    assert!(run.stderr.contains("half done") && run.stdout.contains("undid nothing else"), "{run:?}");
+    fs::rename(world.path("e"), world.path("d")).unwrap();
+    assert_eq!(world.run(&["undo"]).status, 0);
+    assert_eq!(new_files(&world), 0);
+}
+
+#[test]
 fn a_killed_recovery_is_finished_by_the_next() {
     let is_reversing = |world: &World| world.read(&name(FILES / 2)) == "old\n" && world.read(&name(0)) == "new\n";
     let is_cleaning_up = |world: &World| {

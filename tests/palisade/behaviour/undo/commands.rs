@@ -28,7 +28,7 @@ fn a_person_undoes_part_of_a_change_and_then_the_rest() {
     let world = World::new(&[("d/x/a", "a"), ("d/x/b", "b"), ("d/c", "c")]);
     let before = tree(&world);
     world.serve(&["--full-access"]).make([delete_tree("d"), write("later", "")]);
-    assert_has(&world.stdout(0, &["undo", "--path", "d/x/a", "--dry-run"]), &["Would undo change 1", "restored d/x/a"]);
+    assert_has(&world.stdout(0, &["undo", "--path", "d/x/a", "--dry-run"]), &["Would undo change 1", "restored d"]);
     assert_eq!(world.entries(), ["later"]);
     world.stdout(0, &["undo", "--path", "d/x/a"]);
     assert_eq!(world.entries(), ["d", "d/x", "d/x/a", "later"]);

@@ -134,3 +134,38 @@ fn the_state_directory_is_private_and_never_served() {
         &["never serves"],
     );
 }
+
+#[test]
+fn old_content_stays_hidden_once_a_person_has_put_the_file_or_its_directory_away() {
+    let world = World::new(&[("key", SECRET), ("old/key", SECRET), ("AGENTS.md", &agents("forbidden: [vault/]"))]);
+    let client = world.serve(&["--full-access"]);
+    client.make([write("key", "new"), delete("old/key")]);
+    std::fs::rename(world.path("old"), world.path("vault")).unwrap();
+    std::fs::rename(world.path("key"), world.path("vault/moved")).unwrap();
+    world.link("key", "vault/moved");
+    for id in [1, 2] {
+        assert_lacks(&client.call("list_changes", json!({"id": id})).text, &[SECRET]);
+        client.refused("undo_change", json!({"id": id}));
+    }
+}
+
+#[test]
+fn the_default_journal_is_not_served_while_another_is_in_use() {
+    let world = World::new(&[("key", SECRET)]);
+    world.stdout(0, &["call", "--allow-delete", "delete_file", r#"{"path": "key"}"#]);
+    let mut command = world.command(&[world.home.to_str().unwrap()]);
+    command.env("XDG_STATE_HOME", world.home.join("elsewhere"));
+    let client = crate::client::Client::start(&world, command);
+    client.refused("read_file", json!({"path": ".local/state/palisade/journal/changes/1"}));
+}
+
+#[test]
+fn a_private_directory_comes_back_private_when_one_of_its_files_does() {
+    use std::os::unix::fs::PermissionsExt;
+    let world = World::new(&[("d/a", ""), ("d/b", "")]);
+    std::fs::set_permissions(world.path("d"), std::fs::Permissions::from_mode(0o700)).unwrap();
+    world.stdout(0, &["call", "--allow-delete", "delete_directory", r#"{"path": "d", "recursive": true}"#]);
+    world.stdout(0, &["undo", "--path", "d/a"]);
+    assert_eq!(world.entries(), ["d", "d/a"]);
+    assert_eq!(world.path("d").metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}
