@@ -16,6 +16,8 @@ PROJECT = Path(__file__).resolve().parent.parent
 # Outside the repository, whose own rules would count.
 WORK = Path(tempfile.gettempdir()) / "palisade-bench"
 PALISADE = Path(os.environ.get("PALISADE", PROJECT / "target" / "release" / "palisade"))
+# The journal stays on, but apart from the user's own.
+os.environ["XDG_STATE_HOME"] = str(WORK / "state")
 
 
 class Connection:

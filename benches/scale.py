@@ -36,6 +36,7 @@ def wide_directory(size: int) -> list[Call]:
         ("`policy map` of them", "policy map", {}),
         ("Move them", "move_file", {"source": "files", "destination": "moved"}),
         ("Delete them", "delete_directory", {"path": "moved", "recursive": True}),
+        ("Undo that", "undo_change", {}),
     ]
 
 

@@ -36,7 +36,9 @@ pub(super) fn certain_lines(old: &[Fingerprint], new: &[Fingerprint]) -> Runs {
     let copied = copied_lines(&input.before, &input.after, &equal, is_statement);
 
     let mut certain = Runs::default();
-    for stretch in &stretches {
+    // A bracket that is unique in both versions may still be another one, indented anew.
+    let is_evidence = |line: usize| is_statement(line) || line == 0 || line + 1 == old.tokens.len();
+    for stretch in stretches.iter().filter(|stretch| (stretch.run.old..stretch.run.old_end()).any(is_evidence)) {
         for line in stretch.without_doubtful_edges(&old, &new) {
             let target = stretch.run.new + (line - stretch.run.old);
             let is_frame = line == 0 || line + 1 == old.tokens.len();

@@ -38,3 +38,14 @@ fn after_a_restart_only_a_hash_that_the_new_server_never_gave_is_taken_at_face_v
     world.serve(&["--allow-edit"]).ok("edit_text_file", edit);
     assert_eq!(world.read("a"), "one\nnew\n");
 }
+
+#[test]
+fn a_bracket_is_not_taken_for_another_that_was_indented_to_its_depth() {
+    let world = World::new(&[("a", "f(\n  a,\n)\nif (\n  b\n  ):\n  c\nend\n")]);
+    let client = world.serve(&["--allow-edit"]);
+    let read = client.ok("read_text_file", json!({"path": "a"}));
+    world.write("a", "try\n  f(\n    a,\n  ):\n  if (\n    b\n    ):\n    c\nend\n");
+    let operations = json!([{"op_type": "delete", "anchor": anchor_of(&read, "  ):")}]);
+    let arguments = json!({"path": "a", "file_hash": hash_in(&read), "operations": operations, "rebase": true});
+    client.refused("edit_text_file", arguments);
+}
