@@ -6,10 +6,8 @@ mod rules;
 mod stored;
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 
@@ -138,6 +136,8 @@ fn the_journal_does_not_change_through_a_hard_link_or_an_open_file() {
 #[test]
 #[cfg(target_os = "linux")]
 fn odd_names_come_back_and_forge_no_line() {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
     let world = World::new(&[("d/a\n9  forged \x1b[2J", "x"), ("d/100%41", "y")]);
     fs::write(world.path("d").join(OsStr::from_bytes(b"caf\xe9")), "z").unwrap();
     world.link("d/link", OsStr::from_bytes(b"../\xff"));
