@@ -61,7 +61,7 @@ pub fn abandon_when_stopped<T: Send + 'static>(
     }
 }
 
-/// Runs a job that the reply need not wait for. When too many are waiting, the caller runs it.
+/// Runs a job that the caller need not wait for now. When too many are waiting, the caller runs it.
 pub fn in_background(job: impl FnOnce() + Send + 'static) {
     type Job = Box<dyn FnOnce() + Send>;
     static JOBS: LazyLock<SyncSender<Job>> = LazyLock::new(|| {

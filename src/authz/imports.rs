@@ -120,12 +120,18 @@ impl Session<'_> {
         let own_names = file.spellings.iter().chain([&file.end]).filter(|name| is_markdown(&name.name));
         let mut directories: Vec<PathBuf> =
             own_names.map(|name| name.parent.folder.path()).chain(linked_from).collect();
-        let added = added_mentions(file, &new.start(MAX_TEXT_BYTES)?)?;
-        if directories.is_empty() && !added.is_empty() {
+        // Any other file counts only if it is imported. For a large one, that is quicker to learn than what it adds.
+        const LARGE: usize = 1 << 20;
+        let start = new.start(LARGE)?;
+        if directories.is_empty() && (start.len() == LARGE || !added_mentions(file, &start)?.is_empty()) {
             let named = self.loaded_imports(rules)?.iter().map(Import::named).collect::<BTreeSet<_>>();
             let is_this_file = |path: &&PathBuf| self.follow(rules, path).end.path() == file.end.path();
             directories.extend(named.iter().filter(is_this_file).filter_map(|path| Some(path.parent()?.to_owned())));
         }
+        if directories.is_empty() {
+            return Ok(None);
+        }
+        let added = added_mentions(file, &new.start(MAX_TEXT_BYTES)?)?;
         directories
             .iter()
             .find_map(|directory| self.first_leak(rules, directory, added.clone()).transpose())

@@ -100,6 +100,7 @@ pub(super) fn commit_plan(
         Ok(recorder) => record(session, recorder, &ready, undoing, &mut applied),
         Err(reason) => (None, Some(reason)),
     };
+    files.iter().try_for_each(Staged::wait_for_sync)?;
     // A call that was stopped while it was being recorded must not go on without its record.
     session.control.check().map_err(|stopped| Refusal::failed("finish", "the call", &stopped))?;
     session.log_change()?;

@@ -8,8 +8,8 @@ use std::borrow::Cow;
 use std::fs::{File, TryLockError};
 use std::hash::BuildHasher;
 use std::io::{self, BufWriter, Read, Seek, Write};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use cap_fs_ext::MetadataExt;
@@ -54,7 +54,7 @@ pub struct Writer {
     run_log: Arc<RunLog>,
 }
 
-/// New content that is on the disk, and only has to take its name.
+/// New content that is written, and only has to be synced and take its name.
 pub struct Staged {
     target: Target,
     expects: Expects,
@@ -63,6 +63,8 @@ pub struct Staged {
     digest: Digest,
     /// False if the new file could not be given the owner and the group of the old one.
     has_owner: bool,
+    /// The outcome of syncing the temporary file, once that has ended.
+    sync: Option<Arc<OnceLock<io::Result<()>>>>,
     /// The new file has taken its name, and the old one has the temporary name.
     has_displaced: AtomicBool,
     /// For the audit log.
@@ -131,6 +133,7 @@ impl Writer {
         let (failed, temporary) = (failing("write", &target.shown), Temporary::logged_in(&run_log, file.temporary()));
         let old = original.as_ref().and_then(|original| original.lock.as_ref());
         let created = if old.is_some() { temporary.place.create_private_file() } else { temporary.place.create_file() };
+        let mut sync = None;
         let (content, digest, has_owner) = match created {
             Ok(mut new) => {
                 let mut out = BufWriter::with_capacity(64 << 10, &new);
@@ -144,7 +147,8 @@ impl Writer {
                 }
                 let read_digest = || new.rewind().and_then(|()| Ok(Digest::of_reader(&new)?.1));
                 let digest = known_digest.map_or_else(read_digest, Ok).map_err(&failed)?;
-                let stamp = new.sync_all().and_then(|()| Stamp::of_file(&new)).map_err(&failed)?;
+                let stamp = Stamp::of_file(&new).map_err(&failed)?;
+                sync = Some(start_sync(new));
                 (NewContent::Beside(temporary, stamp), digest, has_owner)
             }
             Err(error) if is_closed(&error) && old.is_some_and(|old| file.is_mounted(old)) => {
@@ -159,7 +163,7 @@ impl Writer {
             return Err(Refusal::failed("write", &target.shown, &OWNER_AND_LINKS).into());
         }
         let has_displaced = AtomicBool::new(false);
-        Ok(Staged { target, expects, original, content, digest, has_owner, has_displaced, hashes: None })
+        Ok(Staged { target, expects, original, content, digest, has_owner, sync, has_displaced, hashes: None })
     }
 }
 
@@ -180,6 +184,14 @@ impl Staged {
     /// Lets go of the old file, for a call that stages more files than it can hold open.
     pub fn release(&mut self) {
         self.original.iter_mut().for_each(|original| original.lock = None);
+    }
+
+    /// Returns once the new content is on the disk.
+    pub(super) fn wait_for_sync(&self) -> Result<(), Refusal> {
+        let failure = self.sync.as_ref().and_then(|outcome| outcome.wait().as_ref().err());
+        failure.map_or(Ok(()), |error| {
+            Err(failing("write", &self.target.shown)(io::Error::new(error.kind(), error.to_string())))
+        })
     }
 
     pub(super) fn operation(&self) -> (Target, Operation<'_>) {
@@ -214,6 +226,18 @@ impl Drop for Staged {
             in_background(move || drop(old));
         }
     }
+}
+
+/// The plan is judged and recorded while the disk is busy.
+fn start_sync(file: File) -> Arc<OnceLock<io::Result<()>>> {
+    let outcome = Arc::new(OnceLock::new());
+    let shared = outcome.clone();
+    in_background(move || {
+        let synced = file.sync_all();
+        drop(file);
+        let _ = shared.set(synced);
+    });
+    outcome
 }
 
 fn is_closed(error: &io::Error) -> bool {

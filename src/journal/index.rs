@@ -10,6 +10,7 @@ use cap_std::fs::{Metadata, OpenOptions};
 use serde::{Deserialize, Serialize};
 
 use super::{ChangeId, Journal, Storage, lines, open_file};
+use crate::threads::in_background;
 
 /// A file takes whole blocks of the disk, so many small changes count for more than their bytes.
 const BLOCK_BYTES: u64 = 4096;
@@ -62,8 +63,7 @@ impl Storage {
     /// Returns at once. If it fails, the next change makes its own file.
     pub(super) fn make_spare(&self) {
         let changes = self.changes.clone();
-        let make = move || open_file(&changes, SPARE, OpenOptions::new().write(true).create_new(true)).map(drop);
-        let _ = std::thread::Builder::new().spawn(make);
+        in_background(move || _ = open_file(&changes, SPARE, OpenOptions::new().write(true).create_new(true)));
     }
 
     /// Counts a finished change, and makes room for it. False if it took so long that it was pushed out itself.

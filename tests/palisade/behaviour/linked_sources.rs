@@ -82,6 +82,7 @@ fn an_import_is_guarded_at_every_step_of_a_chain() {
         write("CLAUDE.md", "@run.sh\n"),
         write("first.txt", "@run.sh\n"),
         write("second.txt", "@.env\n"),
+        write("second.txt", &format!("{}@.env\n", "\n".repeat(2 << 20))),
         moving("run.sh", "later.txt"),
         copy("run.sh", "second.txt"),
     ];
