@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
 
-use crate::text::Fingerprint;
+use crate::text::{Fingerprint, LineRole};
 
 /// The blocks of two versions of a file.
 pub(super) struct Blocks {
@@ -34,6 +34,19 @@ impl Blocks {
 
     /// Whether a header of the old line still exists, while the new line has another of the same kind in its place.
     pub fn changes_block(&self, old_line: usize, new_line: usize) -> bool {
+        // A closing bracket has nothing to be known by but the line that it closes, and how far up that is.
+        let opener = |lines: &[NestedLine], line: usize| {
+            let header = lines.get(line)?.header?;
+            Some((lines.get(header)?.fingerprint, line - header))
+        };
+        let is_bracket = self.old.get(old_line).is_some_and(|line| line.fingerprint.role() == LineRole::Continuation);
+        if is_bracket
+            && let Some((old, new)) = opener(&self.old, old_line).zip(opener(&self.new, new_line))
+            && old.0 != new.0
+            && old.1 != new.1
+        {
+            return true;
+        }
         let mut new_headers = headers(&self.new, new_line).peekable();
         for old in headers(&self.old, old_line) {
             while new_headers.next_if(|new| new.fingerprint.indent > old.fingerprint.indent).is_some() {}

@@ -21,7 +21,7 @@ pub use content::{MAX_TEXT_BYTES, Text};
 pub(crate) use encoding::FileFormat;
 pub use encoding::{EncodeError, Encoding, NOT_UTF8_NOTICE, UnknownEncoding};
 pub use hash::{FileHash, file_hash};
-pub(crate) use hash::{Fingerprint, line_tag};
+pub(crate) use hash::{Fingerprint, LineRole, line_tag};
 pub use lines::CR_ENDINGS_NOTICE;
 pub(crate) use lines::{EndingFinder, has_only_cr_endings, split_ending};
 pub use selection::{LineRangeError, LineSelection};

@@ -49,3 +49,14 @@ fn a_bracket_is_not_taken_for_another_that_was_indented_to_its_depth() {
     let arguments = json!({"path": "a", "file_hash": hash_in(&read), "operations": operations, "rebase": true});
     client.refused("edit_text_file", arguments);
 }
+
+#[test]
+fn a_bracket_is_not_taken_for_that_of_a_new_block_around_its_own() {
+    let world = World::new(&[("a", "if a {\n  b\n}\nend\n")]);
+    let client = world.serve(&["--allow-edit"]);
+    let read = client.ok("read_text_file", json!({"path": "a"}));
+    world.write("a", "if c {\n  if a {\n    b\n  }\n}\nend\n");
+    let operations = json!([{"op_type": "insert_after", "anchor": anchor_of(&read, "}"), "content": "d"}]);
+    let arguments = json!({"path": "a", "file_hash": hash_in(&read), "operations": operations, "rebase": true});
+    client.refused("edit_text_file", arguments);
+}
