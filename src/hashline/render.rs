@@ -74,6 +74,7 @@ pub(super) fn push_tagged(out: &mut Vec<u8>, number: usize, tag: u8, line: &[u8]
     push_line(out, line, limit)
 }
 
+#[inline]
 pub(super) fn push_anchor(out: &mut Vec<u8>, number: usize, tag: u8) {
     let hex = |nibble: u8| b"0123456789abcdef"[usize::from(nibble & 0xf)];
     push_decimal(out, number);
@@ -81,6 +82,7 @@ pub(super) fn push_anchor(out: &mut Vec<u8>, number: usize, tag: u8) {
 }
 
 /// How many bytes of `line` are shown within `limit`, or `None` if all are.
+#[inline]
 pub(super) fn cut_point(line: &[u8], limit: usize) -> Option<usize> {
     let fitting = |limit| push_visible(&mut Vec::new(), line, limit);
     // One byte shows as three at most.
@@ -117,7 +119,19 @@ pub(super) fn push_line_around(
 }
 
 /// Appends a line, cut to `limit` bytes, and a newline.
+#[inline]
 pub(super) fn push_line(out: &mut Vec<u8>, line: &[u8], limit: usize) -> Coverage {
+    if line.len() > limit || !is_plain(line) {
+        return push_unusual_line(out, line, limit);
+    }
+    out.extend_from_slice(line);
+    out.push(b'\n');
+    Coverage::Whole
+}
+
+/// One that is long, or has more than printable ASCII. Apart, so that the usual case can be inlined.
+#[cold]
+fn push_unusual_line(out: &mut Vec<u8>, line: &[u8], limit: usize) -> Coverage {
     let start = out.len();
     let mut coverage = Coverage::Whole;
     if line.len() > limit || push_visible(out, line, limit) < line.len() {

@@ -88,8 +88,9 @@ pub(super) fn page(text: &Text, lines: Range<usize>, budget: Budget, history: &m
     let glimpse = if lines.len() == 1 { longest } else { longest / 4 };
     let mut listing = TaggedLines::new(text, room, longest);
     listing.reserve(&lines);
+    let may_overflow = text.lines(lines.clone()).len() > longest;
     let stop = lines.clone().find(|&line| {
-        let limit = if text.offset(line + 1) - text.offset(line) > longest { glimpse } else { longest };
+        let limit = if may_overflow && text.offset(line + 1) - text.offset(line) > longest { glimpse } else { longest };
         !listing.push_with_continuation(line, limit)
     });
     let mut reply = listing.finish(history);

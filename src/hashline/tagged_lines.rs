@@ -39,6 +39,7 @@ impl<'a> TaggedLines<'a> {
     pub fn reserve(&mut self, lines: &Range<usize>) {
         let bytes = self.text.lines(lines.clone()).len() + lines.len().saturating_mul(LINE_FRAME_BYTES);
         self.out.reserve(bytes.min(self.room.bytes) + PAGE_NOTICE_BYTES + footer_bytes(self.text));
+        self.shown.reserve(lines.len().min(self.room.lines).min(self.room.bytes));
     }
 
     /// The line after the last one listed.
@@ -59,10 +60,11 @@ impl<'a> TaggedLines<'a> {
     }
 
     /// The same, but below a cut line a notice says how to read the rest. The notice counts towards `limit`.
+    #[inline]
     pub fn push_with_continuation(&mut self, line: usize, limit: usize) -> bool {
         let (content, shorter) = (self.text.line(line), limit.saturating_sub(START_BYTE_NOTICE_BYTES));
         let Some(shown) = cut_point(content, limit).and_then(|_| cut_point(content, shorter)) else {
-            return self.push_cut(line, limit);
+            return self.push_with(line, 0, |out| push_line(out, content, limit));
         };
         let notice = start_byte_notice(line + 1, self.text.start_byte(line) + shown);
         self.push_with(line, 1, |out| {
@@ -73,6 +75,7 @@ impl<'a> TaggedLines<'a> {
     }
 
     /// `write` appends what follows the anchor: the line, and `notice_lines` more.
+    #[inline]
     fn push_with(&mut self, line: usize, notice_lines: usize, write: impl FnOnce(&mut Vec<u8>) -> Coverage) -> bool {
         let (Some(tag), Ok(index)) = (self.text.tag(line), u32::try_from(line)) else { return false };
         let before = self.out.len();
