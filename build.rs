@@ -12,6 +12,7 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     let features = [
         ("has_mount_namespaces", has_mount_namespaces()),
+        ("has_fuse", has_fuse()),
         ("has_landlock", landlock_version() > 0),
         ("has_full_landlock", landlock_version() >= FULL_LANDLOCK),
         ("runs_as_root", succeeds("sh", &["-c", "test $(id -u) = 0"])),
@@ -34,6 +35,11 @@ fn has_mount_namespaces() -> bool {
     let mount = ["--mount", "--propagation", "private", "mount", "-t", "tmpfs", "none", "."];
     let in_user_namespace = [&["--map-root-user"][..], &mount].concat();
     succeeds("nsenter", &["--version"]) && (succeeds("unshare", &mount) || succeeds("unshare", &in_user_namespace))
+}
+
+/// What `palisade exec` needs: the device, and mounting in a user namespace.
+fn has_fuse() -> bool {
+    succeeds("unshare", &["--map-root-user", "--mount", "sh", "-c", ": <> /dev/fuse && mount -t tmpfs none ."])
 }
 
 /// Less than 1 where the kernel has no Landlock.

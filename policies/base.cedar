@@ -12,6 +12,10 @@ permit (principal, action in [Action::"create", Action::"delete"], resource in P
 @origin("built-in")
 permit (principal, action in Action::"write", resource in Pattern::"palisade:undo-by-person");
 
+@id("palisade:made-by-command")
+@origin("built-in")
+permit (principal, action in [Action::"edit", Action::"move", Action::"delete"], resource in Pattern::"palisade:made-by-command");
+
 @id("palisade:gains-access")
 @origin("built-in")
 @reason("no entry may move to where more is allowed on it. A person can move it")
@@ -35,11 +39,18 @@ forbid (principal, action in [Action::"move", Action::"delete"], resource in Pat
 @id("palisade:git")
 @origin("built-in")
 @reason("`.git` is never writable, and no rule lifts that")
-forbid (principal, action in Action::"write", resource in Pattern::"palisade:git");
+forbid (principal, action in Action::"write", resource in Pattern::"palisade:git")
+unless { resource in Pattern::"palisade:other-program" };
+
+@id("palisade:secret-in-history")
+@origin("built-in")
+@reason("its repository tracks a file that may not be read, which git would show. A person can pass --allow-git-history")
+forbid (principal, action in [Action::"read", Action::"write"], resource in Pattern::"palisade:secret-in-history");
 
 @id("palisade:temporary")
 @origin("built-in")
 @reason("names that start with `.palisade-tmp-` are kept for unfinished writes")
 forbid (principal, action, resource in Pattern::"palisade:temporary")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };

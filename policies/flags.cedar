@@ -16,7 +16,7 @@ permit (principal, action == Action::"delete", resource);
 permit (principal, action == Action::"change_rules", resource);
 
 @id("--readonly")
-@reason("the server is read-only. A person can remove that flag from its arguments")
+@reason("Palisade runs read-only. A person can remove that flag from its arguments")
 forbid (principal, action in [Action::"write", Action::"change_rules"], resource);
 
 @id("--read-only-dir")

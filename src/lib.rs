@@ -1,13 +1,15 @@
 //! Palisade gives a coding agent files over MCP, under rules that compile to Cedar.
 //!
 //! The product is the `palisade` binary. This library exists for it, its tests and its fuzz targets, and is not a
-//! stable interface. Imports point one way: `cli`, `server`, `tools`, then the executors `fs`, `hashline`, `images`,
+//! stable interface. Imports point one way: `cli`, `server`, `exec`, `tools`, then the executors `fs`, `hashline`, `images`,
 //! `syntax` and `xml`, then `search`, `text`, `authz`, `journal`, `policy` and `sandbox`.
 
 pub mod authz;
 pub mod budget;
 pub mod cli;
 pub mod control;
+#[cfg(target_os = "linux")]
+pub mod exec;
 pub mod fs;
 pub mod hashline;
 pub mod images;
@@ -22,3 +24,6 @@ pub mod text;
 pub mod threads;
 pub mod tools;
 pub mod xml;
+
+/// The exit status of `palisade exec` when it has not started the command, as `env` and `timeout` have it.
+const NOT_STARTED: u8 = 125;

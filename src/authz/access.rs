@@ -1,6 +1,6 @@
 //! Compares what is allowed on one entry before a plan and after it.
 
-use super::Session;
+use super::{Denial, Refusal, Session};
 use crate::policy::{Action, Entry, Facts, PolicyInputs, RuleKind};
 
 impl Entry {
@@ -44,9 +44,21 @@ impl Session<'_> {
             }
         }
         // A policy may keep this agent from the entry either way, but not the next one.
-        let mut in_both = in_both;
+        let mut in_both = in_both.filter(|_| !self.is_other_program);
         in_both
             .any(|(_, was, is)| was.is(RuleKind::Ignore) && !is.is(RuleKind::Ignore))
             .then(|| "what is ignored now".into())
+    }
+
+    /// Refuses to give the entry `from` the name `to` if more is allowed there. `top` is what the call names.
+    pub(super) fn require_no_gain(&self, from: &Entry, to: &Entry, top: &str) -> Result<(), Refusal> {
+        let Some(gain) = self.gained_access(from, to) else { return Ok(()) };
+        let (ruling, name) =
+            (self.ruling(&to.clone().with(Facts::GAINS_ACCESS), Action::Move), self.name_if_listed(from));
+        self.record(&name, &ruling, from);
+        if ruling.decision.allowed {
+            return Ok(());
+        }
+        Err(Denial::new(format!("move {top}, since {name} would gain {gain}"), ruling, false).into())
     }
 }

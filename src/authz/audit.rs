@@ -48,6 +48,13 @@ pub enum LoggedAction {
     Delete,
     /// An undo brought back what was deleted.
     Restore,
+    /// This and the next two are by a command under `exec`, whose content is not known beforehand.
+    Create,
+    /// It opened the file to write to it, or changed its attributes.
+    Modify,
+    Link {
+        to: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -7,9 +7,9 @@ use super::new_names::check_new_names;
 use super::tree::{Tree, TreeJob};
 use super::{Deletion, Denial, Expects, Operation, Permit, Plan, Refusal, Session, Target};
 use crate::control::PeriodicCheck;
-use crate::policy::{Action, Facts, Rules};
+use crate::policy::{Action, Facts, LinkedFolder, Rules};
 use crate::printable;
-use crate::sandbox::{Kind, LastLink};
+use crate::sandbox::{Kind, LastLink, LockGuard};
 
 const ENDS_IN_SEPARATOR: &str = "the new path ends in `/`. Give the whole path, with the file's name";
 
@@ -23,12 +23,24 @@ pub(super) struct Step<'p> {
     pub tree: Option<Tree>,
 }
 
+/// A plan that Cedar has allowed.
+pub(super) struct Judged<'a, 'p> {
+    pub steps: Vec<Step<'p>>,
+    pub lock: Option<LockGuard<'a>>,
+    pub linked_folders: Arc<[LinkedFolder]>,
+    pub newly_hidden: usize,
+}
+
 impl<'a> Session<'a> {
+    pub fn authorize(&self, plan: &Plan<'_>) -> Result<Permit<'a>, Refusal> {
+        self.judge(plan).map(Permit::new)
+    }
+
     /// The rules speak first, so only a path that they allow can be told to be missing or in the way.
     ///
     /// A plan that is to be applied is judged under the change lock, by the rules of that moment. Its permit keeps the
     /// lock, so no other plan is judged until this one is applied or dropped.
-    pub fn authorize(&self, plan: &Plan<'_>) -> Result<Permit<'a>, Refusal> {
+    pub(super) fn judge<'p>(&self, plan: &'p Plan<'p>) -> Result<Judged<'a, 'p>, Refusal> {
         let lock = plan.is_to_apply.then(|| self.authorizer.lock.acquire(self.control)).transpose();
         let lock = lock.map_err(|stopped| Refusal::failed("finish", self.tool, &stopped))?;
         let rules = if lock.is_some() { self.refresh_rules() } else { self.rules() };
@@ -46,7 +58,9 @@ impl<'a> Session<'a> {
         self.judge_guarded_paths(&rules, &steps, &linked_folders)?;
 
         // 3. The plan must make sense: a file to edit exists, a destination does not.
-        steps.iter().try_for_each(check_possible)?;
+        if !plan.is_system_call {
+            steps.iter().try_for_each(check_possible)?;
+        }
 
         // 4. Each entry inside a directory that is moved, copied or deleted needs the action too.
         for step in &mut steps {
@@ -57,7 +71,7 @@ impl<'a> Session<'a> {
         // 5. The rules as they would be afterwards must allow each new entry, and no more than before anywhere.
         let newly_hidden = self.judge_result(&rules, &steps, &linked_folders)?;
 
-        Ok(Permit::new(steps, lock, newly_hidden))
+        Ok(Judged { steps, lock, linked_folders, newly_hidden })
     }
 
     fn judge_named<'p>(
@@ -82,8 +96,20 @@ impl<'a> Session<'a> {
                 require(Action::Edit).and_then(|()| require(Action::Read))?
             }
             Operation::Write { expects: Expects::Either, .. } => self.require_create_or_edit(&located)?,
-            Operation::Restore { .. } => require(Action::Create)?,
-            Operation::Delete(_) => require(Action::Delete)?,
+            Operation::Restore { .. } | Operation::CreateLink(_) | Operation::CreateSpecial => require(Action::Create)?,
+            Operation::Modify => require(Action::Edit)?,
+            Operation::Delete(_) | Operation::Unlink => require(Action::Delete)?,
+            Operation::Rename { to, is_exchange } => {
+                require(Action::Move)?;
+                destination = Some(self.judge_new_name(rules, to, &located, *is_exchange)?);
+            }
+            Operation::HardLink(to) => {
+                require(Action::Read).and_then(|()| require(Action::Edit))?;
+                let link = self.locate(rules, to, LastLink::Keep, located.end.kind);
+                self.require(self.rule(&link, Action::Create), "create", &link)?;
+                self.require_no_gain(&located.end, &link.end, &located.shown)?;
+                destination = Some(link);
+            }
             Operation::RemoveParentOfMove => {
                 let parent = located.end.clone().with(Facts::PARENT_FOR_MOVE);
                 self.require(self.ruling(&parent, Action::Delete), "delete", &located)?
@@ -128,6 +154,26 @@ impl<'a> Session<'a> {
         Ok(destination)
     }
 
+    /// What a command has made itself is new, so giving it a name creates or edits that path, and moves nothing.
+    fn judge_new_name(
+        &self,
+        rules: &Rules<'_>,
+        to: &Target,
+        from: &Located,
+        is_exchange: bool,
+    ) -> Result<Located, Refusal> {
+        let destination = self.locate(rules, to, LastLink::Keep, from.end.kind);
+        let arrival = match from.end.has(Facts::MADE_BY_COMMAND) {
+            true => (!destination.exists).then_some(Action::Create),
+            false => Some(Action::Move),
+        };
+        let replacement = if destination.end.kind == Kind::Directory { Action::Delete } else { Action::Edit };
+        for action in arrival.into_iter().chain((destination.exists && !is_exchange).then_some(replacement)) {
+            self.require(self.rule(&destination, action), "move to", &destination)?;
+        }
+        Ok(destination)
+    }
+
     /// Refuses a tool that is switched off, before its arguments are looked at.
     pub fn admit(&self) -> Result<(), Refusal> {
         if self.authorizer.flags().switched_off.is_empty() {
@@ -146,10 +192,11 @@ fn check_possible(Step { operation, target, destination, .. }: &Step<'_>) -> Res
     let verb = match operation {
         Operation::Read => "read",
         Operation::List | Operation::Describe | Operation::ChangeRules => "list",
-        Operation::Write { .. } | Operation::CreateDirectory => "write",
+        Operation::Write { .. } | Operation::CreateDirectory | Operation::Modify => "write",
+        Operation::CreateLink(_) | Operation::CreateSpecial | Operation::HardLink(_) => "create",
         Operation::Restore { .. } => "restore",
-        Operation::Delete(_) | Operation::RemoveParentOfMove => "delete",
-        Operation::Move(_) => "move",
+        Operation::Delete(_) | Operation::RemoveParentOfMove | Operation::Unlink => "delete",
+        Operation::Move(_) | Operation::Rename { .. } => "move",
         Operation::Copy(_) => "copy",
     };
     let only_reads = matches!(operation, Operation::Read | Operation::List | Operation::Describe | Operation::Copy(_));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::locate::Located;
 use super::rule_changes::CHANGES_RULES;
 use super::{Refusal, Session};
-use crate::policy::{DEPTH_LIMIT, Entry, Facts, FileKind, FolderFiles, Planned, Present, RuleFile, Rules};
+use crate::policy::{Action, DEPTH_LIMIT, Entry, Facts, FileKind, FolderFiles, Planned, Present, RuleFile, Rules};
 use crate::sandbox::{Folder, Kind, LastLink, Location, RootId};
 
 /// Whose rules a source belongs to.
@@ -88,6 +88,13 @@ impl<'s> Comparison<'s> {
             Owner::Root(id) => return self.compare_above(*id),
         };
         let (before, after) = (self.before.inside(folder), self.after.inside(folder));
+        if let Some(run) = self.session.command_run()
+            && after.mistakes().next().is_none()
+            && !self.culprits.iter().all(|it| self.session.allows(&it.end, Action::ChangeRules))
+            && run.note_own_rules(folder, before.agents_file(), after.agents_file())
+        {
+            return Ok(false);
+        }
         let mut pairs = before.scopes.iter().zip(&after.scopes);
         pairs
             .try_fold(false, |differs, (before, after)| Ok(self.compare_files(&before.files, &after.files)? || differs))
@@ -108,10 +115,12 @@ impl<'s> Comparison<'s> {
     /// Any change to an AGENTS.md counts, since its rules also hold for paths that do not exist. An ignore file is
     /// judged by the entries that it covers.
     fn compare_files(&mut self, before: &FolderFiles, after: &FolderFiles) -> Result<bool, Refusal> {
-        if after.has_cache_tag && !before.has_cache_tag {
+        // What is ignored is ordinary to another program, so it may change what that is.
+        let minds_ignored = !self.session.is_other_program;
+        if minds_ignored && after.has_cache_tag && !before.has_cache_tag {
             self.require_rule_change("it would let ignored files be deleted")?;
         }
-        let mut differs = before.repository.is_some() != after.repository.is_some();
+        let mut differs = minds_ignored && before.repository.is_some() != after.repository.is_some();
         for kind in FileKind::OF_A_FOLDER {
             let of_kind =
                 |found: &FolderFiles| found.files.iter().find(|it| it.kind == kind && it.says_anything()).cloned();
@@ -124,7 +133,7 @@ impl<'s> Comparison<'s> {
                 _ if is_broken(&was) || kind == FileKind::Agents => self.require_rule_change(CHANGES_RULES)?,
                 _ => {}
             }
-            differs = true;
+            differs |= minds_ignored || kind == FileKind::Agents;
         }
         Ok(differs)
     }

@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::locate::Located;
 use super::request::Request;
-use super::{Denial, Refusal, Session};
-use crate::policy::{Action, DirRules, Entry, Facts, PathFacts, PolicyInputs, Statement};
+use super::{Denial, EXEC, Refusal, Session};
+use crate::policy::{Action, DirRules, Entry, Facts, PathFacts, PolicyInputs, RuleKind, Statement};
 use crate::sandbox::{Kind, RootId};
 
 const MOST_CACHED: usize = 2048;
@@ -98,8 +98,9 @@ impl Session<'_> {
     ) -> (Arc<Decision>, Option<DecidedBy>) {
         let mut allowed = None;
         for (root, facts) in entry.by_root.iter().filter(|(root, _)| only_root.is_none_or(|only| only == *root)) {
+            let (store, more_facts) = (self.authorizer.store(), self.facts_for_asker(entry, (*root, facts), action));
             for (index, layer) in entry.parent.root(*root).layers.iter().enumerate() {
-                let decision = cached(&Request { store: self.authorizer.store(), layer, entry, facts, action, tool });
+                let decision = cached(&Request { store, layer, entry, facts, more_facts, action, tool });
                 let decided_by = Some(DecidedBy { root: *root, layer: index });
                 // A layer above the root has no permit. It is only asked whether one of its forbids applies.
                 if !decision.allowed && (index == 0 || !decision.reasons.is_empty() || decision.error.is_some()) {
@@ -109,6 +110,22 @@ impl Session<'_> {
             }
         }
         allowed.unwrap_or_else(|| (self.decide_by_fixed_policies(entry, Facts::OUTSIDE, action, tool), None))
+    }
+
+    /// The facts that only another program's request has.
+    #[inline]
+    pub(super) fn facts_for_asker(&self, entry: &Entry, (root, facts): (RootId, &PathFacts), action: Action) -> Facts {
+        if !self.is_other_program {
+            return Facts::empty();
+        }
+        let mut more = Facts::OTHER_PROGRAM;
+        if action == Action::List {
+            let is_tracked = || entry.parent.scope(root).tracks(entry.name.as_encoded_bytes());
+            more.set(Facts::TRACKED, self.tool == EXEC && facts.is(RuleKind::Forbidden) && is_tracked());
+        } else if facts.facts.contains(Facts::GIT) {
+            more.set(Facts::SECRET_IN_HISTORY, self.has_secret_in_history(entry, root));
+        }
+        more
     }
 
     /// Whether the tool may run at all, whatever its paths.
@@ -126,12 +143,20 @@ impl Session<'_> {
         tool: &'static str,
     ) -> Arc<Decision> {
         let (store, facts) = (self.authorizer.store(), &PathFacts::of(facts));
-        cached(&Request { store, layer: &self.authorizer.outside, entry, facts, action, tool })
+        cached(&Request {
+            store,
+            layer: &self.authorizer.outside,
+            entry,
+            facts,
+            more_facts: Facts::empty(),
+            action,
+            tool,
+        })
     }
 }
 
 fn cached(request: &Request<'_>) -> Arc<Decision> {
-    let Request { layer, entry, facts, action, tool, .. } = *request;
+    let Request { layer, entry, facts, more_facts, action, tool, .. } = *request;
     let inputs = &request.policies().inputs;
     if inputs.name_or_path {
         return Arc::new(request.evaluate());
@@ -140,7 +165,7 @@ fn cached(request: &Request<'_>) -> Arc<Decision> {
         layer: layer.serial,
         action,
         is_directory: entry.kind == Kind::Directory,
-        facts: facts.facts,
+        facts: facts.facts | more_facts,
         patterns: facts
             .matches
             .iter()

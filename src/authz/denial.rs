@@ -57,6 +57,12 @@ impl Decision {
 }
 
 impl Ruling {
+    /// A rule file's mistake or a policy's failure denied, and no rule that someone meant.
+    pub fn is_by_mistake(&self) -> bool {
+        let mut reasons = self.decision.reasons.iter();
+        self.decision.error.is_some() || reasons.next().is_some_and(|first| first.as_mistake().is_some())
+    }
+
     /// The reason for a denial, as the end of a sentence.
     pub fn why_not(&self, may_name_path: bool) -> String {
         let action = self.action;
@@ -69,7 +75,7 @@ impl Ruling {
             }
             (None, Some(statement)) => objection(statement, self, may_name_path),
             (None, None) => format!(
-                "no flag or policy permits `{}`. A person can start the server with {}",
+                "no flag or policy permits `{}`. A person can start Palisade with {}",
                 action.name(),
                 action.flag().unwrap_or("a --policy that does")
             ),

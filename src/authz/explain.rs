@@ -41,7 +41,17 @@ impl Session<'_> {
         let outside = PathFacts::of(Facts::OUTSIDE);
         let facts = decided_by.and_then(|by| entry.under(by.root)).unwrap_or(&outside);
         let layer = decided_by.map_or(&self.authorizer.outside, |by| &entry.parent.root(by.root).layers[by.layer]);
-        let request = Request { store: self.authorizer.store(), layer, entry, facts, action: *action, tool: self.tool };
+        let more_facts =
+            decided_by.map(|by| self.facts_for_asker(entry, (by.root, facts), *action)).unwrap_or_default();
+        let request = Request {
+            store: self.authorizer.store(),
+            layer,
+            entry,
+            facts,
+            more_facts,
+            action: *action,
+            tool: self.tool,
+        };
         request.bundle().map_err(|error| error.to_string())
     }
 

@@ -5,11 +5,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::locate::Located;
 use super::tree::TreeJob;
 use super::{Content, Session};
-use crate::policy::{Action, Entry, RuleKind, Rules, is_markdown};
+use crate::policy::{Action, Entry, RuleKind, Rules, is_instructions, is_markdown};
 use crate::printable::excerpt;
 use crate::sandbox::{Kind, LastLink, Place, expand_home, normalize};
 use crate::text::MAX_TEXT_BYTES;
@@ -80,13 +83,6 @@ fn resolve(directory: &Path, word: &str) -> PathBuf {
     normalize(&directory.join(expand_home(word.as_ref())))
 }
 
-/// The names that clients load without being told to.
-fn is_instructions(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    ["agents.", "claude.", "gemini."].iter().any(|start| name.starts_with(start))
-        || path.iter().any(|folder| folder == ".claude" || folder == ".gemini")
-}
-
 /// An `@word` in a file.
 struct Import {
     file: Entry,
@@ -101,6 +97,19 @@ impl Import {
     }
 }
 
+/// What a client pastes in when it starts.
+#[derive(Default)]
+pub(super) struct Loaded {
+    /// The files that it starts from.
+    instructions: Vec<PathBuf>,
+    imports: Vec<Import>,
+    /// By the real path of each imported file, which need not exist: the directories of the names that lead to it.
+    pub files: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
+}
+
+/// With the serial of the snapshot that lasts as long as it is true. A command asks at each change that it makes.
+pub(super) type LastLoaded = Mutex<Option<(u64, Arc<Loaded>)>>;
+
 /// Why an import needs `change_rules`.
 fn because_of(word: &str) -> String {
     format!(
@@ -110,6 +119,25 @@ fn because_of(word: &str) -> String {
 }
 
 impl Session<'_> {
+    /// Clients load nothing from a hidden folder unasked, and packages ship many documents. But a personal file such as
+    /// CLAUDE.local.md is ignored too, and another program can write it.
+    pub(super) fn counts_imports_in(&self, entry: &Entry) -> bool {
+        !entry.is_hidden() || (self.is_other_program && is_instructions(&entry.path()))
+    }
+
+    /// What a new link would import, by having a Markdown name or by being imported itself.
+    pub(super) fn import_in_link(
+        &self,
+        rules: &Rules<'_>,
+        link: &Entry,
+        leads_to: &Path,
+    ) -> io::Result<Option<String>> {
+        let is_loaded = (is_markdown(&link.name) && self.counts_imports_in(link))
+            || self.loaded_imports(rules)?.files.keys().any(|file| file.starts_with(link.path()));
+        let words = is_loaded.then(|| (leads_to.to_string_lossy().into_owned(), true));
+        self.first_leak(rules, &link.parent.folder.path(), words.into_iter().collect())
+    }
+
     /// `linked_from` are the folders in which a link with a Markdown name leads to the file.
     pub(super) fn import_in_write(
         &self,
@@ -117,16 +145,19 @@ impl Session<'_> {
         (file, linked_from): (&Located, Vec<PathBuf>),
         new: &dyn Content,
     ) -> io::Result<Option<String>> {
-        let own_names = file.spellings.iter().chain([&file.end]).filter(|name| is_markdown(&name.name));
+        let own_names = file
+            .spellings
+            .iter()
+            .chain([&file.end])
+            .filter(|name| is_markdown(&name.name) && self.counts_imports_in(name));
         let mut directories: Vec<PathBuf> =
             own_names.map(|name| name.parent.folder.path()).chain(linked_from).collect();
         // Any other file counts only if it is imported. For a large one, that is quicker to learn than what it adds.
         const LARGE: usize = 1 << 20;
-        let start = new.start(LARGE)?;
-        if directories.is_empty() && (start.len() == LARGE || !added_mentions(file, &start)?.is_empty()) {
-            let named = self.loaded_imports(rules)?.iter().map(Import::named).collect::<BTreeSet<_>>();
-            let is_this_file = |path: &&PathBuf| self.follow(rules, path).end.path() == file.end.path();
-            directories.extend(named.iter().filter(is_this_file).filter_map(|path| Some(path.parent()?.to_owned())));
+        let may_add_any =
+            |start: &[u8]| io::Result::Ok(start.len() == LARGE || !added_mentions(file, start)?.is_empty());
+        if directories.is_empty() && may_add_any(&new.start(LARGE)?)? {
+            directories.extend(self.loaded_imports(rules)?.files.get(&file.end.path()).into_iter().flatten().cloned());
         }
         if directories.is_empty() {
             return Ok(None);
@@ -168,6 +199,9 @@ impl Session<'_> {
         while let Some(path) = files.pop() {
             self.control.check().map_err(io::Error::other)?;
             let Some(directory) = path.parent().filter(|_| seen.insert(path.clone())) else { continue };
+            if self.command_run().is_some() && self.authorizer.roots().holding(&path).is_some() {
+                rules.depend_on(&path);
+            }
             let Located { end: file, exists, .. } = self.follow(rules, &path);
             if exists && file.kind == Kind::File && self.allows(&file, Action::Read) {
                 let words = mentions_in(&file).unwrap_or_default().into_keys();
@@ -178,9 +212,26 @@ impl Session<'_> {
         Ok(found)
     }
 
-    /// The imports that a client follows when it starts.
-    fn loaded_imports(&self, rules: &Rules<'_>) -> io::Result<Vec<Import>> {
-        self.imports_from(rules, self.authorizer.tracker.markdown_files(is_instructions), &mut BTreeSet::new())
+    pub(super) fn loaded_imports(&self, rules: &Rules<'_>) -> io::Result<Arc<Loaded>> {
+        let (instructions, last) = (self.authorizer.tracker.instruction_files(), &self.authorizer.surveys.imports);
+        if let Some((serial, loaded)) = &*last.lock()
+            && *serial == rules.snapshot.serial
+            && loaded.instructions == instructions
+        {
+            return Ok(loaded.clone());
+        }
+        let imports = self.imports_from(rules, instructions.clone(), &mut BTreeSet::new())?;
+        let mut loaded = Loaded { instructions, imports, ..Loaded::default() };
+        for named in loaded.imports.iter().map(Import::named).collect::<BTreeSet<_>>() {
+            loaded
+                .files
+                .entry(self.follow(rules, &named).end.path())
+                .or_default()
+                .extend(named.parent().map(Into::into));
+        }
+        let loaded = Arc::new(loaded);
+        *last.lock() = self.command_run().map(|_| (rules.snapshot.serial, loaded.clone()));
+        Ok(loaded)
     }
 
     /// What the entry `from` would import as `to` that it does not now. A link imports its target. `tops` are the two
@@ -204,13 +255,16 @@ impl Session<'_> {
             let goes_along = old.strip_prefix(tops.0).is_ok_and(|below| tops.1.join(below) == new);
             from.name == to.name && (old == new || goes_along)
         };
-        words.retain(|word, _| !is_unchanged(word));
+        // A command saves a file by renaming a new one over it.
+        let replaced =
+            (self.is_other_program && !words.is_empty()).then(|| mentions_in(to).ok()).flatten().unwrap_or_default();
+        words.retain(|word, _| !is_unchanged(word) && !replaced.contains_key(word));
         self.first_leak(&rules, &there, words)
     }
 
     /// The paths that a client would paste in when it starts, whether or not they exist.
     pub(super) fn imported_paths(&self) -> io::Result<BTreeSet<PathBuf>> {
-        Ok(self.loaded_imports(&self.rules())?.iter().map(Import::named).collect())
+        Ok(self.loaded_imports(&self.rules())?.imports.iter().map(Import::named).collect())
     }
 
     /// What an undo would import by bringing back what is `staged` as `to`. `is_imported` says that an `@path` already
@@ -237,7 +291,7 @@ impl Session<'_> {
         job: TreeJob,
         (from, to): (&Path, &Path),
     ) -> io::Result<Option<String>> {
-        for import in self.loaded_imports(rules)? {
+        for import in &self.loaded_imports(rules)?.imports {
             let named = import.named();
             let source = named.strip_prefix(to).ok().map(|below| from.iter().chain(below).collect::<PathBuf>());
             let Some((source, there)) = source.zip(named.parent()) else { continue };
@@ -268,6 +322,8 @@ impl Session<'_> {
             _ => !Path::new(word).has_root() || path.iter().take(3).collect::<PathBuf>().exists(),
         };
         let counts = match located.end.by_root.is_empty() {
+            // Another program reads outside the roots in any case.
+            true if self.is_other_program => false,
             true => (word.contains('/') || !located.spellings.is_empty()) && has_real_top(),
             false if located.exists => located.end.kind != Kind::Directory,
             false => {

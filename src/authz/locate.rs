@@ -2,7 +2,7 @@
 
 use super::{Deletion, Operation, Ruling, Session, Target};
 use crate::policy::{Action, Entry, Facts, Ignored, RuleKind, Rules};
-use crate::sandbox::{Found, Kind, LastLink, Location, Obstacle, Resolution};
+use crate::sandbox::{Found, Kind, LastLink, Location, Metadata, Obstacle, Resolution};
 
 #[derive(Debug)]
 pub(super) struct Located {
@@ -19,22 +19,37 @@ pub(super) struct Located {
     as_directory: Option<Entry>,
 }
 
+impl Located {
+    pub fn metadata(&self) -> Option<&Metadata> {
+        self.found.as_ref().ok()?.metadata.as_ref()
+    }
+}
+
 impl Session<'_> {
     /// Move and delete act on a link itself. A missing path is judged as what the operation expects.
     pub(super) fn locate_for(&self, rules: &Rules<'_>, target: &Target, operation: &Operation<'_>) -> Located {
-        if let Operation::Restore { kind, .. } = operation {
-            return self.locate(rules, target, LastLink::Keep, *kind);
-        }
-        let keeps_link = matches!(
-            operation,
-            Operation::Describe | Operation::Delete(_) | Operation::Move(_) | Operation::RemoveParentOfMove
-        );
-        let expects_directory = match operation {
-            Operation::CreateDirectory | Operation::Delete(Deletion::EmptyDirectory | Deletion::Tree) => true,
-            _ => target.ends_in_separator,
+        let as_spelled = if target.ends_in_separator { Kind::Directory } else { Kind::File };
+        let (last, expected) = match operation {
+            Operation::Restore { kind, .. } => (LastLink::Keep, *kind),
+            Operation::CreateLink(_) => (LastLink::Keep, Kind::Link),
+            Operation::CreateSpecial => (LastLink::Keep, Kind::Special),
+            Operation::CreateDirectory => (LastLink::Follow, Kind::Directory),
+            Operation::Delete(Deletion::EmptyDirectory | Deletion::Tree) => (LastLink::Keep, Kind::Directory),
+            Operation::Describe
+            | Operation::Delete(_)
+            | Operation::Move(_)
+            | Operation::RemoveParentOfMove
+            | Operation::Modify
+            | Operation::Unlink
+            | Operation::Rename { .. }
+            | Operation::HardLink(_) => (LastLink::Keep, as_spelled),
+            Operation::Read
+            | Operation::List
+            | Operation::ChangeRules
+            | Operation::Write { .. }
+            | Operation::Copy(_) => (LastLink::Follow, as_spelled),
         };
-        let last = if keeps_link { LastLink::Keep } else { LastLink::Follow };
-        self.locate(rules, target, last, if expects_directory { Kind::Directory } else { Kind::File })
+        self.locate(rules, target, last, expected)
     }
 
     pub(super) fn locate(&self, rules: &Rules<'_>, target: &Target, last: LastLink, expected: Kind) -> Located {
@@ -52,7 +67,8 @@ impl Session<'_> {
             return found_as_is(Entry::clone(entry));
         }
         let Resolution { spellings, end: location, found } = rules.snapshot.resolver.resolve(&target.path, last);
-        let existing = found.as_ref().ok().and_then(|found| Some(Kind::from(found.metadata.as_ref()?.file_type())));
+        let metadata = found.as_ref().ok().and_then(|found| found.metadata.as_ref());
+        let existing = metadata.map(|metadata| Kind::from(metadata.file_type()));
         let kind = existing.unwrap_or(expected);
         let mut end = rules.entry(&location, kind);
         if existing == Some(Kind::Directory)
@@ -62,6 +78,9 @@ impl Session<'_> {
         }
         if matches!(found, Err(Obstacle::ThroughLink)) {
             end = end.with(Facts::THROUGH_LINK);
+        }
+        if self.command_run().zip(metadata).is_some_and(|(run, metadata)| run.has_made(metadata)) {
+            end = end.with(Facts::MADE_BY_COMMAND);
         }
         let spelled = |spelling: &Location| {
             let mut entry = self.as_named(rules.entry(spelling, kind));

@@ -11,6 +11,9 @@ mod comparison;
 mod decide;
 mod denial;
 mod explain;
+mod git_directory;
+mod git_history;
+mod hard_links;
 mod imports;
 mod lifting;
 mod listing;
@@ -21,6 +24,7 @@ mod plan;
 mod request;
 mod restore;
 mod rule_changes;
+mod system_calls;
 mod trace;
 mod tree;
 
@@ -36,11 +40,17 @@ pub use self::listing::Listing;
 pub use self::permit::{Change, Destination, Permit, Permitted, may};
 pub use self::plan::{Content, Deletion, Expects, Operation, Plan, Target};
 pub use self::request::Bundle;
+pub use self::system_calls::{Allowed, ChangePermit, SystemCallError};
 pub use self::tree::Node;
 use crate::control::{Control, Stopped};
 use crate::journal::{Journal, NotKept};
-use crate::policy::{Action, Flags, PolicyLayer, Rules, Snapshot, Store, Tracker};
+use crate::policy::{Action, CommandRun, Flags, PolicyLayer, Rules, Snapshot, Store, Tracker};
 use crate::sandbox::{ChangeLock, Folder, LockGuard, Roots, Watcher};
+
+/// `context.tool` for what a command does under `palisade exec`.
+pub const EXEC: &str = "exec";
+/// `context.tool` for what `palisade hook` is asked about.
+pub const HOOK: &str = "hook";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Tracing {
@@ -60,6 +70,15 @@ pub struct Authorizer {
     pub journal: Journal,
     /// The name that the MCP client gave itself. It goes into records, and never into a decision.
     pub client: OnceLock<String>,
+    surveys: Surveys,
+}
+
+/// What was found out about many files at once, and is kept for a command under `exec`.
+#[derive(Default)]
+struct Surveys {
+    histories: git_history::Histories,
+    hard_links: hard_links::ProtectedLinks,
+    imports: imports::LastLoaded,
 }
 
 /// One call: its rules, and the decisions that it keeps for `--explain` and the audit log.
@@ -68,6 +87,8 @@ pub struct Session<'a> {
     pub control: &'a Control,
     /// `context.tool`
     tool: &'static str,
+    /// The requests are not for one of Palisade's tools. Each gets the fact `OTHER_PROGRAM`.
+    is_other_program: bool,
     started: SystemTime,
     snapshot: Mutex<Arc<Snapshot>>,
     trace: trace::Trace,
@@ -79,7 +100,16 @@ impl Authorizer {
         let (lock, store) = (ChangeLock::new(&roots), Store::new(roots, flags));
         let outside = store.layer("".as_ref(), "".as_ref(), Vec::new());
         let (tracker, journal) = (Tracker::new(store, watcher), Journal::off(NotKept::SwitchedOff));
-        Self { tracker, lock, outside, tracing: Tracing::Off, audit: None, journal, client: OnceLock::new() }
+        Self {
+            tracker,
+            lock,
+            outside,
+            tracing: Tracing::Off,
+            audit: None,
+            journal,
+            client: OnceLock::new(),
+            surveys: Surveys::default(),
+        }
     }
 
     pub fn recording(self, tracing: Tracing, audit: Option<AuditLog>) -> Self {
@@ -97,7 +127,22 @@ impl Authorizer {
 
     pub fn session<'a>(&'a self, tool: &'static str, control: &'a Control) -> Session<'a> {
         let (started, snapshot) = (SystemTime::now(), Mutex::new(self.tracker.current()));
-        Session { authorizer: self, control, tool, started, snapshot, trace: trace::Trace::default() }
+        let is_other_program = tool == EXEC || tool == HOOK;
+        Session { authorizer: self, control, tool, is_other_program, started, snapshot, trace: trace::Trace::default() }
+    }
+
+    /// Makes the next request look again at which files are protected.
+    pub fn note_rule_change(&self) {
+        self.surveys.histories.forget_open_ones();
+        self.surveys.hard_links.forget();
+    }
+
+    pub fn audit_log_path(&self) -> Option<&std::path::Path> {
+        self.audit.as_ref().map(|log| &*log.source.path)
+    }
+
+    pub fn watcher(&self) -> Option<&Watcher> {
+        self.tracker.watcher.as_deref()
     }
 
     pub fn store(&self) -> &Store {
@@ -114,6 +159,15 @@ impl Authorizer {
 }
 
 impl<'a> Session<'a> {
+    /// For a person who takes back what a command did. Ignored paths are then as ordinary as they were to it.
+    pub fn as_other_program(self, is_other_program: bool) -> Self {
+        Self { is_other_program, ..self }
+    }
+
+    fn command_run(&self) -> Option<&'a CommandRun> {
+        self.authorizer.store().command_run.get()
+    }
+
     pub fn rules(&self) -> Rules<'a> {
         Rules { snapshot: self.snapshot.lock().clone(), store: self.authorizer.store(), control: self.control }
     }

@@ -6,7 +6,7 @@ use std::io;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-use super::authorize::Step;
+use super::authorize::{Judged, Step};
 use super::locate::Located;
 use super::{Expects, Node, Operation, Plan, Refusal, Session, Target};
 use crate::policy::Entry;
@@ -72,7 +72,7 @@ pub(super) struct Named {
 }
 
 impl<'a> Permit<'a> {
-    pub(super) fn new(steps: Vec<Step<'_>>, lock: Option<LockGuard<'a>>, newly_hidden: usize) -> Self {
+    pub(super) fn new(Judged { steps, lock, newly_hidden, .. }: Judged<'a, '_>) -> Self {
         let mut steps = steps.into_iter();
         let first = lock.is_none().then(|| steps.next()).flatten().map(|step| step.target);
         let changes = steps.filter(|_| lock.is_some()).filter_map(Change::of).collect();
@@ -164,14 +164,17 @@ impl Session<'_> {
     #[expect(clippy::expect_used, reason = "the plan has one operation")]
     fn permit_one<A>(&self, target: Target, operation: Operation<'_>) -> Result<Permitted<A>, Refusal> {
         let permit = self.authorize(&Plan { is_first_look: true, ..Plan::to_judge([(target, operation)]) })?;
-        let Located { shown, missing_parents, end, found, .. } = permit.first.expect("its step");
-        let (metadata, nearest) =
-            (found.ok().and_then(|found| found.metadata), missing_parents.first().map(Entry::place));
-        Ok(Permitted::new(end, Some(Box::new(Named { shown, metadata, nearest }))))
+        Ok(Permitted::of(permit.first.expect("its step")))
     }
 }
 
 impl<A> Permitted<A> {
+    pub(super) fn of(Located { shown, missing_parents, end, found, .. }: Located) -> Self {
+        let (metadata, nearest) =
+            (found.ok().and_then(|found| found.metadata), missing_parents.first().map(Entry::place));
+        Self::new(end, Some(Box::new(Named { shown, metadata, nearest })))
+    }
+
     pub(super) fn new(entry: Entry, named: Option<Box<Named>>) -> Self {
         Self { entry, named, action: PhantomData }
     }

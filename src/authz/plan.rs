@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Refusal, Session};
 use crate::policy::Entry;
@@ -79,6 +79,20 @@ pub enum Operation<'a> {
     },
     /// Removes a directory that a move made, once an earlier operation of the plan has moved the entry out again.
     RemoveParentOfMove,
+    /// This and the rest are system calls of a command. None follows a link in the last name.
+    CreateLink(&'a Path),
+    /// A FIFO or a socket.
+    CreateSpecial,
+    /// Changes the content or the attributes in place.
+    Modify,
+    /// Removes one name. The system itself refuses a directory that holds anything.
+    Unlink,
+    /// Unlike a move, it replaces what is at the destination. In an exchange, that moves too, by an operation of its own.
+    Rename {
+        to: Target,
+        is_exchange: bool,
+    },
+    HardLink(Target),
 }
 
 pub struct Plan<'a> {
@@ -87,11 +101,18 @@ pub struct Plan<'a> {
     pub(super) is_to_apply: bool,
     /// The same write is judged again with its content, so the search for links to it can wait.
     pub(super) is_first_look: bool,
+    /// The system will say what is missing or in the way, in the error numbers that a command expects.
+    pub(super) is_system_call: bool,
 }
 
 impl<'a> Plan<'a> {
     pub fn to_apply(operations: impl IntoIterator<Item = (Target, Operation<'a>)>) -> Self {
-        Self { operations: operations.into_iter().collect(), is_to_apply: true, is_first_look: false }
+        Self {
+            operations: operations.into_iter().collect(),
+            is_to_apply: true,
+            is_first_look: false,
+            is_system_call: false,
+        }
     }
 
     pub fn to_judge(operations: impl IntoIterator<Item = (Target, Operation<'a>)>) -> Self {

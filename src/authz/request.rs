@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Decision;
 use crate::policy::uid::{self, Type};
-use crate::policy::{Action, ActionPolicies, Entry, PathFacts, PolicyLayer, Statement, Store};
+use crate::policy::{Action, ActionPolicies, Entry, Facts, PathFacts, PolicyLayer, Statement, Store};
 use crate::sandbox::Kind;
 
 type CedarError = Box<dyn std::error::Error>;
@@ -19,6 +19,8 @@ pub(super) struct Request<'a> {
     pub layer: &'a PolicyLayer,
     pub entry: &'a Entry,
     pub facts: &'a PathFacts,
+    /// Those that depend on who asks.
+    pub more_facts: Facts,
     pub action: Action,
     pub tool: &'static str,
 }
@@ -109,7 +111,9 @@ impl Request<'_> {
         let above = path.match_indices('/').map(|(slash, _)| &path[..slash]).chain((path != ".").then_some("."));
         let directories =
             above.filter(|directory| is_wanted(directory)).map(|directory| uid::of(Type::Directory, directory));
-        let patterns = self.facts.facts.ids().chain(self.facts.statements().into_iter().map(|it| it.id.clone()));
+        let patterns = (self.facts.facts | self.more_facts)
+            .ids()
+            .chain(self.facts.statements().into_iter().map(|it| it.id.clone()));
         let parents = directories.chain(patterns.map(|pattern| uid::of(Type::Pattern, &pattern)));
         let id = uid::of(if self.entry.kind == Kind::Directory { Type::Directory } else { Type::File }, &path);
         let attributes = [

@@ -36,13 +36,19 @@ fn effects<'s>(steps: &'s [Step<'s>]) -> impl Iterator<Item = Effect<'s>> {
             Operation::Write { content, .. } => Some(NewState::Written(*content)),
             Operation::CreateDirectory if !target.exists => Some(NewState::Other(Planned::NewDirectory)),
             Operation::Restore { staged, .. } => staged.map(|staged| NewState::Other(Planned::Like(staged.path()))),
-            Operation::Delete(_) | Operation::Move(_) | Operation::RemoveParentOfMove => {
-                Some(NewState::Other(Planned::Nothing))
-            }
+            Operation::Modify | Operation::HardLink(_) => Some(NewState::Written(None)),
+            Operation::CreateLink(leads_to) => Some(NewState::Other(Planned::Link(leads_to.into()))),
+            Operation::CreateSpecial => Some(NewState::Other(Planned::Special)),
+            Operation::Delete(_)
+            | Operation::Move(_)
+            | Operation::RemoveParentOfMove
+            | Operation::Unlink
+            | Operation::Rename { is_exchange: false, .. } => Some(NewState::Other(Planned::Nothing)),
             _ => None,
         };
-        let arrival = |located| Effect { located, result: NewState::Other(Planned::Like(target.end.path())) };
-        destination.as_ref().map(arrival).into_iter().chain(at_target.map(|result| Effect { located: target, result }))
+        let effect = |located, result| Effect { located, result };
+        let arrival = destination.as_ref().map(|to| effect(to, NewState::Other(Planned::Like(target.end.path()))));
+        arrival.into_iter().chain(at_target.map(|result| effect(target, result)))
     })
 }
 
@@ -64,7 +70,7 @@ impl Session<'_> {
     }
 
     /// Each source that a change at `path`, in or below `directory`, touches, with the owner of the rules that it feeds.
-    fn for_each_touched(
+    pub(super) fn for_each_touched(
         &self,
         rules: &Rules<'_>,
         (directory, path): (&Arc<DirRules>, &Path),
@@ -93,17 +99,25 @@ impl Session<'_> {
         steps: &[Step<'_>],
         linked: &[LinkedFolder],
     ) -> Result<(), Refusal> {
-        for Effect { located: Located { spellings, end, shown, .. }, result } in effects(steps) {
+        for Effect { located, result } in effects(steps) {
+            let Located { spellings, end, shown, .. } = located;
             let mut why = spellings.iter().chain([end]).find_map(Entry::guarded_because);
+            why = why.or_else(|| self.guard_in_git(end));
             // A question about writing a directory is one about writing in it, not about replacing it.
             let is_inside = end.kind == Kind::Directory && matches!(result, NewState::Written(_));
             let path = if is_inside { end.path().join("") } else { end.path() };
             self.for_each_touched(rules, (&end.parent, &path), linked, |_, source| {
-                why = why.or(source.guarded_because)
+                why = why.or_else(|| self.guard_of(source, end))
             });
-            let log = self.authorizer.audit.as_ref().filter(|log| log.source.is_touched_by(&names::fold_path(&path)));
-            if let Some(why) = why.or(log.map(|_| "it is the audit log")) {
+            let log = self.authorizer.audit.as_ref().map(|log| (&log.source, "it is the audit log"));
+            let mut own_files =
+                log.into_iter().chain(self.command_run().map(|run| (&run.binary, "it is Palisade's binary")));
+            let own_file = own_files.find(|(source, _)| source.is_touched_by(&names::fold_path(&path)));
+            if let Some(why) = why.or(own_file.map(|(_, why)| why)) {
                 self.require_rule_change(end, end, shown, why)?;
+            }
+            if let NewState::Written(_) = result {
+                self.judge_other_names(rules, located, linked)?;
             }
         }
         Ok(())
@@ -142,7 +156,15 @@ impl Session<'_> {
                         if touched.is_empty() { Ok(Cow::default()) } else { content.start(RULE_FILE_LIMIT + 1) };
                     Planned::Bytes(bytes.map_err(|error| effect.failed(&error))?.into_owned())
                 }
-                NewState::Other(ref planned) => planned.clone(),
+                NewState::Other(ref planned) => {
+                    if let Planned::Link(leads_to) = planned
+                        && let Some(why) =
+                            self.import_in_link(rules, end, leads_to).map_err(|error| effect.failed(&error))?
+                    {
+                        self.require_rule_change(end, end, &effect.located.shown, &why)?;
+                    }
+                    planned.clone()
+                }
             };
             planned.extend(missing_parents.iter().map(|parent| (parent.path(), Planned::NewDirectory)));
             planned.push((end.path(), result));
@@ -151,8 +173,9 @@ impl Session<'_> {
         let brings_entries = |step: &Step<'_>| {
             step.destination.is_some() || matches!(step.operation, Operation::Restore { staged: Some(_), .. })
         };
-        if owners.is_empty() && !steps.iter().any(brings_entries) {
-            return Ok(0);
+        let brings_rule_files = |step: &Step<'_>| brings_entries(step) && step.target.end.kind == Kind::Directory;
+        if owners.is_empty() && !steps.iter().any(brings_rule_files) {
+            return steps.iter().try_for_each(|step| self.judge_destination_tree(rules, step)).map(|()| 0);
         }
         planned.extend(steps.iter().flat_map(left_out_at_destination).map(|path| (path, Planned::Nothing)));
         let judge = |folds_case: bool| {
@@ -172,7 +195,7 @@ impl Session<'_> {
         let (Some(job), Some(tree), Some(to)) = (TreeJob::of(step.operation), &step.tree, &step.destination) else {
             return Ok(());
         };
-        let arrived = after.inside(&to.end.parent.folder).entry(to.end.name.clone(), to.end.kind);
+        let arrived = after.inside(&to.end.parent.folder).entry(to.end.name.clone(), step.target.end.kind);
         let (top, tops) = (&step.target, (step.target.end.path(), to.end.path()));
         TreePass { session: self, rules: after, job, top }.judge_arrival(&tree.top, &arrived, (&tops.0, &tops.1))?;
         let waiting = self.import_at_destination(&self.rules(), job, (&tops.0, &tops.1));

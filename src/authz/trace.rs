@@ -46,6 +46,11 @@ impl Session<'_> {
         self.authorizer.tracing != Tracing::Off || self.is_audited()
     }
 
+    /// Whether there is anything for `--explain` or the audit log.
+    pub fn has_decisions(&self) -> bool {
+        self.is_recording() && !self.trace.records.lock().is_empty()
+    }
+
     /// The ruling stands for `entry`, whose name may be hidden though the name that was judged is not.
     pub(super) fn record(&self, shown: &str, ruling: &Ruling, entry: &Entry) {
         if self.is_recording() {

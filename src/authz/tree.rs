@@ -9,7 +9,7 @@ use super::listing::children;
 use super::locate::Located;
 use super::rule_changes::CHANGES_RULES;
 use super::{Deletion, Denial, Operation, Refusal, Session};
-use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts, FileKind, Present, RuleFile, Rules};
+use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts, Present, RuleFile, Rules};
 use crate::sandbox::{DirEntry, Kind, Place};
 
 /// An entry that was judged. A change touches no other.
@@ -32,6 +32,10 @@ impl Node {
 
     pub fn place(&self) -> Place {
         self.entry.place()
+    }
+
+    pub(super) fn entry(&self) -> &Entry {
+        &self.entry
     }
 
     /// Whether the rules hide it, as they may a cache that goes with its folder.
@@ -62,7 +66,7 @@ impl TreeJob {
     pub fn of(operation: &Operation<'_>) -> Option<Self> {
         match operation {
             Operation::Delete(deletion) => Some(Self::Delete(*deletion)),
-            Operation::Move(_) => Some(Self::Move),
+            Operation::Move(_) | Operation::Rename { .. } => Some(Self::Move),
             Operation::Copy(_) => Some(Self::Copy),
             _ => None,
         }
@@ -129,6 +133,10 @@ impl TreePass<'_> {
             if let Ok(Some((inside, _))) = &opened {
                 child.learn_from(inside);
             }
+            if self.session.command_run().is_some_and(|run| child.place().metadata().is_ok_and(|it| run.has_made(&it)))
+            {
+                child = child.with(Facts::MADE_BY_COMMAND);
+            }
             if self.job == TreeJob::Copy && !(opened.is_ok() && self.can_copy(&child)) {
                 left_out.extend((!child.has(Facts::TEMPORARY)).then(|| child.path()));
                 continue;
@@ -137,6 +145,9 @@ impl TreePass<'_> {
                 let action = if self.job == TreeJob::Move { Action::Move } else { Action::Delete };
                 self.require(&child, &child.clone().with_its_directory(), action)?;
                 self.require_unguarded(&child, &child)?;
+                if let Some(why) = self.session.guard_in_git(&child) {
+                    self.session.require_rule_change(&child, &child, &self.session.name_if_listed(&child), why)?;
+                }
             }
             let opened = opened.map_err(|error| {
                 self.failed(&format!("{} cannot be listed: {error}", self.session.name_if_listed(&child)))
@@ -165,21 +176,11 @@ impl TreePass<'_> {
             self.judge_carried_rules(from, &to, before, after)?;
             to.learn_from(after);
         }
-        if self.job == TreeJob::Move
-            && let Some(gain) = self.session.gained_access(from, &to)
-        {
-            let ruling = self.session.ruling(&to.clone().with(Facts::GAINS_ACCESS), Action::Move);
-            self.session.record(&self.session.name_if_listed(from), &ruling, from);
-            if !ruling.decision.allowed {
-                return Err(Denial::new(
-                    format!("move {}, since {} would gain {gain}", self.top.shown, self.session.name_if_listed(from)),
-                    ruling,
-                    false,
-                )
-                .into());
-            }
+        if self.job == TreeJob::Move {
+            self.session.require_no_gain(from, &to, &self.top.shown)?;
         }
-        let import = (!to.is_hidden()).then(|| self.session.import_in_transfer(from, &to, tops)).transpose();
+        let import =
+            self.session.counts_imports_in(&to).then(|| self.session.import_in_transfer(from, &to, tops)).transpose();
         if let Some(why) = import.map_err(|error| self.failed(&error))?.flatten() {
             self.session.require_rule_change(&to, from, &self.session.name_if_listed(from), &why)?;
         }
@@ -189,6 +190,7 @@ impl TreePass<'_> {
             let (from, to) = (&child.entry, inside.entry(child.entry.name.clone(), child.entry.kind));
             match self.job {
                 TreeJob::Copy => self.require(from, &to, Action::Create)?,
+                _ if from.has(Facts::MADE_BY_COMMAND) => self.require(from, &to, Action::Create)?,
                 // What shows now may not be moved out of sight.
                 _ if !from.is_set_aside() && !from.has(Facts::TEMPORARY) => self.require(from, &to, Action::Move)?,
                 _ => self.require(from, &to.clone().with_its_directory(), Action::Move)?,
@@ -208,15 +210,15 @@ impl TreePass<'_> {
         before: &DirRules,
         after: &DirRules,
     ) -> Result<(), Refusal> {
-        let agents =
-            |rules: &DirRules| rules.own_files().find(|it| it.kind == FileKind::Agents && it.says_anything()).cloned();
-        let is_same = match (agents(before), agents(after)) {
-            (Some(before), Some(after)) => before.means_the_same_as(&after),
+        let is_same = match (before.agents_file(), after.agents_file()) {
+            (Some(before), Some(after)) => before.means_the_same_as(after),
             (before, after) => before.is_none() && after.is_none(),
         };
         let why = if after.mistakes().next().is_some() {
             "its AGENTS.md would be broken at the destination"
-        } else if !to.is_hidden() && agents(after).is_some_and(|file| lifts_rules_at(to, &file)) {
+        } else if (!to.is_hidden() || self.session.is_other_program)
+            && after.agents_file().is_some_and(|file| lifts_rules_at(to, file))
+        {
             "its AGENTS.md would lift rules at the destination"
         } else if self.job == TreeJob::Move && !is_same {
             CHANGES_RULES

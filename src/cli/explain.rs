@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::options::sound;
 use super::{Answer, Options, Unusable, output};
-use crate::authz::{Ruling, Session};
+use crate::authz::{EXEC, HOOK, Ruling, Session};
 use crate::control::Control;
 use crate::policy::{Action, SCHEMA};
 use crate::printable;
@@ -18,7 +18,7 @@ pub(super) struct Arguments {
     action: Action,
     /// The path, relative to the first directory. It need not exist; end a directory's with `/`
     path: String,
-    /// The tool that makes the request, for policies that look at context.tool
+    /// The tool that makes the request, or `exec` or `hook`
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
     /// Print JSON
@@ -33,7 +33,10 @@ pub(super) struct Arguments {
 
 /// The name of a tool, checked. A request by no tool has an empty one.
 pub(super) fn tool_name(given: Option<&str>) -> Result<&'static str, Unusable> {
-    Ok(given.map(tools::find).transpose()?.map_or("", |tool| tool.name))
+    match [EXEC, HOOK].into_iter().find(|name| Some(*name) == given) {
+        Some(name) => Ok(name),
+        None => Ok(given.map(tools::find).transpose()?.map_or("", |tool| tool.name)),
+    }
 }
 
 pub(super) fn run(arguments: &Arguments) -> Answer {

@@ -1,6 +1,7 @@
 //! The command line. It exits 0 for yes, 1 for no, and 2 for a wrong command line or configuration.
 
 mod call;
+mod exec;
 mod explain;
 mod history;
 mod init;
@@ -20,11 +21,13 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::options::Options;
+use crate::sandbox::platform;
 
 const EXAMPLES: &str = "\
 Examples:
   palisade init                                      Add starter rules and print client configuration
   palisade --allow-create --allow-edit ~/code/app    Serve a project to an MCP client
+  palisade exec --full-access -- claude              Hold a whole agent to the rules
   palisade call directory_tree '{\"path\": \".\"}'       See what the agent sees
   palisade explain --allow-edit edit Cargo.lock      Ask why, and get the rule
   palisade policy map --full-access                  Draw each path's access
@@ -52,6 +55,8 @@ struct Cli {
 enum Command {
     /// Run one tool call and print the reply
     Call(call::Arguments),
+    /// Run a command, or a whole agent, under the rules (Linux)
+    Exec(exec::Arguments),
     /// Say whether an action on a path is allowed, and by which rule
     Explain(explain::Arguments),
     /// List the changes and denials in the served directories, or show one change
@@ -97,15 +102,17 @@ type Answer = Result<bool, Unusable>;
 
 pub fn run() -> ExitCode {
     let Cli { served, command, mut options } = Cli::parse();
-    crate::sandbox::platform::allow_many_open_files();
     let answer = match command {
         None => {
+            platform::allow_many_open_files();
             options.dirs.splice(..0, served);
             serve::run(&options)
         }
         Some(_) if options != Options::default() || !served.is_empty() => {
             Err(Unusable("options go after the command, and directories in --dir".into()))
         }
+        // It forks, so the process must have no other thread.
+        Some(Command::Exec(arguments)) => return exec::run(&arguments),
         Some(command) => std::thread::Builder::new()
             .stack_size(crate::threads::STACK_BYTES)
             .spawn(move || run_command(command))
@@ -119,7 +126,9 @@ pub fn run() -> ExitCode {
 }
 
 fn run_command(command: Command) -> Answer {
+    platform::allow_many_open_files();
     match command {
+        Command::Exec(_) => Err(Unusable("exec must run on the main thread".into())),
         Command::Call(arguments) => call::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Policy(Policy::Show(arguments)) => policy_show::run(&arguments),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use super::{Unusable, output};
-use crate::authz::{AuditLog, Authorizer, Tracing};
+use crate::authz::{AuditLog, Authorizer, EXEC, HOOK, Tracing};
 use crate::budget::Budget;
 use crate::control::Control;
 use crate::journal::{self, Journal, Limits, NotKept};
@@ -85,6 +85,11 @@ pub(super) struct Options {
     /// Set by `palisade undo`, which needs no permission flag.
     #[arg(skip)]
     pub is_undo_by_person: bool,
+    /// This and the next are set by `palisade exec`.
+    #[arg(skip)]
+    pub is_exec: bool,
+    #[arg(skip)]
+    pub allows_git_history: bool,
 }
 
 impl Options {
@@ -143,7 +148,7 @@ impl Options {
             links: if self.no_follow_symlinks { Links::Refuse } else { Links::Follow },
             ignored: if self.read_ignored { Ignored::ReadableByName } else { Ignored::Refused },
             no_gitignore: self.no_gitignore,
-            tools: tools::TOOLS.iter().map(|tool| tool.name).chain([tools::SYSTEM_RESOURCE]).collect(),
+            tools: tools::TOOLS.iter().map(|tool| tool.name).chain([tools::SYSTEM_RESOURCE, EXEC, HOOK]).collect(),
             personal_rules: personal_rules(),
             switched_off: tools::switches(&names(&self.tools), &names(&self.disable_tools), |name| {
                 std::env::var(name).ok()
@@ -152,6 +157,8 @@ impl Options {
             state_directory: journal::state_directory(),
             default_state_directory: journal::default_state_directory(),
             is_undo_by_person: self.is_undo_by_person,
+            is_exec: self.is_exec,
+            allows_git_history: self.allows_git_history,
         })
     }
 
@@ -163,8 +170,8 @@ impl Options {
             None => Journal::off(NotKept::NoStateDirectory("there is no home directory".into())),
         };
         let authorizer = authorizer.with_journal(journal);
-        // `palisade undo` decides for itself.
-        if !self.readonly && !self.is_undo_by_person {
+        // `palisade undo` and `palisade exec` choose the moment themselves.
+        if !self.readonly && !self.is_undo_by_person && !self.is_exec {
             crate::fs::recover(&authorizer).iter().for_each(|note| output::warning(note));
         }
         authorizer
@@ -172,21 +179,22 @@ impl Options {
 
     /// For the commands that judge paths without running a tool. Mistakes in the rules are theirs to report.
     pub fn auditor(&self) -> Result<Authorizer, Unusable> {
-        let roots = self.roots()?;
-        if roots.is_empty() {
-            return Err(Unusable(
-                "the working directory is `/` or the home directory. Name a project with --dir".into(),
-            ));
-        }
-        Ok(Authorizer::new(roots, self.flags()?, None))
+        Ok(Authorizer::new(self.some_roots()?, self.flags()?, None))
     }
 
-    /// For running tools. From here on the kernel, where it can, holds the process to what the flags allow.
-    pub fn toolbox(&self, watcher: Option<Watcher>) -> Result<Toolbox, Unusable> {
-        let (roots, flags) = (self.roots()?, self.flags()?);
-        if roots.is_empty() {
-            output::warning(&Obstacle::NothingServed.to_string());
-        }
+    fn some_roots(&self) -> Result<Roots, Unusable> {
+        let problem = "the working directory is `/` or the home directory. Name a project with --dir";
+        Some(self.roots()?).filter(|roots| !roots.is_empty()).ok_or_else(|| Unusable(problem.into()))
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn for_command(&self) -> Result<Authorizer, Unusable> {
+        self.enforcer(self.some_roots()?, Watcher::new())
+    }
+
+    /// With the trace, the audit log and the journal.
+    fn enforcer(&self, roots: Roots, watcher: Option<Watcher>) -> Result<Authorizer, Unusable> {
+        let flags = self.flags()?;
         let open = |path: &PathBuf| {
             AuditLog::open(&expand_home(path))
                 .map_err(|error| Unusable(format!("cannot open the audit log {}: {error}", printable::name(path))))
@@ -194,7 +202,16 @@ impl Options {
         let audit = self.audit_log.as_ref().map(open).transpose()?;
         let tracing = if self.explain { Tracing::ToStderr } else { Tracing::Off };
         // Recovery comes first, since it may put a rule file back.
-        let authorizer = sound(self.with_journal(Authorizer::new(roots, flags, watcher).recording(tracing, audit)))?;
+        sound(self.with_journal(Authorizer::new(roots, flags, watcher).recording(tracing, audit)))
+    }
+
+    /// For running tools. From here on the kernel, where it can, holds the process to what the flags allow.
+    pub fn toolbox(&self, watcher: Option<Watcher>) -> Result<Toolbox, Unusable> {
+        let roots = self.roots()?;
+        if roots.is_empty() {
+            output::warning(&Obstacle::NothingServed.to_string());
+        }
+        let authorizer = self.enforcer(roots, watcher)?;
         // A policy file may gain a permit while the server runs.
         let Flags { readonly, permitted, policies, state_directory, .. } = authorizer.flags();
         let may_write = !readonly && (permitted.len() + policies.len() > 0 || self.is_undo_by_person);

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use jiff::Timestamp;
 
 use super::{Answer, Options, output, since};
-use crate::authz::{Authorizer, Outcome, Refusal, Session};
+use crate::authz::{Authorizer, EXEC, Outcome, Refusal, Session};
 use crate::control::Control;
 use crate::fs::{self, FsError, History, PastChange, UndoOptions, Undone};
 use crate::journal::{ChangeId, RecordedChange};
@@ -45,7 +45,14 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
     let below = arguments.path.as_deref().map(|path| absolute(&authorizer, path));
     let options = UndoOptions { only_below: below.as_deref(), is_dry_run: arguments.dry_run };
 
+    let mut has_command = false;
     let session = authorizer.session(UNDO_CHANGE.name, &control);
+    if let Ok(mut history) = History::new(&session) {
+        let is_of_command = |past: &PastChange| past.record.as_ref().is_ok_and(|it| it.header.caller.tool == EXEC);
+        has_command = choose(&mut history, arguments, options.only_below).iter().any(is_of_command);
+    }
+    let new_session = || authorizer.session(UNDO_CHANGE.name, &control).as_other_program(has_command);
+    let session = new_session();
     let checked = select(&session, arguments, options.only_below).and_then(|changes| {
         // An undo checks itself, so one alone needs no check beforehand.
         if changes.len() > 1 { fs::check_in_turn(&session, &changes, options.only_below) } else { Ok(()) }
@@ -61,7 +68,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
             output::raw(format!("Would then undo {}.\n", name_of(change)).as_bytes())?;
             continue;
         }
-        let session = authorizer.session(UNDO_CHANGE.name, &control);
+        let session = new_session();
         match fs::undo(&session, change, options) {
             Ok(undone) => output::raw(report(change, &undone, arguments.dry_run).as_bytes())?,
             Err(error) => return Ok(fail(&session, &error, done)),
@@ -78,9 +85,17 @@ fn absolute(authorizer: &Authorizer, path: &Path) -> PathBuf {
     path.parent().zip(path.file_name()).map_or_else(|| path.clone(), |(parent, name)| real_path(parent).join(name))
 }
 
-/// The changes to undo, newest first.
 fn select(session: &Session<'_>, arguments: &Arguments, below: Option<&Path>) -> Result<Vec<RecordedChange>, Refusal> {
     let mut history = History::new(session).map_err(|error| Refusal::failed("undo", "a change", &error))?;
+    let chosen = choose(&mut history, arguments, below);
+    if chosen.is_empty() {
+        return Err(Refusal::Failed("There is no change to undo. `palisade history` shows them all.".into()));
+    }
+    chosen.into_iter().map(|past| history.to_undo(past, below)).collect()
+}
+
+/// The changes to undo, newest first.
+fn choose(history: &mut History<'_>, arguments: &Arguments, below: Option<&Path>) -> Vec<PastChange> {
     let is_wanted = |past: &PastChange| match (&past.record, below) {
         (Ok(change), Some(below)) => change.paths().any(|path| path.starts_with(below)),
         _ => true,
@@ -88,13 +103,10 @@ fn select(session: &Session<'_>, arguments: &Arguments, below: Option<&Path>) ->
     let mut chosen: Vec<PastChange> = match (arguments.id, arguments.since) {
         (Some(id), _) => vec![history.with_id(id)],
         (None, None) => std::iter::from_fn(|| history.latest_to_undo()).find(is_wanted).into_iter().collect(),
-        (None, Some(since)) => standing_since(&mut history, since),
+        (None, Some(since)) => standing_since(history, since),
     };
     chosen.retain(is_wanted);
-    if chosen.is_empty() {
-        return Err(Refusal::Failed("There is no change to undo. `palisade history` shows them all.".into()));
-    }
-    chosen.into_iter().map(|past| history.to_undo(past, below)).collect()
+    chosen
 }
 
 /// The changes since a time, without those that cancel each other out.

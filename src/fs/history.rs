@@ -87,7 +87,7 @@ impl<'s> History<'s> {
             let shown = self.session.authorizer.roots().shown(path);
             Refusal::Failed(format!("Cannot {attempt}: another program has moved or deleted {shown} since."))
         };
-        let (mut name, mut since, mut exists) = (path.to_owned(), id, after.kind().is_some());
+        let (mut name, mut since, mut exists) = (path.to_owned(), id, after.kind() == Some(Kind::File));
         for later in self.moves.iter().rev().filter(|later| later.id > id) {
             if let Ok(below) = name.strip_prefix(&later.from) {
                 exists = self.exists_after(&name, exists, since, later.id).ok_or_else(lost)?;

@@ -1,6 +1,7 @@
 //! Reads, walks and changes files. Every entry point takes a permit or asks for one, and opens nothing else.
 //! Recovery after a crash is the exception: it reverses the steps of a plan that a dead process had a permit for.
 
+mod command_record;
 mod commit;
 mod copy;
 mod history;
@@ -17,6 +18,7 @@ mod write;
 
 use std::io;
 
+pub use command_record::{CommandRecord, Recorded};
 pub use commit::{Applied, commit};
 pub use history::{History, PastChange};
 pub use read::{open, read_all};

@@ -19,7 +19,7 @@ pub const MOST_DIFF_BYTES: usize = 8 << 20;
 /// A larger file is moved without being read.
 const MOST_MOVED_BYTES: u64 = 64 << 20;
 /// An undo holds each path of a change whole, several times over.
-const MOST_PATH_BYTES: usize = 64 << 20;
+pub(super) const MOST_PATH_BYTES: usize = 64 << 20;
 
 pub(super) struct PlanRecorder<'r, 'j> {
     recorder: &'r mut Recorder<'j>,
@@ -38,7 +38,7 @@ impl<'r, 'j> PlanRecorder<'r, 'j> {
     pub fn write(&mut self, file: &Staged, to: &Destination) -> Result<(), NotKept> {
         self.missing_parents(to)?;
         let (before, old_bytes) = match to.exists {
-            true => self.keep_file(to.place()?).map(|(old, bytes)| (Some(old), bytes))?,
+            true => keep_file(self.recorder, to.place()?).map(|(old, bytes)| (Some(old), bytes))?,
             false => (None, Some(Vec::new())),
         };
         let (size, digest) = file.new_size_and_digest();
@@ -104,23 +104,11 @@ impl<'r, 'j> PlanRecorder<'r, 'j> {
                 self.special_entries += 1;
                 return Ok(());
             }
-            Kind::File => State::File(self.keep_file(&place)?.0),
+            Kind::File => State::File(keep_file(self.recorder, &place)?.0),
             kind => state_of(&place, kind)?,
         };
         self.entry(place.path(), before, State::Absent, node.is_hidden())?;
         node.children.iter().try_for_each(|child| self.removed_node(child))
-    }
-
-    /// Also gives the content, unless it is large.
-    fn keep_file(&mut self, place: &Place) -> Result<(FileState, Option<Vec<u8>>), NotKept> {
-        let (file, size) = open_regular(place)?;
-        let attributes = platform::read_attributes(&file)?;
-        let bytes = read_all(&file, size, MOST_DIFF_BYTES)?;
-        let (size, (kept, digest)) = match &bytes {
-            Some(bytes) => (bytes.len() as u64, (self.recorder.keep_bytes(bytes)?, Digest::of(bytes))),
-            None => (size, self.recorder.keep_stream(size, &file)?),
-        };
-        Ok((FileState { size, digest, attributes, content: Some(kept) }, bytes))
     }
 
     fn missing_parents(&mut self, to: &Destination) -> Result<(), NotKept> {
@@ -143,6 +131,18 @@ impl<'r, 'j> PlanRecorder<'r, 'j> {
         }
         self.recorder.add(Item::Entry { path: StoredPath(path), before, after, was_hidden })
     }
+}
+
+/// Copies a file to the journal. Also gives its content, unless that is large.
+pub(super) fn keep_file(recorder: &mut Recorder<'_>, place: &Place) -> Result<(FileState, Option<Vec<u8>>), NotKept> {
+    let (file, size) = open_regular(place)?;
+    let attributes = platform::read_attributes(&file)?;
+    let bytes = read_all(&file, size, MOST_DIFF_BYTES)?;
+    let (size, (kept, digest)) = match &bytes {
+        Some(bytes) => (bytes.len() as u64, (recorder.keep_bytes(bytes)?, Digest::of(bytes))),
+        None => (size, recorder.keep_stream(size, &file)?),
+    };
+    Ok((FileState { size, digest, attributes, content: Some(kept) }, bytes))
 }
 
 /// What is at a place now. No content is kept.

@@ -8,13 +8,14 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
+use super::command_record::finish_interrupted;
 use super::reverse::reverse;
 use super::temporary::remove_temporary;
 use crate::authz::Authorizer;
 use crate::control::Control;
 use crate::journal::{DeadRun, Step, StoredPath};
 use crate::printable;
-use crate::sandbox::{Access, Place, Root, Roots, Stamp, TEMPORARY_PREFIX};
+use crate::sandbox::{Access, Place, Root, Roots, Stamp, is_temporary_name};
 
 /// Gives what a person should be told. With nothing to recover, it lists one directory and takes no change lock.
 pub fn recover(authorizer: &Authorizer) -> Vec<String> {
@@ -33,6 +34,9 @@ fn recover_run(authorizer: &Authorizer, name: &OsString, notes: &mut Vec<String>
     let (journal, roots) = (&authorizer.journal, authorizer.roots());
     let is_served = |path: &StoredPath| root_of(roots, path).is_some();
     let Some(run) = journal.run_log.read_if_dead(name)? else { return Ok(()) };
+    if let Some(record) = run.command {
+        return finish_interrupted(journal, record).and_then(|()| run.remove());
+    }
     // A change is reversed whole, so it waits for a process that serves all of it.
     let can_reverse =
         run.open_steps.iter().all(|step| step.try_map(|it| is_served(it).then_some(()).ok_or(())).is_ok());
@@ -102,7 +106,7 @@ fn set_aside_by(step: &Step<StoredPath>) -> Option<&Path> {
 }
 
 fn is_temporary(path: &Path) -> bool {
-    path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()))
+    path.file_name().is_some_and(|it| is_temporary_name(it.as_encoded_bytes()))
 }
 
 /// False too if an earlier recovery has reversed it.

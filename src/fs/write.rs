@@ -100,7 +100,7 @@ impl Writer {
             return Ok(None);
         };
         let bytes = read_all(file, stamp.size, limit).map_err(failing("read", &self.target.shown))?;
-        if *has_other_names || !stamp.changed.elapsed().is_ok_and(|age| age > CLOCK_TICK) {
+        if *has_other_names || !stamp.is_older_than(CLOCK_TICK) {
             *digest = bytes.as_deref().map(digest_of);
         }
         Ok(bytes)

@@ -12,6 +12,7 @@
 //! denials         the calls that were denied (`denials.rs`)
 //! ```
 
+mod commands;
 mod denials;
 mod digest;
 mod index;
@@ -34,10 +35,11 @@ use std::time::Duration;
 use cap_std::fs::{Dir, OpenOptions};
 use etcetera::BaseStrategy;
 
+pub use self::commands::Interrupted;
 pub use self::denials::DeniedCall;
 pub use self::digest::Digest;
 pub use self::reader::{ContentReader, RecordedChange};
-pub use self::record::{Caller, ChangeId, FileState, Header, Item, KeptContent, State, UndoOf};
+pub use self::record::{Caller, ChangeId, FileState, Header, Item, KeptContent, State, Touched, UndoOf};
 pub use self::recorder::Recorder;
 pub use self::run_log::{DeadRun, RunLog, Step};
 pub use self::stored_path::StoredPath;

@@ -46,7 +46,7 @@ impl Journal {
 }
 
 impl Storage {
-    fn open_change(&self, id: ChangeId) -> Result<File, ReadError> {
+    pub(super) fn open_change(&self, id: ChangeId) -> Result<File, ReadError> {
         match open_file(&self.changes, id.to_string(), OpenOptions::new().read(true)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Err(ReadError::Missing),
             opened => Ok(opened?),
@@ -73,6 +73,7 @@ impl Storage {
             match lines::decode(&lines::next(&mut reader)?)? {
                 Line::Content(size) => reader.seek_relative(i64::try_from(size).map_err(io::Error::other)?)?,
                 Line::Item(item) => change.items.push(*item),
+                Line::Touched(_) => {}
                 Line::NotKept { reason, paths } => change.not_kept = Some((reason, paths)),
                 Line::Finished => break,
             }
@@ -84,7 +85,7 @@ impl Storage {
     }
 }
 
-fn decode_header(line: &[u8]) -> Result<Header, ReadError> {
+pub(super) fn decode_header(line: &[u8]) -> Result<Header, ReadError> {
     /// All that the headers of every format have in common.
     #[derive(Deserialize)]
     struct AnyHeader {

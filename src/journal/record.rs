@@ -52,6 +52,8 @@ pub(super) enum Line {
     /// This many raw bytes follow the line.
     Content(u64),
     Item(Box<Item>),
+    /// A command under `exec` is about to change this path for the first time. The items follow when it ends.
+    Touched(Box<Touched>),
     /// The change was made, but cannot be undone. It has no items, only the paths that its call named.
     NotKept {
         reason: String,
@@ -75,6 +77,12 @@ pub enum Item {
     /// A directory has no items for what is in it. `state` is `None` for a file that was too large to read, or could
     /// not be read.
     Move { from: StoredPath, to: StoredPath, state: Option<State> },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Touched {
+    pub path: StoredPath,
+    pub before: State,
 }
 
 /// What is at a path.

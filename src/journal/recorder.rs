@@ -4,7 +4,7 @@
 //! only once it is finished: a recorder that is dropped before that removes its file.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, Write};
+use std::io::{self, BufWriter, Read, Write};
 
 use cap_std::fs::OpenOptions;
 
@@ -15,12 +15,12 @@ use super::{ChangeId, Digest, Header, Item, Journal, KeptContent, NotKept, Stora
 const MOST_NEW_BYTES: usize = 1 << 20;
 
 pub struct Recorder<'j> {
-    storage: &'j Storage,
-    id: ChangeId,
-    out: BufWriter<File>,
-    header: Vec<u8>,
-    length: u64,
-    is_finished: bool,
+    pub(super) storage: &'j Storage,
+    pub(super) id: ChangeId,
+    pub(super) out: BufWriter<File>,
+    pub(super) header: Vec<u8>,
+    pub(super) length: u64,
+    pub(super) is_finished: bool,
 }
 
 impl Journal {
@@ -120,10 +120,7 @@ impl Recorder<'_> {
     /// Drops the items so far, and records only that something was changed. An undo then stops at this change, and
     /// does not take the one before it for the latest.
     pub fn keep_only_paths(&mut self, reason: &NotKept, paths: Vec<StoredPath>) -> Result<(), NotKept> {
-        let empty = BufWriter::new(self.out.get_ref().try_clone()?);
-        let (_file, _unwritten) = std::mem::replace(&mut self.out, empty).into_parts();
-        self.out.get_ref().set_len(0)?;
-        self.out.rewind()?;
+        self.cut_to(0)?;
         self.out.write_all(&self.header)?;
         self.length = self.header.len() as u64;
         self.write_line(&Line::NotKept { reason: reason.to_string(), paths })?;
@@ -148,7 +145,7 @@ impl Recorder<'_> {
         Ok(KeptContent { offset, shared_start: 0, shared_end: 0 })
     }
 
-    fn write_line(&mut self, line: &Line) -> Result<(), NotKept> {
+    pub(super) fn write_line(&mut self, line: &Line) -> Result<(), NotKept> {
         let line = lines::encode(line)?;
         self.length += line.len() as u64;
         Ok(self.out.write_all(&line)?)

@@ -60,6 +60,8 @@ enum RunLine {
     /// With the id of the change's record, if it has one.
     Begin(Option<ChangeId>),
     Step(Step<StoredPath>),
+    /// The record of a command under `exec`. All that it has done stands, whenever it ends.
+    Command(ChangeId),
     /// The steps since `Begin` all stand, or else were all reversed.
     End {
         is_applied: bool,
@@ -96,6 +98,8 @@ pub struct DeadRun<'l> {
     name: OsString,
     file: File,
     pub temporaries: Vec<StoredPath>,
+    /// The record of a command that was running.
+    pub command: Option<ChangeId>,
     /// The record of the last change that began.
     pub change: Option<ChangeId>,
     /// The steps of that change, if it did not end. The last may not have happened.
@@ -152,6 +156,13 @@ impl RunLog {
         let mut state = self.state.lock();
         state.open += 1;
         self.append(&mut state, &RunLine::Begin(change));
+    }
+
+    /// Call `end` once for each of these.
+    pub fn begin_command(&self, record: ChangeId) {
+        let mut state = self.state.lock();
+        state.open += 1;
+        self.append(&mut state, &RunLine::Command(record));
     }
 
     pub fn note_step(&self, step: Step<StoredPath>) {
@@ -224,7 +235,8 @@ impl RunLog {
         }
         let mut reader = BufReader::new(file.try_clone()?);
         let (name, temporaries, open_steps) = (name.clone(), Vec::new(), Vec::new());
-        let mut run = DeadRun { directory, name, file, temporaries, change: None, open_steps, is_applied: false };
+        let mut run =
+            DeadRun { directory, name, file, temporaries, change: None, command: None, open_steps, is_applied: false };
         loop {
             let line = lines::next(&mut reader)?;
             // The process died while it wrote the last line, so what that announces has not happened.
@@ -236,9 +248,10 @@ impl RunLog {
                 RunLine::Format(other) => return Err(io::Error::other(format!("it has format {other}"))),
                 RunLine::Temporary(path) => run.temporaries.push(path),
                 RunLine::Begin(change) => (run.change, run.is_applied) = (change, false),
+                RunLine::Command(record) => run.command = Some(record),
                 RunLine::Step(step) => run.open_steps.push(step),
                 RunLine::End { is_applied } => (run.open_steps, run.is_applied) = (Vec::new(), is_applied),
-                RunLine::Idle => (run.temporaries, run.change, run.open_steps) = Default::default(),
+                RunLine::Idle => (run.temporaries, run.change, run.command, run.open_steps) = Default::default(),
             }
         }
     }

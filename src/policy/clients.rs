@@ -69,6 +69,16 @@ pub(super) fn linked_sources(reader: Reader<'_>, directory: &Path) -> Vec<Source
     GUARDED.iter().filter(|guarded| !guarded.is_exception).flat_map(of_name).collect()
 }
 
+/// The Markdown files that clients load without being told to.
+pub fn is_instructions(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    let has_name = || {
+        let name = name.to_string_lossy().to_lowercase();
+        ["agents.", "claude.", "gemini."].iter().any(|start| name.starts_with(start))
+    };
+    is_markdown(name) && (has_name() || path.iter().any(|folder| folder == ".claude" || folder == ".gemini"))
+}
+
 /// Clients take such files for instructions.
 pub fn is_markdown(name: &OsStr) -> bool {
     const EXTENSIONS: [&str; 6] = ["md", "markdown", "mdx", "mdc", "mdown", "mkd"];

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{
-    Cause, Facts, FolderFiles, PathFacts, PolicyLayer, RootRules, RuleFile, RuleKind, Scope, Source, Statement,
+    Cause, Facts, FileKind, FolderFiles, PathFacts, PolicyLayer, RootRules, RuleFile, RuleKind, Scope, Source,
+    Statement,
 };
 use crate::sandbox::{Folder, Kind, Place, RootId, names};
 
@@ -89,6 +90,11 @@ impl DirRules {
 
     pub fn own_files(&self) -> impl Iterator<Item = &Arc<RuleFile>> {
         self.scopes.iter().take(1).flat_map(|scope| &scope.files.files)
+    }
+
+    /// Its own AGENTS.md, if that has rules.
+    pub fn agents_file(&self) -> Option<&RuleFile> {
+        self.own_files().map(|file| &**file).find(|file| file.kind == FileKind::Agents && file.says_anything())
     }
 
     /// The mistakes in its own rule files.

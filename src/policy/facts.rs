@@ -30,6 +30,14 @@ bitflags::bitflags! {
         /// The request comes from the command `palisade undo`.
         const UNDO_BY_PERSON = 1 << 21;
         const ON_REQUEST = 1 << 24;
+        /// The request is that of a command under `exec`, or of a client's own tool.
+        const OTHER_PROGRAM = 1 << 25;
+        /// It is forbidden, and git tracks it or something in it. Only another program's request has this fact.
+        const TRACKED = 1 << 26;
+        /// The command under `exec` has made it.
+        const MADE_BY_COMMAND = 1 << 27;
+        /// It is in the git directory of a repository that tracks a file which the command may not read.
+        const SECRET_IN_HISTORY = 1 << 28;
     }
 }
 

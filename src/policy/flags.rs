@@ -45,6 +45,9 @@ pub struct Flags {
     /// Where a process with another environment keeps its journal. It is never served either.
     pub default_state_directory: Option<PathBuf>,
     pub is_undo_by_person: bool,
+    /// The process serves a command under `exec`.
+    pub is_exec: bool,
+    pub allows_git_history: bool,
     /// Absolute paths of the `rules.yaml` of the user and of the system.
     pub personal_rules: Vec<(FileKind, PathBuf)>,
 }

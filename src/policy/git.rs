@@ -11,11 +11,15 @@ use super::reader::Content;
 use super::{Source, Tracked};
 use crate::sandbox::{Kind, platform};
 
-const IS_GIT: &str = "it belongs to a git directory";
-pub(super) const CONFIGURES_GIT: &str = "it configures git";
+pub const IS_GIT: &str = "it belongs to a git directory";
+pub const CONFIGURES_GIT: &str = "it configures git";
+/// The entries of a git directory that say what git runs and ignores.
+pub const GIT_CONFIGURATION: [&str; 5] = ["config", "config.worktree", "commondir", "hooks", "info"];
 
 #[derive(Debug)]
 pub struct Repository {
+    /// Its own git directory, and the one that it shares with other worktrees. Mostly they are the same.
+    pub directories: [PathBuf; 2],
     /// `info/exclude`
     pub(super) exclude_file: PathBuf,
     pub(super) settings: Settings,
@@ -47,7 +51,13 @@ impl Loader<'_> {
         let settings = self.git_settings(Some(&directories), sources);
         self.reader.dependencies.inspect(|it| it.add_names(&directories.own, &["index"]));
         let tracked = Tracked::new(directories.own.join("index"), settings.uses_sha256, self.store.indexes.clone());
-        Some(Arc::new(Repository { exclude_file: directories.common.join("info/exclude"), settings, tracked }))
+        let exclude_file = directories.common.join("info/exclude");
+        Some(Arc::new(Repository {
+            directories: [directories.own, directories.common],
+            exclude_file,
+            settings,
+            tracked,
+        }))
     }
 
     pub fn is_repository(&self, top: &Path, sources: &mut Vec<Source>) -> bool {
@@ -57,8 +67,9 @@ impl Loader<'_> {
     fn git_directories(&self, top: &Path, sources: &mut Vec<Source>) -> Option<GitDirectories> {
         let mut follow = |base: &Path, path: &str| {
             let (way, _) = self.reader.follow(base, path.as_ref());
-            // Nothing named `.git` can be written, so it needs no guard.
-            sources.extend(way.sources(Some(IS_GIT)).filter(|source| !source.path.iter().any(|name| name == ".git")));
+            let why = if path == "hooks" { CONFIGURES_GIT } else { IS_GIT };
+            // What is in a `.git` is guarded by that name.
+            sources.extend(way.sources(Some(why)).filter(|source| !source.path.iter().any(|name| name == ".git")));
             way
         };
         let line_of = |base: &Path, name: &str| match self.reader.read(base, None, name.as_ref()).content {

@@ -11,9 +11,9 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use super::{DEPTH_LIMIT, Entry, Facts, Rules, Snapshot, Source, Tracker, is_markdown};
+use super::{DEPTH_LIMIT, Entry, Facts, Rules, Snapshot, Source, Tracker, is_instructions, is_markdown};
 use crate::control::Stopped;
-use crate::sandbox::{Folder, Kind, LastLink};
+use crate::sandbox::{Folder, Interest, Kind, LastLink};
 
 /// A folder whose rules, instructions or client configuration come from somewhere else.
 #[derive(Debug)]
@@ -33,7 +33,7 @@ pub(super) struct LinkIndex {
 #[derive(Debug, Default)]
 struct Found {
     links: BTreeSet<PathBuf>,
-    markdown: BTreeSet<PathBuf>,
+    instructions: BTreeSet<PathBuf>,
     /// The folders that were hidden or could not be listed. Each new snapshot takes another look at them.
     not_entered: BTreeSet<PathBuf>,
 }
@@ -56,7 +56,7 @@ impl Tracker {
         // The snapshot watches the rules that hide a folder only once that folder has been a start.
         let may_be_kept = self.watcher.is_none() || new.not_entered.is_subset(&starts);
         index.found.links.append(&mut new.links);
-        index.found.markdown.extend(new.markdown);
+        index.found.instructions.extend(new.instructions);
         index.found.not_entered.extend(new.not_entered);
         let linked = match followed {
             Some((_, linked)) if is_still_true => linked,
@@ -66,12 +66,10 @@ impl Tracker {
         Ok(linked)
     }
 
-    /// The wanted ones among the Markdown files and links outside hidden folders, as of the last
-    /// [`Self::linked_folders`].
-    pub fn markdown_files(&self, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
-        let Found { markdown, links, .. } = &self.index.lock().found;
-        let links = links.iter().filter(|link| is_markdown(link.as_os_str()));
-        markdown.iter().chain(links).filter(|path| is_wanted(path)).cloned().collect()
+    /// The files and links outside hidden folders that clients load, as of the last [`Self::linked_folders`].
+    pub fn instruction_files(&self) -> Vec<PathBuf> {
+        let Found { instructions, links, .. } = &self.index.lock().found;
+        instructions.iter().chain(links.iter().filter(|link| is_instructions(link))).cloned().collect()
     }
 
     fn walk_from(&self, rules: &Rules<'_>, starts: &BTreeSet<PathBuf>) -> Result<Found, Stopped> {
@@ -124,7 +122,9 @@ impl Walk<'_> {
             Kind::Link if is_markdown(&entry.name) || entry.guarded_because().is_some() => {
                 note(|found| &mut found.links)
             }
-            Kind::File if is_markdown(&entry.name) => note(|found| &mut found.markdown),
+            Kind::File if is_markdown(&entry.name) && is_instructions(&entry.path()) => {
+                note(|found| &mut found.instructions)
+            }
             Kind::Directory if !(is_entered(entry) && depth <= DEPTH_LIMIT && self.enter(entry, depth)?) => {
                 note(|found| &mut found.not_entered);
             }
@@ -135,7 +135,8 @@ impl Walk<'_> {
 
     /// False if the directory cannot be listed.
     fn enter(&self, directory: &Entry, depth: usize) -> Result<bool, Stopped> {
-        let is_watched = self.tracker.watcher.as_ref().is_none_or(|it| it.watch(&directory.path(), Kind::Directory));
+        let is_watched =
+            self.tracker.watcher.as_ref().is_none_or(|it| it.watch(&directory.path(), Interest::Names).is_some());
         let Ok((inside, mut entries)) = self.rules.open(directory) else { return Ok(false) };
         if !is_watched {
             self.tracker.state.lock().appeared = None;

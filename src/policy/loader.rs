@@ -46,6 +46,8 @@ impl Present {
 #[derive(Clone, Debug, Default)]
 pub struct FolderFiles {
     pub files: Vec<Arc<RuleFile>>,
+    /// Files that a command under `exec` may have written. They can lift nothing.
+    pub(super) untrusted: Vec<Arc<RuleFile>>,
     /// The top of a repository, where the ignore files from above stop counting.
     pub repository: Option<Arc<Repository>>,
     pub has_cache_tag: bool,
@@ -53,6 +55,15 @@ pub struct FolderFiles {
     pub(super) agents_link: Option<Vec<PathBuf>>,
     /// What was used beyond the directory's own entries.
     pub sources: Vec<Source>,
+}
+
+impl FolderFiles {
+    /// Takes the AGENTS.md of the directory at `path` for one with a mistake.
+    pub(super) fn refuse_agents_file(&mut self, path: &Path, problem: &str) {
+        for file in self.files.iter_mut().filter(|file| file.kind == FileKind::Agents) {
+            *file = Arc::new(file.with_mistake(&path.join("AGENTS.md"), problem));
+        }
+    }
 }
 
 /// A directory as one root sees it.
@@ -132,7 +143,7 @@ impl Loader<'_> {
         }
         let linked = ways.into_iter().find(|(name, way)| name == "AGENTS.md" && !way.passed.is_empty());
         let agents_link = linked.map(|(_, way)| [way.passed, vec![way.end]].concat());
-        FolderFiles { files, repository, has_cache_tag, agents_link, sources }
+        FolderFiles { files, untrusted: Vec::new(), repository, has_cache_tag, agents_link, sources }
     }
 
     /// Of a link itself.

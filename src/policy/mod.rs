@@ -6,6 +6,7 @@
 
 mod cedar;
 mod clients;
+mod command_run;
 mod entry;
 mod facts;
 mod filter;
@@ -35,12 +36,13 @@ mod tracker;
 pub mod yaml;
 
 pub use cedar::{Action, SCHEMA, schema, uid};
-pub use clients::{client_files, is_markdown};
+pub use clients::{client_files, is_instructions, is_markdown};
+pub use command_run::CommandRun;
 pub use entry::{DirRules, Entry, RootScope};
 pub use facts::{Facts, PathFacts, PatternMatch};
 pub use filter::{Filter, name_glob};
 pub use flags::{Flags, Ignored, ToolSwitch};
-pub use git::Repository;
+pub use git::{CONFIGURES_GIT, GIT_CONFIGURATION, IS_GIT, Repository};
 pub use glob::BadPattern;
 pub use handwritten::Handwritten;
 pub use inventory::{Extent, Inventory, InventoryEntry, InventoryFile};
@@ -55,7 +57,7 @@ pub use scope::Scope;
 pub use snapshot::{Rules, Snapshot};
 pub use statement::{Cause, Mistake, Statement};
 pub use store::Store;
-pub use tracked::Tracked;
+pub use tracked::{Tracked, TrackedPaths};
 pub use tracker::Tracker;
 
 /// How deep any walk goes below its start.

@@ -12,6 +12,10 @@ pub enum Planned {
     Nothing,
     NewDirectory,
     Bytes(Vec<u8>),
+    /// A symbolic link with this target.
+    Link(PathBuf),
+    /// A FIFO or a socket.
+    Special,
     /// Whatever is at this other path now, with all in it.
     Like(PathBuf),
 }

@@ -124,7 +124,12 @@ impl Reader<'_> {
         let planned = self.overlay.and_then(|overlay| overlay.get(&way.end));
         way.is_planned |= planned.is_some();
         let real = if let Some(Planned::Like(real)) = &planned { real } else { &way.end };
-        way.kind = match planned {
+        way.kind = match &planned {
+            Some(Planned::Link(target)) => {
+                way.kind = Some(Kind::Link);
+                return Ok(Some(target.clone()));
+            }
+            Some(Planned::Special) => Some(Kind::Special),
             Some(Planned::Nothing) => None,
             Some(Planned::NewDirectory) => Some(Kind::Directory),
             Some(Planned::Bytes(_)) => Some(Kind::File),

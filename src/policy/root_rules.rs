@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::command_run::keep_first_versions;
 use super::loader::{Loader, Site};
 use super::{Facts, FileKind, FolderFiles, PathFacts, PolicyLayer, Present, RuleFile, Scope, Source, clients};
 use crate::sandbox::{Access, Kind, RootId};
@@ -27,6 +28,8 @@ pub struct RootRules {
     pub sources: Vec<Source>,
     /// The rules of the user and of the system.
     pub personal: Vec<Arc<RuleFile>>,
+    /// Versions of those that a command under `exec` may have written.
+    untrusted_personal: Vec<Arc<RuleFile>>,
     /// How the origins of the rule files at its top start.
     pub label: String,
     /// Palisade's state directory, if it lies below the root.
@@ -37,7 +40,10 @@ impl RootRules {
     pub(super) fn load(id: RootId, loader: Loader<'_>) -> Self {
         let (root, mut sources) = (loader.store.roots.by_id(id), Vec::new());
         let layers = policy_layers(id, loader, &mut sources);
-        let personal = loader.personal_rules(root.dir(), &mut sources);
+        let at_start = loader.store.command_run.get().and_then(|run| run.rules_at_start(id));
+        let mut personal = loader.personal_rules(root.dir(), &mut sources);
+        let untrusted_personal =
+            at_start.map(|it| keep_first_versions(&mut personal, &it.personal)).unwrap_or_default();
         let top = top_of_repository(id, loader, &mut sources).unwrap_or(root.dir());
         if top != root.path {
             sources.extend(clients::linked_sources(loader.reader, top));
@@ -51,6 +57,11 @@ impl RootRules {
             let mut found =
                 loader.folder_files(Site { root: id, path, folder: None, ignores_case: above.ignores_case() }, present);
             found.files.retain(|file| is_in_top || file.kind == FileKind::Agents);
+            if let Some((_, first)) = at_start.and_then(|it| it.files_above.get(files_above.len()))
+                && loader.store.roots.holding(path).is_none()
+            {
+                found.untrusted = keep_first_versions(&mut found.files, &first.files);
+            }
             // These matter where another root holds the directory, or serves one of its files.
             sources.extend(Present::NAMES.map(|name| Source::new(path.join(name), None, false)));
             sources.extend(found.sources.iter().cloned());
@@ -82,13 +93,20 @@ impl RootRules {
             layers,
             sources,
             personal,
+            untrusted_personal,
             label,
             state_directories,
         }
     }
 
+    pub(super) fn add_personal_rules(&self, scope: &mut Scope) {
+        self.personal.iter().for_each(|file| scope.add(file, true));
+        self.untrusted_personal.iter().for_each(|file| scope.add(file, false));
+    }
+
     pub(super) fn is_sound(&self) -> bool {
-        self.facts.mistakes.is_empty() && self.personal.iter().all(|file| file.mistake.is_none())
+        self.facts.mistakes.is_empty()
+            && self.personal.iter().chain(&self.untrusted_personal).all(|file| file.mistake.is_none())
     }
 }
 
@@ -97,6 +115,9 @@ fn policy_layers(id: RootId, loader: Loader<'_>, sources: &mut Vec<Source>) -> V
     for path in root.ancestors() {
         let mut files = if path == root { loader.given_policies(sources) } else { Vec::new() };
         files.extend(loader.repository_policies(Site { root: id, path, folder: None, ignores_case: false }, sources));
+        if let Some(run) = loader.store.command_run.get() {
+            run.keep_first_policies(&loader.store.roots, (id, path), &mut files);
+        }
         layers.extend((path == root || !files.is_empty()).then(|| loader.store.layer(path, root, files)));
     }
     layers

@@ -205,6 +205,10 @@ impl RuleFile {
         !self.rules.is_empty() || self.replaces || self.mistake.is_some()
     }
 
+    pub(super) fn only_restricts(&self) -> bool {
+        !self.replaces && self.mistake.is_none() && self.rules.iter().all(|rule| !rule.lifts)
+    }
+
     /// Whether the two mean the same, wherever their lines are.
     pub fn means_the_same_as(&self, other: &Self) -> bool {
         fn patterns(file: &RuleFile, kind: RuleKind) -> impl Iterator<Item = Option<&str>> {

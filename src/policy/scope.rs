@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::facts::Rank;
 use super::matcher::{Hit, Matcher, Progress, Role};
 use super::{Facts, FileKind, FolderFiles, PathFacts, PatternMatch, Repository, Rule, RuleFile, RuleKind, Statement};
-use crate::sandbox::{Kind, TEMPORARY_PREFIX, names};
+use crate::sandbox::{Kind, is_temporary_name, names};
 
 /// One matcher of a rule file, on its way down from the file's folder.
 #[derive(Clone, Debug)]
@@ -70,6 +70,19 @@ impl Scope {
 
     pub fn ignores_case(&self) -> bool {
         self.repository.as_ref().is_some_and(|it| it.repository.settings.ignores_case)
+    }
+
+    /// The repository that this directory is in, and the directory's path from its top, with a `/` after each name.
+    pub fn repository(&self) -> Option<(&Arc<Repository>, &[u8])> {
+        self.repository.as_ref().and_then(|it| Some((&it.repository, it.prefix.as_deref()?)))
+    }
+
+    /// Whether git tracks an entry of this directory, or something in it.
+    pub fn tracks(&self, name: &[u8]) -> bool {
+        self.repository().is_some_and(|(repository, prefix)| {
+            repository.tracked.has(&[prefix, name].concat())
+                || repository.tracked.has_files_in(&[prefix, name, b"/"].concat())
+        })
     }
 
     /// What the rules say about an entry of this directory.
@@ -213,6 +226,7 @@ impl Scope {
         for file in &files.files {
             inner.add(file, may_lift || file.kind != FileKind::Agents);
         }
+        files.untrusted.iter().for_each(|file| inner.add(file, false));
         inner
     }
 
@@ -302,7 +316,7 @@ impl Scope {
 fn facts_by_name(name: &[u8], folded: &[u8]) -> Facts {
     match name {
         _ if folded == b".git" => Facts::GIT,
-        _ if folded.starts_with(TEMPORARY_PREFIX.as_bytes()) => Facts::TEMPORARY | Facts::CACHE,
+        _ if is_temporary_name(folded) => Facts::TEMPORARY | Facts::CACHE,
         b"__pycache__" | b".DS_Store" | b"Thumbs.db" => Facts::CACHE,
         _ => Facts::empty(),
     }

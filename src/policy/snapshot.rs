@@ -12,8 +12,8 @@ use parking_lot::RwLock;
 use super::loader::{Loader, Site};
 use super::reader::Reader;
 use super::{
-    DirRules, Entry, Facts, FileKind, FolderFiles, Handwritten, Overlay, PathFacts, Present, RootRules, RootScope,
-    Store,
+    DirRules, Entry, Facts, FolderFiles, Handwritten, Overlay, PathFacts, Planned, Present, RootRules, RootScope,
+    Source, Store,
 };
 use crate::control::Control;
 use crate::sandbox::{Dependencies, DirEntry, Folder, Kind, Location, Resolver, RootId, Watcher};
@@ -23,6 +23,8 @@ const MOST_DIRECTORIES: usize = 4096;
 
 #[derive(Debug)]
 pub struct Snapshot {
+    /// Never the same for two snapshots in one process.
+    pub serial: u64,
     pub resolver: Resolver,
     pub dependencies: Arc<Dependencies>,
     /// Set if these are the rules as a plan would leave them.
@@ -43,8 +45,16 @@ pub struct Rules<'a> {
 impl Snapshot {
     pub fn new(store: &Store, watcher: Option<Arc<Watcher>>, overlay: Option<Overlay>) -> Arc<Self> {
         let dependencies = Arc::new(Dependencies::new(watcher));
-        let resolver = Resolver::new(store.roots.clone(), store.flags.links, dependencies.clone());
-        Arc::new(Self { resolver, dependencies, overlay, roots: RwLock::default(), directories: RwLock::default() })
+        let resolver = Resolver::new(store.roots.clone(), store.flags.links, store.flags.is_exec, dependencies.clone());
+        let serial = super::statement::next_serial();
+        Arc::new(Self {
+            serial,
+            resolver,
+            dependencies,
+            overlay,
+            roots: RwLock::default(),
+            directories: RwLock::default(),
+        })
     }
 }
 
@@ -125,11 +135,21 @@ impl Rules<'_> {
             let site = Site { root: *id, path: &path, folder: opened, ignores_case: outer.ignores_case() };
             let mut files = present.map(|present| loader.folder_files(site, present)).unwrap_or_default();
             refuse_links_out_of_hiding(&path, facts, &mut files);
+            if let Some(run) = self.store.command_run.get() {
+                run.refuse_changed_link_target(&self.store.roots, &path, &mut files);
+                let is_on_disk = match self.overlay().and_then(|overlay| overlay.get(&path.join("AGENTS.md"))) {
+                    Some(Planned::Like(real)) => real.parent() == Some(&folder.path()) && real.ends_with("AGENTS.md"),
+                    planned => planned.is_none(),
+                };
+                if is_on_disk {
+                    run.leave_out_own_rules(self.store, &folder, &mut files);
+                }
+            }
             let is_root = directory.has(Facts::ROOT);
             let mut scope =
                 if is_root { outer.enter_root(name, facts, &files) } else { outer.enter(name, facts, &files) };
             if facts.facts.contains(Facts::ROOT) {
-                root.personal.iter().for_each(|file| scope.add(file, true));
+                root.add_personal_rules(&mut scope);
             } else if files.has_cache_tag {
                 scope.inherited.facts |= Facts::CACHE;
             }
@@ -164,6 +184,25 @@ impl Rules<'_> {
         rules
     }
 
+    /// What the rules at the top of a root are read from beyond its own entries, and its repository's git directories.
+    pub fn sources_at_top(&self, root: RootId) -> (Vec<Source>, Vec<PathBuf>) {
+        let mut sources = self.root(root).sources.clone();
+        let top = self.entry_at(&self.store.roots.by_id(root).path);
+        let folder = top.and_then(|top| self.snapshot.resolver.enter(&top.parent.folder, &top.name).ok());
+        let Some(inside) = folder.map(|folder| self.inside(&folder)) else { return (sources, Vec::new()) };
+        sources.extend(inside.sources().cloned());
+        let repository = inside.under(root).and_then(|it| it.scope.repository());
+        (sources, repository.into_iter().flat_map(|(repository, _)| repository.directories.clone()).collect())
+    }
+
+    /// From now on this snapshot is dropped when the file at an absolute path is made, written or taken away.
+    pub fn depend_on(&self, file: &Path) {
+        let (way, _) = self.lasting_loader().reader.follow("".as_ref(), file);
+        if way.kind == Some(Kind::File) {
+            self.snapshot.dependencies.add_content(&way.end);
+        }
+    }
+
     pub fn given_policies(&self) -> Vec<Arc<Handwritten>> {
         self.lasting_loader().given_policies(&mut Vec::new())
     }
@@ -176,8 +215,9 @@ fn refuse_links_out_of_hiding(path: &Path, facts: &PathFacts, found: &mut Folder
     let (Some(depth), Some(link)) = (hiding.map(|it| it.depth).min(), &found.agents_link) else { return };
     let hidden: PathBuf = path.iter().take(depth).collect();
     if link.iter().any(|step| !step.starts_with(&hidden)) {
-        let problem = "it is a link out of a hidden folder, where nothing guards its target; make it a copy";
-        let agents = found.files.iter_mut().find(|file| file.kind == FileKind::Agents);
-        agents.into_iter().for_each(|file| *file = Arc::new(file.with_mistake(&path.join("AGENTS.md"), problem)));
+        found.refuse_agents_file(
+            path,
+            "it is a link out of a hidden folder, where nothing guards its target; make it a copy",
+        );
     }
 }

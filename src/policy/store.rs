@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use super::reader::{Content, Reading, Way};
 use super::tracked::Indexes;
-use super::{Flags, Handwritten, PolicyLayer, RuleFile, Statement};
+use super::{CommandRun, Flags, Handwritten, PolicyLayer, RuleFile, Statement};
 use crate::control::Control;
 use crate::sandbox::{Roots, Stamp};
 
@@ -43,6 +43,8 @@ pub(super) type Folders<T> = Mutex<LruCache<(PathBuf, String), Vec<Arc<Compiled<
 pub struct Store {
     pub roots: Arc<Roots>,
     pub flags: Flags,
+    /// Set just before a command starts under `exec`.
+    pub command_run: OnceLock<CommandRun>,
     fixed: OnceLock<Vec<Arc<Statement>>>,
     built_in: OnceLock<Arc<RuleFile>>,
     pub(super) rule_files: Folders<RuleFile>,
@@ -59,6 +61,7 @@ impl Store {
         Self {
             roots: Arc::new(roots),
             flags,
+            command_run: OnceLock::new(),
             fixed: OnceLock::new(),
             built_in: OnceLock::new(),
             rule_files: Mutex::new(LruCache::sparse(MOST_REMEMBERED)),
@@ -93,6 +96,10 @@ impl Store {
 
     pub fn note_own_write(&self, stamp: Stamp) {
         self.own_writes.lock().put(stamp.of_content(), ());
+    }
+
+    pub(super) fn is_own_write(&self, stamp: Stamp) -> bool {
+        self.own_writes.lock().contains(&stamp.of_content())
     }
 
     /// The rule files at or below `path` are gone for good, so nobody need wait for them to come back.
@@ -149,7 +156,7 @@ impl Store {
     fn settle(&self, read: impl Fn() -> Reading, last: &Content, control: &Control) -> (Reading, bool) {
         let (mut seen, started) = (read(), Instant::now());
         let mut seen_since = started;
-        let is_own = |stamp: Stamp| self.own_writes.lock().contains(&stamp.of_content());
+        let is_own = |stamp: Stamp| self.is_own_write(stamp);
         while seen.content != *last && !seen.way.is_planned && !seen.stamp.is_some_and(is_own) {
             let looks_cut = match (&seen.content, last) {
                 (Content::Bytes(now), Content::Bytes(before)) => before.starts_with(now),

@@ -39,6 +39,34 @@ struct SortedPaths {
     ranges: Vec<(u32, u32)>,
 }
 
+/// Some of the tracked paths, in order.
+#[derive(Clone, Copy)]
+pub struct TrackedPaths<'a> {
+    bytes: &'a [u8],
+    ranges: &'a [(u32, u32)],
+}
+
+impl<'a> TrackedPaths<'a> {
+    pub fn first(self) -> Option<&'a [u8]> {
+        self.ranges.first().map(|range| self.path_at(range))
+    }
+
+    pub fn without_first(self) -> Self {
+        Self { ranges: self.ranges.get(1..).unwrap_or_default(), ..self }
+    }
+
+    /// The paths at the start that begin with `prefix`, and the rest.
+    pub fn split_off(self, prefix: &[u8]) -> (Self, Self) {
+        let (inside, rest) =
+            self.ranges.split_at(self.ranges.partition_point(|it| self.path_at(it).starts_with(prefix)));
+        (Self { ranges: inside, ..self }, Self { ranges: rest, ..self })
+    }
+
+    fn path_at(self, &(start, end): &(u32, u32)) -> &'a [u8] {
+        self.bytes.get(start as usize..end as usize).unwrap_or_default()
+    }
+}
+
 impl Tracked {
     pub(super) fn new(index: PathBuf, uses_sha256: bool, indexes: Arc<Indexes>) -> Self {
         Self { index, uses_sha256, indexes, paths: OnceLock::new() }
@@ -47,18 +75,23 @@ impl Tracked {
     /// `path` is relative to the top of the repository, with `/` between its names. A directory's ends in `/`, and is
     /// tracked itself only if it is a submodule.
     pub fn has(&self, path: &[u8]) -> bool {
-        self.first_from(path) == Some(path)
+        self.starting_at(path).first() == Some(path)
     }
 
     /// `directory` ends in `/`.
     pub fn has_files_in(&self, directory: &[u8]) -> bool {
-        self.first_from(directory).is_some_and(|found| found.starts_with(directory))
+        self.starting_at(directory).first().is_some_and(|found| found.starts_with(directory))
     }
 
-    fn first_from(&self, path: &[u8]) -> Option<&[u8]> {
+    /// `directory` is empty or ends in `/`.
+    pub fn paths_in(&self, directory: &[u8]) -> TrackedPaths<'_> {
+        self.starting_at(directory).split_off(directory).0
+    }
+
+    fn starting_at(&self, path: &[u8]) -> TrackedPaths<'_> {
         let SortedPaths { bytes, ranges } = &**self.paths.get_or_init(|| self.load().unwrap_or_default());
-        let path_at = |&(start, end): &(u32, u32)| bytes.get(start as usize..end as usize).unwrap_or_default();
-        ranges.get(ranges.partition_point(|range| path_at(range) < path)).map(path_at)
+        let all = TrackedPaths { bytes, ranges };
+        TrackedPaths { ranges: ranges.split_at(ranges.partition_point(|range| all.path_at(range) < path)).1, bytes }
     }
 
     fn load(&self) -> Option<Arc<SortedPaths>> {

@@ -8,14 +8,14 @@ use parking_lot::Mutex;
 
 use super::link_index::LinkIndex;
 use super::{Snapshot, Store};
-use crate::sandbox::{TEMPORARY_PREFIX, Watcher};
+use crate::sandbox::{Watcher, is_temporary_name};
 
 const MOST_APPEARED: usize = 4096;
 
 #[derive(Debug)]
 pub struct Tracker {
     pub store: Store,
-    pub(super) watcher: Option<Arc<Watcher>>,
+    pub watcher: Option<Arc<Watcher>>,
     pub(super) state: Mutex<State>,
     /// Locked for the whole of a walk.
     pub(super) index: Mutex<LinkIndex>,
@@ -44,7 +44,7 @@ impl Tracker {
         }
         let counts = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-            !name.starts_with(TEMPORARY_PREFIX.as_bytes()) && self.store.roots.holding(path).is_some()
+            !is_temporary_name(name) && self.store.roots.holding(path).is_some()
         };
         state.appeared = state.appeared.take().zip(changes).and_then(|(mut appeared, changes)| {
             appeared.extend(changes.into_iter().filter(|change| change.has_appeared).map(|it| it.path).filter(counts));

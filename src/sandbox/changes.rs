@@ -13,38 +13,61 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::names;
 use super::platform::EventQueue;
-use super::{Kind, names};
+
+/// Past this many, the changes that nobody has taken count as unknown.
+const MOST_KEPT: usize = 1 << 16;
+
+/// The kernel's number for a watch. It stays with its directory when that is moved.
+pub type WatchId = i32;
+
+/// What a watch reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interest {
+    /// The names in a directory.
+    Names,
+    /// The content of a file.
+    Content,
+    /// The names in a directory, and the content and attributes of its entries.
+    Entries,
+}
 
 /// A name that appeared or went away, or a watched file that was written.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Changed {
+    /// By the path that its watch was added with.
     pub path: PathBuf,
+    pub watch: WatchId,
+    /// The event is about what is watched itself, and not about an entry of it.
+    pub is_of_watched: bool,
     pub has_appeared: bool,
 }
 
 #[derive(Debug)]
 pub struct Watcher {
     queue: EventQueue,
-    /// By the kernel's number for a watch. Hard links, bind mounts and moves give one watch several paths.
-    paths: Mutex<HashMap<i32, SmallVec<[PathBuf; 1]>>>,
+    /// Hard links, bind mounts and moves give one watch several paths.
+    paths: Mutex<HashMap<WatchId, SmallVec<[PathBuf; 1]>>>,
+    /// A copy of what was drained, for [`Self::take_changes`]. `None` while nobody asks, and when some is unknown.
+    kept: Mutex<Option<Vec<Changed>>>,
 }
 
 impl Watcher {
     pub fn new() -> Option<Self> {
-        Some(Self { queue: EventQueue::new()?, paths: Mutex::default() })
+        Some(Self { queue: EventQueue::new()?, paths: Mutex::default(), kept: Mutex::default() })
     }
 
-    /// Watches the names in a directory, or the content of a file. False if that cannot be done.
-    pub fn watch(&self, path: &Path, kind: Kind) -> bool {
+    /// `None` if the path cannot be watched.
+    pub fn watch(&self, path: &Path, interest: Interest) -> Option<WatchId> {
         // Held while the watch is added, so that none of its events is drained before its path is known.
         let mut paths = self.paths.lock();
-        let Some(watch) = self.queue.watch(path, kind, paths.len()) else { return false };
+        let watch = self.queue.watch(path, interest, paths.len())?;
         let known = paths.entry(watch).or_default();
         if !known.iter().any(|known| known == path) {
             known.push(path.to_owned());
         }
-        true
+        Some(watch)
     }
 
     /// What changed since the last time. `None` if anything may have: the queue overflowed, or a mount changed.
@@ -53,13 +76,44 @@ impl Watcher {
         let is_complete = self.queue.drain(|event| {
             for watched in paths.get(&event.watch).into_iter().flatten() {
                 let path = event.name.map_or_else(|| watched.clone(), |name| watched.join(name));
-                changes.push(Changed { path, has_appeared: event.has_appeared });
+                let (watch, is_of_watched, has_appeared) = (event.watch, event.name.is_none(), event.has_appeared);
+                changes.push(Changed { path, watch, is_of_watched, has_appeared });
             }
             if event.ends_watch {
                 paths.remove(&event.watch);
             }
         });
+        if !(is_complete && changes.is_empty()) {
+            self.keep(is_complete.then_some(&changes));
+        }
         is_complete.then_some(changes)
+    }
+
+    fn keep(&self, changes: Option<&Vec<Changed>>) {
+        let mut kept = self.kept.lock();
+        if kept.as_ref().is_some_and(Vec::is_empty) {
+            self.queue.wake();
+        }
+        match (kept.as_mut(), changes) {
+            (Some(kept), Some(changes)) if kept.len() < MOST_KEPT => kept.extend_from_slice(changes),
+            _ => *kept = None,
+        }
+    }
+
+    /// All that was drained since the last call, for the one reader beside the rules. `None` if that is not known, as
+    /// at the first call.
+    pub fn take_changes(&self) -> Option<Vec<Changed>> {
+        self.kept.lock().replace(Vec::new())
+    }
+
+    /// Ends a [`Self::wait`].
+    pub fn wake(&self) {
+        self.queue.wake();
+    }
+
+    /// Returns when there may be something to drain or to take.
+    pub fn wait(&self) {
+        self.queue.wait();
     }
 }
 
@@ -89,17 +143,18 @@ impl Dependencies {
         self.paths.lock().extend(names.iter().map(|name| names::fold_path(&directory.join(name.as_ref()))));
         let mut directories = self.directories.lock();
         if directories.insert(directory.to_owned()) {
-            self.watch(directory, Kind::Directory);
+            self.watch(directory, Interest::Names);
         }
     }
 
     /// The content of a file whose name was added.
     pub fn add_content(&self, file: &Path) {
-        self.watch(file, Kind::File);
+        self.watch(file, Interest::Content);
     }
 
-    fn watch(&self, path: &Path, kind: Kind) {
-        if self.are_all_watched.load(SeqCst) && !self.watcher.as_ref().is_some_and(|it| it.watch(path, kind)) {
+    fn watch(&self, path: &Path, interest: Interest) {
+        if self.are_all_watched.load(SeqCst) && self.watcher.as_ref().and_then(|it| it.watch(path, interest)).is_none()
+        {
             self.give_up();
         }
     }

@@ -88,6 +88,11 @@ impl Stamp {
         Self { id: FileId::default(), ..self.of_content() }
     }
 
+    /// Whether a change made now would surely give another stamp, on a filesystem whose clock has this tick.
+    pub fn is_older_than(self, tick: std::time::Duration) -> bool {
+        self.changed.elapsed().is_ok_and(|age| age > tick)
+    }
+
     /// Unlike the number of its device, this stays the same when the machine starts again.
     pub fn inode(self) -> u64 {
         self.id.1

@@ -30,7 +30,7 @@ pub struct Folder {
     pub parent: Option<Arc<Folder>>,
     pub name: OsString,
     /// `None` if it was never opened, because it does not exist or lies outside the roots.
-    id: Option<FileId>,
+    pub id: Option<FileId>,
     /// Its change time when it was opened. Moving a directory sets that.
     pub changed: Option<SystemTime>,
     handle: Mutex<Weak<Dir>>,

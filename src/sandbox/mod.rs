@@ -12,10 +12,10 @@ pub mod platform;
 mod resolve;
 mod roots;
 
-pub use changes::{Changed, Dependencies, Watcher};
+pub use changes::{Changed, Dependencies, Interest, WatchId, Watcher};
 pub use entry::{Attributes, DirEntry, Kind, Metadata, Stamp};
 pub use folder::Folder;
 pub use lock::{ChangeLock, LockGuard};
-pub use place::{CompactPath, NewDirectory, Place, TEMPORARY_PREFIX};
+pub use place::{CompactPath, NewDirectory, Place, is_temporary_name};
 pub use resolve::{Found, LastLink, Links, Location, Obstacle, Resolution, Resolver};
 pub use roots::{Access, Root, RootError, RootId, Roots, expand_home, normalize, real_path};

@@ -13,11 +13,16 @@ use cap_std::fs::OpenOptions;
 use super::{DirEntry, Folder, Kind, Metadata, platform};
 
 /// Starts the name of a file that is being written.
-pub const TEMPORARY_PREFIX: &str = ".palisade-tmp-";
+const TEMPORARY_PREFIX: &str = ".palisade-tmp-";
+
+#[inline]
+pub fn is_temporary_name(name: &[u8]) -> bool {
+    name.starts_with(TEMPORARY_PREFIX.as_bytes())
+}
 
 #[derive(Clone, Debug)]
 pub struct Place {
-    folder: Arc<Folder>,
+    pub(super) folder: Arc<Folder>,
     name: OsString,
 }
 
@@ -76,13 +81,13 @@ impl Place {
     }
 
     pub fn has_temporary_name(&self) -> bool {
-        self.name.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
+        is_temporary_name(self.name.as_encoded_bytes())
     }
 
     /// Whether it has a temporary name, or is inside a directory that has one.
     pub fn is_temporary(&self) -> bool {
         let mut names = std::iter::once(&self.name).chain(self.folder.ancestors().map(|folder| &folder.name));
-        names.any(|name| name.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()))
+        names.any(|name| is_temporary_name(name.as_encoded_bytes()))
     }
 
     /// Opens and lists a temporary directory. All in one is Palisade's own, so this leads to no entry under the rules.

@@ -86,6 +86,8 @@ pub struct Resolution {
 pub struct Resolver {
     roots: Arc<Roots>,
     links: Links,
+    /// A missing name is never taken for one that looks the same.
+    is_exact: bool,
     dependencies: Arc<Dependencies>,
     start: Arc<Folder>,
     /// By the parent's address, which the child keeps alive, and then by name.
@@ -124,8 +126,8 @@ fn up(folder: &Arc<Folder>) -> Arc<Folder> {
 }
 
 impl Resolver {
-    pub fn new(roots: Arc<Roots>, links: Links, dependencies: Arc<Dependencies>) -> Self {
-        Self { roots, links, dependencies, start: Arc::default(), folders: RwLock::default() }
+    pub fn new(roots: Arc<Roots>, links: Links, is_exact: bool, dependencies: Arc<Dependencies>) -> Self {
+        Self { roots, links, is_exact, dependencies, start: Arc::default(), folders: RwLock::default() }
     }
 
     pub fn resolve(&self, absolute: &Path, last: LastLink) -> Resolution {
@@ -188,7 +190,7 @@ impl Resolver {
             } else if !is_last && let Some(known) = self.known(&progress.at, &name) {
                 known
             } else if progress.at.is_opened() || self.roots.holding(&progress.at.join(&name)).is_some() {
-                let Some((name, metadata)) = look_up(progress, name)? else { return Ok(None) };
+                let Some((name, metadata)) = look_up(progress, name, self.is_exact)? else { return Ok(None) };
                 match Kind::from(metadata.file_type()) {
                     Kind::Link if !is_last || last == LastLink::Follow => {
                         self.follow_inner_link(progress, &name)?;
@@ -244,7 +246,7 @@ impl Resolver {
 }
 
 /// Finds the next name, and puts its stored spelling in its place. `None` if it, and so all after it, could be created.
-fn look_up(progress: &mut Progress, name: OsString) -> Result<Option<(OsString, Metadata)>, Obstacle> {
+fn look_up(progress: &mut Progress, name: OsString, is_exact: bool) -> Result<Option<(OsString, Metadata)>, Obstacle> {
     let folder = progress.at.clone();
     if !folder.is_opened() {
         // A root. Its path was settled at start-up, and its directory is not ours to create.
@@ -256,16 +258,18 @@ fn look_up(progress: &mut Progress, name: OsString) -> Result<Option<(OsString, 
     platform::check_name(&name)?;
     let (stored, metadata) = match folder.metadata(&name) {
         Ok(metadata) => (names::stored(&folder, name, &metadata)?, metadata),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => match names::look_alike(&folder, &name) {
-            Some(stored) => {
-                progress.spellings.push(progress.spelling());
-                progress.is_respelled = true;
-                let metadata = folder.metadata(&stored)?;
-                (stored, metadata)
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            match (!is_exact).then(|| names::look_alike(&folder, &name)).flatten() {
+                Some(stored) => {
+                    progress.spellings.push(progress.spelling());
+                    progress.is_respelled = true;
+                    let metadata = folder.metadata(&stored)?;
+                    (stored, metadata)
+                }
+                None if progress.ahead.iter().any(|name| name == "..") => return Err(error.into()),
+                None => return progress.ahead.iter().try_for_each(|name| platform::check_name(name)).map(|()| None),
             }
-            None if progress.ahead.iter().any(|name| name == "..") => return Err(error.into()),
-            None => return progress.ahead.iter().try_for_each(|name| platform::check_name(name)).map(|()| None),
-        },
+        }
         Err(error) => return Err(error.into()),
     };
     progress.ahead.last_mut().into_iter().for_each(|next| next.clone_from(&stored));

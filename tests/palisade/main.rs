@@ -8,6 +8,8 @@ mod calls;
 mod client;
 mod docs;
 #[cfg(target_os = "linux")]
+mod exec;
+#[cfg(target_os = "linux")]
 mod faults;
 #[cfg(unix)]
 mod random;

@@ -150,6 +150,19 @@ fn temporary_dir_without_rules() -> PathBuf {
     })
 }
 
+/// Every entry by its relative path, with its kind and mode, and its bytes or its target.
+#[cfg(unix)]
+pub type Tree = BTreeMap<PathBuf, (u32, Vec<u8>)>;
+
+#[cfg(unix)]
+pub fn tree_below(dir: &Path) -> Tree {
+    let mode = |path: &Path| std::os::unix::fs::MetadataExt::mode(&path.symlink_metadata().unwrap());
+    disk_below(dir)
+        .into_iter()
+        .map(|(path, bytes)| (path.strip_prefix(dir).unwrap().into(), (mode(&path), bytes)))
+        .collect()
+}
+
 pub fn disk_below(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut disk = BTreeMap::new();
     for entry in fs::read_dir(dir).unwrap().map(Result::unwrap) {

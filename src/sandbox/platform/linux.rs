@@ -12,12 +12,12 @@ use landlock::{
     ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
     path_beneath_rules,
 };
-use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, StatxFlags};
 
 use super::{Confinement, Event};
-use crate::sandbox::{DirEntry, Kind};
+use crate::sandbox::{DirEntry, Interest, Kind};
 
 pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<DirEntry>)> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
@@ -46,6 +46,8 @@ pub struct EventQueue {
     inotify: OwnedFd,
     /// A mount over a watched directory causes no event, but shows on this file.
     mounts: OwnedFd,
+    /// Ends a `wait` for an event that another thread has drained.
+    waker: OwnedFd,
     /// Half of what the user may have, which leaves the rest to editors and build tools.
     most_watches: usize,
 }
@@ -57,21 +59,35 @@ impl EventQueue {
         Some(Self {
             inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?,
             mounts: rustix::fs::open("/proc/self/mountinfo", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?,
+            waker: rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).ok()?,
             most_watches: limit.trim().parse::<usize>().ok()? / 2,
         })
     }
 
     /// Gives the watch's number. On a network or FUSE filesystem, changes made elsewhere would cause no event.
-    pub fn watch(&self, path: &Path, kind: Kind, watches_in_use: usize) -> Option<i32> {
+    pub fn watch(&self, path: &Path, interest: Interest, watches_in_use: usize) -> Option<i32> {
         // ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS and ZFS.
         const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x794c_7630, 0xf2f5_2010, 0x2fc1_2fc1];
         let is_local = LOCAL.contains(&(rustix::fs::statfs(path).ok()?.f_type as u32));
-        let events = match kind {
-            Kind::Directory => WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ONLYDIR,
-            _ => WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE,
+        let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ONLYDIR;
+        let content = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
+        let events = match interest {
+            Interest::Names => names,
+            Interest::Content => content,
+            Interest::Entries => names | content | WatchFlags::ATTRIB,
         };
         let add = || inotify::add_watch(&self.inotify, path, events | WatchFlags::DONT_FOLLOW | WatchFlags::MASK_ADD);
         (is_local && watches_in_use < self.most_watches).then(add)?.ok()
+    }
+
+    pub fn wait(&self) {
+        let mut polled = [PollFd::new(&self.inotify, PollFlags::IN), PollFd::new(&self.waker, PollFlags::IN)];
+        let _ = rustix::event::poll(&mut polled, None);
+        let _ = rustix::io::read(&self.waker, &mut [0; 8]);
+    }
+
+    pub fn wake(&self) {
+        let _ = rustix::io::write(&self.waker, &1_u64.to_ne_bytes());
     }
 
     /// Passes on every queued event. False if some change has none.

@@ -8,7 +8,7 @@ use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
 use super::{Confinement, Event};
-use crate::sandbox::{DirEntry, Kind};
+use crate::sandbox::{DirEntry, Interest};
 
 pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<DirEntry>)> {
     let dir = parent.open_dir_nofollow(name)?;
@@ -43,7 +43,15 @@ impl EventQueue {
         None
     }
 
-    pub fn watch(&self, _path: &Path, _kind: Kind, _watches_in_use: usize) -> Option<i32> {
+    pub fn watch(&self, _path: &Path, _interest: Interest, _watches_in_use: usize) -> Option<i32> {
+        match *self {}
+    }
+
+    pub fn wait(&self) {
+        match *self {}
+    }
+
+    pub fn wake(&self) {
         match *self {}
     }
 

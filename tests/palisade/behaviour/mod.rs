@@ -49,19 +49,19 @@ mod xml_as_found;
 use crate::world::World;
 
 /// An AGENTS.md with this frontmatter, which starts on line 2.
-fn agents(frontmatter: &str) -> String {
+pub fn agents(frontmatter: &str) -> String {
     format!("---\n{frontmatter}\n---\n# Notes\n")
 }
 
 #[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
+pub fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in:\n{text}");
     }
 }
 
 #[track_caller]
-fn assert_lacks(text: &str, parts: &[&str]) {
+pub fn assert_lacks(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(!text.contains(part), "{part:?} is in:\n{text}");
     }
@@ -88,13 +88,13 @@ fn next_page(reply: &str, parameter: &str) -> Option<usize> {
 }
 
 impl World {
-    fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         self.path(name).symlink_metadata().is_ok()
     }
 
     /// The stdout of a command that ends with `status`.
     #[track_caller]
-    fn stdout(&self, status: i32, arguments: &[&str]) -> String {
+    pub fn stdout(&self, status: i32, arguments: &[&str]) -> String {
         let run = self.run(arguments);
         assert_eq!(run.status, status, "{arguments:?}:\n{}{}", run.stdout, run.stderr);
         run.stdout

@@ -5,23 +5,19 @@ mod property;
 mod rules;
 mod stored;
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::PathBuf;
 
 use serde_json::json;
 
 use super::{anchor_of, assert_has, assert_lacks, hash_in};
 use crate::calls::{Call, copy, delete, delete_tree, edit, moving, replace, write};
 use crate::client::Client;
-use crate::world::World;
+use crate::world::{Tree, World, tree_below};
 
-/// Every entry with its kind and mode, and its bytes or its target.
-fn tree(world: &World) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
-    let with_mode = |(path, bytes): (PathBuf, _)| (path.clone(), (path.symlink_metadata().unwrap().mode(), bytes));
-    world.disk().into_iter().map(with_mode).collect()
+fn tree(world: &World) -> Tree {
+    tree_below(&world.base)
 }
 
 fn chmod(world: &World, name: &str, mode: u32) {

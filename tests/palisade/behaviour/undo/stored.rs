@@ -2,6 +2,8 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use std::path::PathBuf;
+
 use super::*;
 
 /// The stored records were made in a project at this path. Never write them anew: users have journals like them.

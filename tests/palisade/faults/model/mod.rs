@@ -8,6 +8,7 @@ mod checks;
 mod project;
 mod random_calls;
 mod scenarios;
+mod through_view;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
