@@ -15,6 +15,10 @@ permit (principal, action in [Action::"create", Action::"delete"], resource in P
 @origin("built-in")
 permit (principal, action in Action::"write", resource in Pattern::"palisade:undo-by-person");
 
+@id("palisade:made-by-command")
+@origin("built-in")
+permit (principal, action in [Action::"edit", Action::"move", Action::"delete"], resource in Pattern::"palisade:made-by-command");
+
 @id("palisade:gains-access")
 @origin("built-in")
 @reason("no entry may move to where more is allowed on it. A person can move it")
@@ -38,12 +42,19 @@ forbid (principal, action in [Action::"move", Action::"delete"], resource in Pat
 @id("palisade:git")
 @origin("built-in")
 @reason("`.git` is never writable, and no rule lifts that")
-forbid (principal, action in Action::"write", resource in Pattern::"palisade:git");
+forbid (principal, action in Action::"write", resource in Pattern::"palisade:git")
+unless { resource in Pattern::"palisade:other-program" };
+
+@id("palisade:secret-in-history")
+@origin("built-in")
+@reason("its repository tracks a file that may not be read, which git would show. A person can pass --allow-git-history")
+forbid (principal, action in [Action::"read", Action::"write"], resource in Pattern::"palisade:secret-in-history");
 
 @id("palisade:temporary")
 @origin("built-in")
 @reason("names that start with `.palisade-tmp-` are kept for unfinished writes")
 forbid (principal, action, resource in Pattern::"palisade:temporary")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action == Action::"delete" };
 
@@ -97,12 +108,14 @@ permit (principal, action == Action::"delete", resource);
 @id("built-in:forbidden:.env")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.env")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:.env.*")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.env.*")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 // built-in: `!.env.{example,sample,template,dist}` takes its paths out of the `forbidden` Patterns that it outranks.
 
@@ -111,81 +124,97 @@ unless { resource in Pattern::"palisade:passage" && action in [Action::"list", A
 @id("built-in:forbidden:id_rsa")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:id_rsa")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:id_dsa")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:id_dsa")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:id_ecdsa")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:id_ecdsa")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:id_ed25519")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:id_ed25519")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:.ssh/")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.ssh/")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:.aws/")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.aws/")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:.gnupg/")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.gnupg/")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:.netrc")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.netrc")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:.git-credentials")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.git-credentials")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:.envrc")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.envrc")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:.pypirc")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.pypirc")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:.pgpass")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:.pgpass")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:*.tfstate")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:*.tfstate")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:*.tfstate.backup")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:*.tfstate.backup")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:forbidden:*.tfstate.*.backup")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:forbidden:*.tfstate.*.backup")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("built-in:ignore:.git")
 @origin("built-in")
 forbid (principal, action, resource in Pattern::"built-in:ignore:.git")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
@@ -196,6 +225,7 @@ unless { resource in Pattern::"palisade:disposable" && action in [Action::"delet
 @id(".gitignore:ignore:/target/")
 @origin(".gitignore:1")
 forbid (principal, action, resource in Pattern::".gitignore:ignore:/target/")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
@@ -204,6 +234,7 @@ unless { resource in Pattern::"palisade:disposable" && action in [Action::"delet
 @id(".gitignore:ignore:__pycache__/")
 @origin(".gitignore:2")
 forbid (principal, action, resource in Pattern::".gitignore:ignore:__pycache__/")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
@@ -212,6 +243,7 @@ unless { resource in Pattern::"palisade:disposable" && action in [Action::"delet
 @id(".gitignore:ignore:*.snap.new")
 @origin(".gitignore:3")
 forbid (principal, action, resource in Pattern::".gitignore:ignore:*.snap.new")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
@@ -234,6 +266,7 @@ unless { resource in Pattern::"palisade:partly-open" && action == Action::"creat
 @id("examples/shop/.gitignore:ignore:*.log")
 @origin("examples/shop/.gitignore:1")
 forbid (principal, action, resource in Pattern::"examples/shop/.gitignore:ignore:*.log")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
@@ -244,7 +277,8 @@ unless { resource in Pattern::"palisade:disposable" && action in [Action::"delet
 @id("examples/shop/AGENTS.md:forbidden:secrets/**")
 @origin("examples/shop/AGENTS.md:3")
 forbid (principal, action, resource in Pattern::"examples/shop/AGENTS.md:forbidden:secrets/**")
-unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] };
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:tracked" && action == Action::"list" };
 
 @id("examples/shop/AGENTS.md:read_only:db/schema.sql")
 @origin("examples/shop/AGENTS.md:5")
@@ -256,6 +290,7 @@ unless { resource in Pattern::"palisade:partly-open" && action == Action::"creat
 @id("fuzz/.gitignore:ignore:/target/")
 @origin("fuzz/.gitignore:1")
 forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/target/")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
@@ -264,6 +299,7 @@ unless { resource in Pattern::"palisade:disposable" && action in [Action::"delet
 @id("fuzz/.gitignore:ignore:/corpus/")
 @origin("fuzz/.gitignore:2")
 forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/corpus/")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
@@ -272,6 +308,7 @@ unless { resource in Pattern::"palisade:disposable" && action in [Action::"delet
 @id("fuzz/.gitignore:ignore:/artifacts/")
 @origin("fuzz/.gitignore:3")
 forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/artifacts/")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
@@ -280,6 +317,7 @@ unless { resource in Pattern::"palisade:disposable" && action in [Action::"delet
 @id("fuzz/.gitignore:ignore:/coverage/")
 @origin("fuzz/.gitignore:4")
 forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/coverage/")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
@@ -288,6 +326,7 @@ unless { resource in Pattern::"palisade:disposable" && action in [Action::"delet
 @id("fuzz/.gitignore:ignore:/Cargo.lock")
 @origin("fuzz/.gitignore:5")
 forbid (principal, action, resource in Pattern::"fuzz/.gitignore:ignore:/Cargo.lock")
+unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
 unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }

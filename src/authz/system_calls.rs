@@ -69,7 +69,7 @@ impl<'a> Session<'a> {
         self.permit_change(operations, true)
     }
 
-    /// For what does neither: a new empty entry, attributes, and content that is not judged.
+    /// For what does neither: a new empty entry, attributes, and writing or removing a file whose content is not judged.
     pub fn authorize_in_place<'p>(
         &self,
         operations: impl IntoIterator<Item = (PathBuf, Operation<'p>)>,

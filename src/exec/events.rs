@@ -4,8 +4,9 @@
 //! and the pages of files that are open already, from going stale.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use nix::sys::signal::{Signal, kill};
@@ -20,8 +21,9 @@ use crate::policy::{Source, is_markdown};
 use crate::printable;
 use crate::sandbox::{Changed, names};
 
-/// The command's own changes cause events too. Taking them in batches saves a wake-up for each.
-const BATCH_TIME: Duration = Duration::from_micros(500);
+/// The command's own changes cause events too. Taking them in batches saves a wake-up for each. The pause after a batch
+/// doubles for as long as the next is already waiting.
+const PAUSES: RangeInclusive<Duration> = Duration::from_micros(500)..=Duration::from_millis(8);
 /// Without events, this often the thread looks whether a view has too many nodes.
 const IDLE_TIME: Duration = Duration::from_secs(1);
 
@@ -48,8 +50,11 @@ pub(super) fn follow(run: &'static Run, views: Vec<&'static View>, command: Pid)
     watcher.inspect(|watcher| drop(watcher.take_changes()));
     note_top_sources(run);
     let follow = move || {
+        let mut pause = *PAUSES.start();
         loop {
+            let waiting_since = Instant::now();
             watcher.map_or_else(|| std::thread::sleep(IDLE_TIME), |watcher| watcher.wait());
+            pause = if waiting_since.elapsed() < pause { (pause * 2).min(*PAUSES.end()) } else { *PAUSES.start() };
             let notifying = run.notifying.lock();
             // A session drains the kernel's queue.
             drop(run.authorizer.session(EXEC, &Control::default()));
@@ -62,7 +67,7 @@ pub(super) fn follow(run: &'static Run, views: Vec<&'static View>, command: Pid)
                 return;
             }
             drop(notifying);
-            std::thread::sleep(BATCH_TIME);
+            std::thread::sleep(pause);
         }
     };
     std::thread::Builder::new().spawn(follow).map(drop)

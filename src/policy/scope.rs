@@ -58,6 +58,8 @@ pub struct Scope {
     /// The serials of the ignore patterns that cover the root, and so do not count in it.
     dropped: Vec<u64>,
     repository: Option<InRepository>,
+    /// It is inside the objects, the refs or the logs of a git directory.
+    is_in_git_data: bool,
 }
 
 impl Scope {
@@ -119,12 +121,25 @@ impl Scope {
             let is_void = !active.may_lift && (rule.lifts || rule.kind == RuleKind::ReadOnRequest);
             if rule.lifts && !is_void {
                 lifts.push(Lift { rule, rank, role: hit.role });
-            } else if !is_void && !self.dropped.contains(&rule.statement.serial) {
+            } else if !is_void && !self.dropped.contains(&rule.statement.serial) && !self.is_left_to_git(name, rule) {
                 let (statement, kind, depth) = (rule.statement.clone(), rule.kind, self.depth + 1);
                 found.matches.push(PatternMatch { statement, kind, depth, rank, spelled_by: Vec::new() });
             }
         });
         lifts
+    }
+
+    /// Whether a pattern matches one of git's own files only by chance, as `*.lock` does `.git/index.lock`. A file that
+    /// someone has put into a git directory can still be a secret.
+    fn is_left_to_git(&self, name: &[u8], rule: &Rule) -> bool {
+        self.inherited.facts.contains(Facts::GIT)
+            && !rule.statement.pattern().is_some_and(|pattern| pattern.to_ascii_lowercase().contains(".git/"))
+            && (!rule.kind.hides() || (rule.kind == RuleKind::Forbidden && self.is_git_data(name)))
+    }
+
+    fn is_git_data(&self, name: &[u8]) -> bool {
+        let has_such_name = matches!(name, b"objects" | b"refs" | b"logs") || name.ends_with(b".lock");
+        self.is_in_git_data || (has_such_name && self.inherited.facts.contains(Facts::GIT))
     }
 
     /// A repository's ignore patterns cover neither a file that it tracks nor the directories on the way to one.
@@ -196,6 +211,7 @@ impl Scope {
             matchers: Vec::with_capacity(self.matchers.len() + files.files.len()),
             inherited: PathFacts { facts: facts.facts & Facts::INHERITED, ..facts.clone() },
             dropped: self.dropped.clone(),
+            is_in_git_data: self.is_git_data(name),
             repository: match &files.repository {
                 Some(top) => {
                     Some(InRepository { repository: top.clone(), depth: self.depth + 1, prefix: Some(Vec::new()) })

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::link_index::LinkIndex;
 use super::{Snapshot, Store};
-use crate::sandbox::{Watcher, is_temporary_name};
+use crate::sandbox::{Changed, Watcher, is_temporary_name};
 
 const MOST_APPEARED: usize = 4096;
 
@@ -39,7 +39,9 @@ impl Tracker {
     pub fn current(&self) -> Arc<Snapshot> {
         let mut state = self.state.lock();
         let changes = self.watcher.as_ref().and_then(|watcher| watcher.drain());
-        if !changes.as_ref().is_some_and(|changes| state.snapshot.dependencies.hold_after(changes)) {
+        // The kernel asks a view about no path in a removed directory, and a new one of that name has its own event.
+        let may_matter = |change: &&Changed| !(change.is_clearing_up && self.store.flags.is_exec);
+        if !changes.as_ref().is_some_and(|it| state.snapshot.dependencies.hold_after(it.iter().filter(may_matter))) {
             state.snapshot = Snapshot::new(&self.store, self.watcher.clone(), None);
         }
         let counts = |path: &PathBuf| {

@@ -42,6 +42,8 @@ pub struct Changed {
     /// The event is about what is watched itself, and not about an entry of it.
     pub is_of_watched: bool,
     pub has_appeared: bool,
+    /// An empty directory was removed, or a watch has ended. All that was there has had an event of its own.
+    pub is_clearing_up: bool,
 }
 
 #[derive(Debug)]
@@ -77,7 +79,8 @@ impl Watcher {
             for watched in paths.get(&event.watch).into_iter().flatten() {
                 let path = event.name.map_or_else(|| watched.clone(), |name| watched.join(name));
                 let (watch, is_of_watched, has_appeared) = (event.watch, event.name.is_none(), event.has_appeared);
-                changes.push(Changed { path, watch, is_of_watched, has_appeared });
+                let is_clearing_up = event.removes_directory || event.ends_watch;
+                changes.push(Changed { path, watch, is_of_watched, has_appeared, is_clearing_up });
             }
             if event.ends_watch {
                 paths.remove(&event.watch);
@@ -164,11 +167,11 @@ impl Dependencies {
         self.are_all_watched.store(false, SeqCst);
     }
 
-    pub fn hold_after(&self, changes: &[Changed]) -> bool {
+    pub fn hold_after<'c>(&self, mut changes: impl Iterator<Item = &'c Changed>) -> bool {
         let paths = self.paths.lock();
         let is_listed = |path: &Path| paths.contains(&names::fold_path(path));
         let matters =
             |change: &Changed| is_listed(&change.path) || is_listed(&change.path.with_file_name(Self::ANY_NAME));
-        self.are_all_watched.load(SeqCst) && !changes.iter().any(matters)
+        self.are_all_watched.load(SeqCst) && !changes.any(matters)
     }
 }

@@ -128,7 +128,13 @@ impl View {
         kind: Kind,
         is_own_file: bool,
     ) -> Result<()> {
-        let permit = session.authorize_change([(self.path_of(parent)?.join(name), Operation::Unlink)])?;
+        let unlink = || Ok::<_, SystemCallError>([(self.path_of(parent)?.join(name), Operation::Unlink)]);
+        // No rule depends on a plain file, so its removal need not wait for the change lock.
+        let is_plain = |it: &Allowed| !it.is_judged_by_content && it.metadata.as_ref().is_some_and(Metadata::is_file);
+        let permit = match (kind == Kind::File).then(|| session.authorize_in_place(unlink()?)).transpose()? {
+            Some(permit) if permit.paths.iter().all(is_plain) => permit,
+            _ => session.authorize_change(unlink()?)?,
+        };
         let [allowed] = &permit.paths[..] else { return Err(Errno::IO.into()) };
         let is_being_written = is_own_file || self.is_being_written(allowed.metadata.as_ref());
         self.before_taking_away(allowed);

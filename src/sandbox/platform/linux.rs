@@ -112,6 +112,7 @@ impl EventQueue {
                 watch: event.wd(),
                 name: event.file_name().map(|name| OsStr::from_bytes(name.to_bytes())),
                 has_appeared: flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO),
+                removes_directory: flags.contains(ReadFlags::DELETE | ReadFlags::ISDIR),
                 ends_watch: flags.contains(ReadFlags::IGNORED),
             });
         }

@@ -29,6 +29,7 @@ pub struct Event<'a> {
     /// `None` when it concerns what is watched itself.
     pub name: Option<&'a std::ffi::OsStr>,
     pub has_appeared: bool,
+    pub removes_directory: bool,
     pub ends_watch: bool,
 }
 

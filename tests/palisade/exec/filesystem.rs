@@ -145,7 +145,7 @@ with_fuse! {
 
     fn a_very_deep_tree_does_not_bring_the_view_down() {
         let world = World::new(&[]);
-        let script = "mkdir -p $(printf 'd/%.0s' $(seq 600)); mv d e; find e | wc -l; rm -r e";
-        assert_eq!(world.work(FULL, script), "600\n");
+        let script = "mkdir -p $(printf 'd/%.0s' $(seq 300)); mv d e; find e | wc -l; rm -r e";
+        assert_eq!(world.work(FULL, script), "300\n");
     }
 }

@@ -15,6 +15,16 @@ with_fuse! {
         assert!(world.read("AGENTS.md").ends_with("prose\n"));
     }
 
+    fn a_pattern_covers_gits_own_files_only_by_naming_them() {
+        let rules = "forbidden: [logs/, \"*secret*\", .git/FETCH_HEAD]\nread_only: [\"*.lock\", HEAD, index]";
+        let world = World::new(&[("AGENTS.md", &agents(rules)), ("a", "a")]);
+        world.commit_all();
+        [".git/FETCH_HEAD", ".git/my-secret", ".git/.env"].iter().for_each(|name| world.write(name, SECRET));
+        let script = "git checkout -qb secret-fix; echo b > a; git commit -qam b; git reflog | wc -l";
+        assert_eq!(world.work(FULL, script), "3\n");
+        world.shell(FULL, "cat .git/FETCH_HEAD .git/my-secret .git/.env");
+    }
+
     fn a_checkout_does_not_change_the_rules() {
         let world = project();
         world.commit_all();

@@ -253,7 +253,7 @@ fn a_very_deep_tree_is_walked_edited_copied_and_deleted() {
 #[test]
 fn running_out_of_file_descriptors_is_reported_and_lifts_no_rule() {
     let mut outcomes = Vec::new();
-    for levels in (8..36).step_by(repeats(3, 1)) {
+    for levels in (2..36).step_by(repeats(3, 1)) {
         let world = World::new(&[("top.txt", "")]);
         let bottom = nest(&world, levels);
         let mut wire = Wire::start(after_shell("ulimit -n 36", &world.command(&[])), Channel::Pipes);
