@@ -22,6 +22,7 @@ unless { resource in Pattern::"palisade:partly-open" && action == Action::"creat
 
 @id("ask_before_change")
 forbid (principal, action in Action::"write", resource in ?resource)
+unless { context.approved }
 unless { resource in Pattern::"palisade:partly-open" && action == Action::"create" };
 
 @id("ignore")

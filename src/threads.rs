@@ -25,6 +25,10 @@ pub fn in_parallel<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     static FULL_POOLS: [Mutex<Option<ThreadPool>>; MOST_FULL_POOLS] = [const { Mutex::new(None) }; MOST_FULL_POOLS];
     let build = |threads| ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build().ok();
     let run = |pool: Option<&ThreadPool>| match pool {
+        // A thread of one pool would do its pool's other jobs while it waits, and those may need a lock that it holds.
+        Some(pool) if rayon::current_thread_index().is_some() => {
+            std::thread::scope(|scope| scope.spawn(|| pool.install(work)).join()).unwrap_or_else(|it| resume_unwind(it))
+        }
         Some(pool) => pool.install(work),
         None => work(),
     };
@@ -72,5 +76,26 @@ pub fn in_background(job: impl FnOnce() + Send + 'static) {
     });
     if let Err(TrySendError::Full(job) | TrySendError::Disconnected(job)) = JOBS.try_send(Box::new(job)) {
         job();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use rayon::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_thread_starts_no_other_job_while_it_waits_for_nested_work() {
+        thread_local!(static IS_WAITING: Cell<bool> = const { Cell::new(false) });
+        in_parallel(|| {
+            (0..32).into_par_iter().for_each(|_| {
+                assert!(!IS_WAITING.replace(true));
+                in_parallel(|| std::thread::sleep(Duration::from_millis(2)));
+                IS_WAITING.set(false);
+            })
+        });
     }
 }

@@ -33,7 +33,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     // A reply may quote its arguments.
     let is_quoted = Value::from(arguments.clone()).to_string().contains("hush");
 
-    let blocks = toolbox.call(tool, arguments, &Control::default()).blocks;
+    let blocks = toolbox.call(tool, arguments, Default::default(), &Control::default()).blocks;
     let texts =
         blocks.iter().filter_map(|block| if let Block::Text(text) = block { Some(text.as_str()) } else { None });
     let text: String = texts.collect();

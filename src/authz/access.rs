@@ -1,5 +1,6 @@
 //! Compares what is allowed on one entry before a plan and after it.
 
+use super::request::CallContext;
 use super::{Denial, Refusal, Session};
 use crate::policy::{Action, Entry, Facts, PolicyInputs, RuleKind};
 
@@ -15,7 +16,7 @@ impl Entry {
 }
 
 impl Session<'_> {
-    /// The first thing that is allowed on `after` and not on `before`, in words: for any action and any tool, under all
+    /// The first thing that is allowed on `after` and not on `before`, in words: for any action and any context, under all
     /// the entry's roots together, or under one of them alone as another server would see it.
     pub(super) fn gained_access(&self, before: &Entry, after: &Entry) -> Option<String> {
         let store = self.authorizer.store();
@@ -35,9 +36,11 @@ impl Session<'_> {
         let with_directory = [Action::Move, Action::Delete].map(|action| (action, &along.0, &along.1));
         for root in std::iter::once(None).chain(roots) {
             for (action, before, after) in alone.into_iter().chain(with_directory) {
-                for tool in tools {
-                    let (was, _) = self.decide(before, action, tool, root);
-                    if !was.allowed && self.decide(after, action, tool, root).0.allowed {
+                for context in
+                    tools.iter().flat_map(|tool| [false, true].map(|approved| CallContext { tool, approved }))
+                {
+                    let (was, _) = self.decide(before, action, context, root);
+                    if !was.allowed && self.decide(after, action, context, root).0.allowed {
                         return Some(format!("`{}`, which {} denies now", action.name(), was.summary(action)));
                     }
                 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::trace::Record;
-use super::{Refusal, Session};
+use super::{Approval, Refusal, Session};
 use crate::journal::{Caller, Header, StoredPath, UndoOf};
 use crate::policy::Source;
 use crate::printable;
@@ -113,6 +113,7 @@ impl Session<'_> {
             client: self.authorizer.client.get().cloned(),
             user: platform::user_name(),
             run: self.authorizer.journal.run_log.run.clone(),
+            approved: *self.approvals.outcome.lock() == Approval::Given,
         }
     }
 
@@ -144,7 +145,7 @@ impl Session<'_> {
                 "policies": record.ruling.decision.reasons.iter().map(|reason| printable::name(&reason.id)).collect::<Vec<_>>(),
             })
         };
-        let caller = self.caller();
+        let (caller, approval) = (self.caller(), *self.approvals.outcome.lock());
         let line = json!({
             "version": FORMAT_VERSION,
             "time": format!("{:.3}", jiff::Timestamp::now()),
@@ -156,6 +157,7 @@ impl Session<'_> {
             "tool": self.tool,
             "verdict": verdict(named().all(|record| record.ruling.decision.allowed)),
             "outcome": outcome,
+            "approval": (approval != Approval::Irrelevant).then_some(approval),
             "decisions": named().map(entry).collect::<Vec<_>>(),
             "changes": *self.trace.changes.lock(),
         });

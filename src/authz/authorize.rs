@@ -95,7 +95,9 @@ impl<'a> Session<'a> {
             Operation::Write { expects: Expects::FileToEdit, .. } => {
                 require(Action::Edit).and_then(|()| require(Action::Read))?
             }
-            Operation::Write { expects: Expects::Either, .. } => self.require_create_or_edit(&located)?,
+            Operation::Write { expects: Expects::Either, .. } | Operation::WriteUnseen => {
+                self.require_create_or_edit(&located)?
+            }
             Operation::Restore { .. } | Operation::CreateLink(_) | Operation::CreateSpecial => require(Action::Create)?,
             Operation::Modify => require(Action::Edit)?,
             Operation::Delete(_) | Operation::Unlink => require(Action::Delete)?,
@@ -131,7 +133,7 @@ impl<'a> Session<'a> {
     fn require_create_or_edit(&self, file: &Located) -> Result<(), Refusal> {
         let mut ruling = self.rule(file, if file.exists { Action::Edit } else { Action::Create });
         // Which of the two was needed would tell whether a hidden path exists.
-        if !ruling.decision.allowed && file.exists && !self.rule(file, Action::List).decision.allowed {
+        if !ruling.decision.allowed && file.exists && !self.aside().rule(file, Action::List).decision.allowed {
             ruling = Some(self.rule(file, Action::Create)).filter(|create| !create.decision.allowed).unwrap_or(ruling);
         }
         self.require(ruling, "write", file)
@@ -192,7 +194,7 @@ fn check_possible(Step { operation, target, destination, .. }: &Step<'_>) -> Res
     let verb = match operation {
         Operation::Read => "read",
         Operation::List | Operation::Describe | Operation::ChangeRules => "list",
-        Operation::Write { .. } | Operation::CreateDirectory | Operation::Modify => "write",
+        Operation::Write { .. } | Operation::WriteUnseen | Operation::CreateDirectory | Operation::Modify => "write",
         Operation::CreateLink(_) | Operation::CreateSpecial | Operation::HardLink(_) => "create",
         Operation::Restore { .. } => "restore",
         Operation::Delete(_) | Operation::RemoveParentOfMove | Operation::Unlink => "delete",

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::locate::Located;
-use super::request::Request;
-use super::{Denial, EXEC, Refusal, Session};
+use super::request::{CallContext, Request};
+use super::{Approval, Denial, EXEC, Refusal, Session};
 use crate::policy::{Action, DirRules, Entry, Facts, PathFacts, PolicyInputs, RuleKind, Statement};
 use crate::sandbox::{Kind, RootId};
 
@@ -30,6 +30,7 @@ pub struct Ruling {
     pub entry: Entry,
     pub action: Action,
     pub decision: Arc<Decision>,
+    pub approval: Approval,
     /// `None` for an entry outside the roots.
     pub(super) decided_by: Option<DecidedBy>,
 }
@@ -49,6 +50,7 @@ struct DecisionKey {
     facts: Facts,
     patterns: SmallVec<[u64; 2]>,
     tool: Option<&'static str>,
+    approved: bool,
     path: Option<Box<PathKey>>,
 }
 
@@ -67,13 +69,33 @@ thread_local! {
 }
 
 impl Session<'_> {
-    pub(super) fn allows(&self, entry: &Entry, action: Action) -> bool {
-        self.decide(entry, action, self.tool, None).0.allowed
+    /// Without approval.
+    #[inline]
+    pub fn allows(&self, entry: &Entry, action: Action) -> bool {
+        self.decide(entry, action, self.context(false), None).0.allowed
     }
 
+    pub(super) fn context(&self, approved: bool) -> CallContext {
+        CallContext { tool: self.tool, approved }
+    }
+
+    pub(super) fn ruling_without_approval(&self, entry: &Entry, action: Action) -> Ruling {
+        let (decision, decided_by) = self.decide(entry, action, self.context(false), None);
+        Ruling { entry: entry.clone(), action, decision, approval: Approval::Irrelevant, decided_by }
+    }
+
+    /// For a request that a plan needs, and that a person may therefore be asked about.
     pub(super) fn ruling(&self, entry: &Entry, action: Action) -> Ruling {
-        let (decision, decided_by) = self.decide(entry, action, self.tool, None);
-        Ruling { entry: entry.clone(), action, decision, decided_by }
+        let plain = self.ruling_without_approval(entry, action);
+        if plain.decision.allowed || plain.decision.error.is_some() {
+            return plain;
+        }
+        let (decision, decided_by) = self.decide(entry, action, self.context(true), None);
+        match decision.allowed.then(|| self.approval_of(&plain)) {
+            Some(Approval::Given) => Ruling { decision, decided_by, approval: Approval::Given, ..plain },
+            Some(approval) => Ruling { approval, ..plain },
+            None => plain,
+        }
     }
 
     /// Records a ruling on a path that the call names. A denial says that the agent cannot `verb` it.
@@ -93,14 +115,14 @@ impl Session<'_> {
         &self,
         entry: &Entry,
         action: Action,
-        tool: &'static str,
+        context: CallContext,
         only_root: Option<RootId>,
     ) -> (Arc<Decision>, Option<DecidedBy>) {
         let mut allowed = None;
         for (root, facts) in entry.by_root.iter().filter(|(root, _)| only_root.is_none_or(|only| only == *root)) {
             let (store, more_facts) = (self.authorizer.store(), self.facts_for_asker(entry, (*root, facts), action));
             for (index, layer) in entry.parent.root(*root).layers.iter().enumerate() {
-                let decision = cached(&Request { store, layer, entry, facts, more_facts, action, tool });
+                let decision = cached(&Request { store, layer, entry, facts, more_facts, action, context });
                 let decided_by = Some(DecidedBy { root: *root, layer: index });
                 // A layer above the root has no permit. It is only asked whether one of its forbids applies.
                 if !decision.allowed && (index == 0 || !decision.reasons.is_empty() || decision.error.is_some()) {
@@ -109,7 +131,7 @@ impl Session<'_> {
                 allowed.get_or_insert((decision, decided_by));
             }
         }
-        allowed.unwrap_or_else(|| (self.decide_by_fixed_policies(entry, Facts::OUTSIDE, action, tool), None))
+        allowed.unwrap_or_else(|| (self.decide_by_fixed_policies(entry, Facts::OUTSIDE, action, context), None))
     }
 
     /// The facts that only another program's request has.
@@ -131,8 +153,8 @@ impl Session<'_> {
     /// Whether the tool may run at all, whatever its paths.
     pub(super) fn ruling_on_tool(&self) -> Ruling {
         let entry = Arc::new(DirRules::default()).entry(".".into(), Kind::Directory);
-        let decision = self.decide_by_fixed_policies(&entry, Facts::empty(), Action::List, self.tool);
-        Ruling { entry, action: Action::List, decision, decided_by: None }
+        let decision = self.decide_by_fixed_policies(&entry, Facts::empty(), Action::List, self.context(false));
+        Ruling { entry, action: Action::List, decision, approval: Approval::Irrelevant, decided_by: None }
     }
 
     fn decide_by_fixed_policies(
@@ -140,7 +162,7 @@ impl Session<'_> {
         entry: &Entry,
         facts: Facts,
         action: Action,
-        tool: &'static str,
+        context: CallContext,
     ) -> Arc<Decision> {
         let (store, facts) = (self.authorizer.store(), &PathFacts::of(facts));
         cached(&Request {
@@ -150,13 +172,13 @@ impl Session<'_> {
             facts,
             more_facts: Facts::empty(),
             action,
-            tool,
+            context,
         })
     }
 }
 
 fn cached(request: &Request<'_>) -> Arc<Decision> {
-    let Request { layer, entry, facts, more_facts, action, tool, .. } = *request;
+    let Request { layer, entry, facts, more_facts, action, context, .. } = *request;
     let inputs = &request.policies().inputs;
     if inputs.name_or_path {
         return Arc::new(request.evaluate());
@@ -173,7 +195,8 @@ fn cached(request: &Request<'_>) -> Arc<Decision> {
             .chain(&facts.mistakes)
             .map(|it| it.serial)
             .collect(),
-        tool: inputs.tool.then_some(tool),
+        tool: inputs.tool.then_some(context.tool),
+        approved: context.approved,
         path: inputs.tell_paths_apart().then(|| PathKey::of(&request.relative_path(), inputs).into()),
     };
     DECISIONS.with_borrow_mut(|decisions| {

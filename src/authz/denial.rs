@@ -2,13 +2,13 @@
 
 use std::fmt::Display;
 
-use super::{Decision, Ruling};
+use super::{Approval, Decision, Ruling};
 use crate::policy::{Action, Cause, Ignored, RuleKind, Statement};
 use crate::printable;
 
 /// Cedar said no.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("Denied: cannot {attempt}: {}.", ruling.why_not(*may_name_path))]
+#[error("Denied: cannot {attempt}: {}.{}", ruling.why_not(*may_name_path), about(ruling.approval))]
 pub struct Denial {
     /// What cannot be done, such as `read secrets/key`.
     attempt: String,
@@ -24,6 +24,14 @@ pub enum Refusal {
     /// The rules allow it, but it cannot be done.
     #[error("{0}")]
     Failed(String),
+}
+
+fn about(approval: Approval) -> &'static str {
+    match approval {
+        Approval::Missing => " A person's approval would allow it, but nobody can be asked here.",
+        Approval::Refused => " The person was asked, and did not approve it.",
+        Approval::Irrelevant | Approval::Asked | Approval::Given => "",
+    }
 }
 
 impl Denial {
@@ -56,7 +64,35 @@ impl Decision {
     }
 }
 
+/// What comes of a request, from the least access to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Deny,
+    /// Denied unless a person approves.
+    Ask,
+    Allow,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Deny => "deny",
+            Self::Ask => "ask",
+            Self::Allow => "allow",
+        }
+    }
+}
+
 impl Ruling {
+    pub fn verdict(&self) -> Verdict {
+        match (self.decision.allowed, self.approval) {
+            (true, _) => Verdict::Allow,
+            (false, Approval::Irrelevant) => Verdict::Deny,
+            (false, _) => Verdict::Ask,
+        }
+    }
+
     /// A rule file's mistake or a policy's failure denied, and no rule that someone meant.
     pub fn is_by_mistake(&self) -> bool {
         let mut reasons = self.decision.reasons.iter();

@@ -5,14 +5,25 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::request::Request;
-use super::{Bundle, Deletion, Expects, Operation, Plan, Refusal, Ruling, Session, Target};
+use super::{Approval, Approver, Bundle, Deletion, Expects, Operation, Plan, Refusal, Ruling, Session, Target};
 use crate::policy::{Action, Entry, Facts, PathFacts, Statement};
 use crate::sandbox::Kind;
 
 impl Session<'_> {
     /// A create is of an empty file, or of a directory if the path ends in a separator. An edit keeps the rules in the
     /// file. A delete or a move is of all that is in it. A call that would fail for another reason counts as allowed.
+    ///
+    /// Nobody is asked. A denial says that approval is missing only if that would let the whole call through.
     pub fn explain(&self, target: &Target, action: Action) -> Ruling {
+        if !self.approvals.is_by_nobody() {
+            return self.aside().explain(target, action);
+        }
+        let ruling = self.judge_plainest_call(target, action);
+        let if_approved = || self.aside().with_approver(Approver::Assumed).judge_plainest_call(target, action);
+        (ruling.approval == Approval::Missing).then(if_approved).filter(|it| !it.decision.allowed).unwrap_or(ruling)
+    }
+
+    fn judge_plainest_call(&self, target: &Target, action: Action) -> Ruling {
         let empty = crate::text::Text::new(Vec::new());
         let operation = || match action {
             Action::Read => Operation::Read,
@@ -37,7 +48,7 @@ impl Session<'_> {
     }
 
     /// The request behind a ruling, for the Cedar command line.
-    pub fn bundle(&self, Ruling { entry, action, decided_by, .. }: &Ruling) -> Result<Bundle, String> {
+    pub fn bundle(&self, Ruling { entry, action, decided_by, approval, .. }: &Ruling) -> Result<Bundle, String> {
         let outside = PathFacts::of(Facts::OUTSIDE);
         let facts = decided_by.and_then(|by| entry.under(by.root)).unwrap_or(&outside);
         let layer = decided_by.map_or(&self.authorizer.outside, |by| &entry.parent.root(by.root).layers[by.layer]);
@@ -50,7 +61,7 @@ impl Session<'_> {
             facts,
             more_facts,
             action: *action,
-            tool: self.tool,
+            context: self.context(*approval == Approval::Given),
         };
         request.bundle().map_err(|error| error.to_string())
     }

@@ -56,6 +56,11 @@ fn mentions(text: &[u8]) -> Mentions {
     found
 }
 
+/// Each way in which a client might read the words after the `@`s in a text.
+pub fn mentioned_paths(text: &str) -> Vec<String> {
+    mentions(text.as_bytes()).into_keys().collect()
+}
+
 fn content_of(file: &Place) -> io::Result<Vec<u8>> {
     let file = file.open()?;
     let mut bytes = Vec::with_capacity(file.metadata()?.len().min(MAX_TEXT_BYTES as u64) as usize + 1);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Ruling;
-use crate::policy::{Action, DirRules, FileKind, PatternMatch, RuleFile, RuleKind};
+use crate::policy::{Action, DirRules, FileKind, PatternMatch, RuleFile, RuleKind, escape_glob};
 use crate::printable;
 use crate::sandbox::RootId;
 
@@ -64,22 +64,12 @@ impl Ruling {
         let path = self.entry.path();
         let names =
             path.strip_prefix(&base).ok()?.iter().map(|name| name.to_str().filter(|it| printable::name(it) == *it));
-        let pattern: String = names.map(|name| Some(format!("/{}", escaped(name?)))).collect::<Option<_>>()?;
+        let pattern: String = names.map(|name| Some(format!("/{}", escape_glob(name?)))).collect::<Option<_>>()?;
         // A pattern that starts with the path of its own folder would be taken for a mistake.
         let pattern = if std::path::Path::new(&pattern).starts_with(&base) { format!(".{pattern}") } else { pattern };
         let label = file.map_or_else(|| format!("{}AGENTS.md", rules.label), |file| file.label.clone());
         Some(Spot { label, file, pattern })
     }
-}
-
-fn escaped(name: &str) -> String {
-    let escape = |c: char| match c {
-        '*' => "[*]".to_owned(),
-        '?' | '[' | '{' | '\\' => format!("\\{c}"),
-        c => c.to_string(),
-    };
-    let text: String = name.chars().map(escape).collect();
-    text.strip_suffix(' ').map_or_else(|| text.clone(), |start| format!("{start}\\ "))
 }
 
 /// How to put `pattern` last under a key, in the style in which the file writes that list, and at which line.

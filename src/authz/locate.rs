@@ -2,7 +2,7 @@
 
 use super::{Deletion, Operation, Ruling, Session, Target};
 use crate::policy::{Action, Entry, Facts, Ignored, RuleKind, Rules};
-use crate::sandbox::{Found, Kind, LastLink, Location, Metadata, Obstacle, Resolution};
+use crate::sandbox::{Found, Kind, LastLink, Location, Metadata, Obstacle, Resolution, platform};
 
 #[derive(Debug)]
 pub(super) struct Located {
@@ -47,6 +47,7 @@ impl Session<'_> {
             | Operation::List
             | Operation::ChangeRules
             | Operation::Write { .. }
+            | Operation::WriteUnseen
             | Operation::Copy(_) => (LastLink::Follow, as_spelled),
         };
         self.locate(rules, target, last, expected)
@@ -73,6 +74,8 @@ impl Session<'_> {
         let mut end = rules.entry(&location, kind);
         if existing == Some(Kind::Directory)
             && let Ok(folder) = rules.snapshot.resolver.enter(&location.folder, &location.name)
+            // A command must be able to give a directory back the mode without which its rules cannot be read.
+            && (self.command_run().is_none() || metadata.is_some_and(platform::can_owner_search))
         {
             end.learn_from(&rules.inside(&folder));
         }
@@ -110,13 +113,21 @@ impl Session<'_> {
         if may_matter { entry.with(Facts::NAMED) } else { entry }
     }
 
-    /// The first denial among a path's spellings, its end and the directories that it would create, or else the
-    /// ruling that allows its end.
+    /// The first denial among a path's spellings, its end and the directories that it would create, or else a
+    /// ruling that allows.
     pub(super) fn rule(&self, located: &Located, action: Action) -> Ruling {
         let parents = located.missing_parents.iter().filter(|_| action == Action::Create);
         let only_looks = matches!(action, Action::Read | Action::List);
         let as_directory = located.as_directory.iter().filter(|entry| only_looks && !entry.is_passage());
-        let mut entries = located.spellings.iter().chain([&located.end]).chain(parents).chain(as_directory);
-        self.ruling(entries.find(|entry| !self.allows(entry, action)).unwrap_or(&located.end), action)
+        let entries = located.spellings.iter().chain([&located.end]).chain(parents).chain(as_directory);
+        let mut approved = None;
+        for entry in entries.filter(|entry| !self.allows(entry, action)) {
+            let ruling = self.ruling(entry, action);
+            if !ruling.decision.allowed {
+                return ruling;
+            }
+            approved.get_or_insert(ruling);
+        }
+        approved.unwrap_or_else(|| self.ruling(&located.end, action))
     }
 }

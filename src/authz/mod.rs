@@ -5,11 +5,13 @@
 //! path that does not exist yet, or leaves a rule file broken.
 
 mod access;
+mod approval;
 mod audit;
 mod authorize;
 mod comparison;
 mod decide;
 mod denial;
+mod difference;
 mod explain;
 mod git_directory;
 mod git_history;
@@ -19,6 +21,7 @@ mod lifting;
 mod listing;
 mod locate;
 mod new_names;
+mod other_tools;
 mod permit;
 mod plan;
 mod request;
@@ -33,10 +36,14 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
+pub use self::approval::{Answer, Approval, Approver, Question};
 pub use self::audit::{AuditLog, Hashes, LoggedAction, Outcome};
 pub use self::decide::{Decision, Ruling};
-pub use self::denial::{Denial, Refusal};
+pub use self::denial::{Denial, Refusal, Verdict};
+pub use self::difference::{AccessChange, ChangedPath, Difference};
+pub use self::imports::mentioned_paths;
 pub use self::listing::Listing;
+pub use self::other_tools::Search;
 pub use self::permit::{Change, Destination, Permit, Permitted, may};
 pub use self::plan::{Content, Deletion, Expects, Operation, Plan, Target};
 pub use self::request::Bundle;
@@ -92,6 +99,7 @@ pub struct Session<'a> {
     started: SystemTime,
     snapshot: Mutex<Arc<Snapshot>>,
     trace: trace::Trace,
+    approvals: approval::Approvals,
 }
 
 impl Authorizer {
@@ -128,7 +136,8 @@ impl Authorizer {
     pub fn session<'a>(&'a self, tool: &'static str, control: &'a Control) -> Session<'a> {
         let (started, snapshot) = (SystemTime::now(), Mutex::new(self.tracker.current()));
         let is_other_program = tool == EXEC || tool == HOOK;
-        Session { authorizer: self, control, tool, is_other_program, started, snapshot, trace: trace::Trace::default() }
+        let (trace, approvals) = Default::default();
+        Session { authorizer: self, control, tool, is_other_program, started, snapshot, trace, approvals }
     }
 
     /// Makes the next request look again at which files are protected.
@@ -162,6 +171,12 @@ impl<'a> Session<'a> {
     /// For a person who takes back what a command did. Ignored paths are then as ordinary as they were to it.
     pub fn as_other_program(self, is_other_program: bool) -> Self {
         Self { is_other_program, ..self }
+    }
+
+    /// For a question on the side, by the same rules. It leaves no trace, and asks nobody.
+    fn aside(&self) -> Self {
+        let (snapshot, (trace, approvals)) = (Mutex::new(self.snapshot.lock().clone()), Default::default());
+        Self { snapshot, trace, approvals, ..*self }
     }
 
     fn command_run(&self) -> Option<&'a CommandRun> {

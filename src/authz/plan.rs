@@ -66,6 +66,8 @@ pub enum Operation<'a> {
         expects: Expects,
         content: Option<&'a dyn Content>,
     },
+    /// A write by a client's own tool, whose content cannot be known. It permits nothing.
+    WriteUnseen,
     CreateDirectory,
     Delete(Deletion),
     /// Without a destination, it asks whether the target may leave its place at all.

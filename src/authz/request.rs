@@ -22,7 +22,14 @@ pub(super) struct Request<'a> {
     /// Those that depend on who asks.
     pub more_facts: Facts,
     pub action: Action,
+    pub context: CallContext,
+}
+
+/// Cedar's `context`.
+#[derive(Clone, Copy)]
+pub(super) struct CallContext {
     pub tool: &'static str,
+    pub approved: bool,
 }
 
 /// A request as the Cedar command line takes it.
@@ -52,7 +59,10 @@ impl Request<'_> {
         covering.iter().try_for_each(|statement| statement.add_to(set.to_mut()))?;
         // A policy can ask only about the directories that it names, and a deep path has very many.
         let (resource, entities) = self.entities(|directory| policies.inputs.paths.contains(directory))?;
-        let context = Context::from_pairs([("tool".to_owned(), RestrictedExpression::new_string(self.tool.into()))])?;
+        let context = Context::from_pairs([
+            ("tool".to_owned(), RestrictedExpression::new_string(self.context.tool.into())),
+            ("approved".to_owned(), RestrictedExpression::new_bool(self.context.approved)),
+        ])?;
         let request = cedar_policy::Request::new(self.principal(), self.action(), resource, context, None)?;
         let response = cedar_policy::Authorizer::new().is_authorized(&request, &set, &entities);
         let with_ids = |ids: Vec<&PolicyId>| -> Vec<Arc<Statement>> {
@@ -83,7 +93,7 @@ impl Request<'_> {
             "principal": self.principal().to_string(),
             "action": self.action().to_string(),
             "resource": resource.to_string(),
-            "context": { "tool": self.tool },
+            "context": { "tool": self.context.tool, "approved": self.context.approved },
         });
         Ok(Bundle { request, entities: entities.to_json_value()? })
     }

@@ -41,7 +41,7 @@ impl Session<'_> {
         match self.unreadable(path, kind) {
             None => Ok(()),
             Some((entry, action)) => {
-                let ruling = self.ruling(&entry, action);
+                let ruling = self.ruling_without_approval(&entry, action);
                 self.record("a hidden entry", &ruling, &entry);
                 Err(Denial::new(format!("{attempt}, because of a path that may not be read now"), ruling, false).into())
             }

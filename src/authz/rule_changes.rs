@@ -27,6 +27,8 @@ struct Effect<'s> {
 enum NewState<'s> {
     /// `None` while the content is not known.
     Written(Option<&'s dyn Content>),
+    /// The content will never be known.
+    Unseen,
     Other(Planned),
 }
 
@@ -34,6 +36,7 @@ fn effects<'s>(steps: &'s [Step<'s>]) -> impl Iterator<Item = Effect<'s>> {
     steps.iter().flat_map(|Step { operation, target, destination, .. }| {
         let at_target = match operation {
             Operation::Write { content, .. } => Some(NewState::Written(*content)),
+            Operation::WriteUnseen => Some(NewState::Unseen),
             Operation::CreateDirectory if !target.exists => Some(NewState::Other(Planned::NewDirectory)),
             Operation::Restore { staged, .. } => staged.map(|staged| NewState::Other(Planned::Like(staged.path()))),
             Operation::Modify | Operation::HardLink(_) => Some(NewState::Written(None)),
@@ -104,7 +107,7 @@ impl Session<'_> {
             let mut why = spellings.iter().chain([end]).find_map(Entry::guarded_because);
             why = why.or_else(|| self.guard_in_git(end));
             // A question about writing a directory is one about writing in it, not about replacing it.
-            let is_inside = end.kind == Kind::Directory && matches!(result, NewState::Written(_));
+            let is_inside = end.kind == Kind::Directory && matches!(result, NewState::Written(_) | NewState::Unseen);
             let path = if is_inside { end.path().join("") } else { end.path() };
             self.for_each_touched(rules, (&end.parent, &path), linked, |_, source| {
                 why = why.or_else(|| self.guard_of(source, end))
@@ -145,7 +148,13 @@ impl Session<'_> {
                 case_matters |= !source.path.starts_with(end.path());
             });
             let result = match effect.result {
-                NewState::Written(None) => continue,
+                // What is ignored is ordinary to another program, and so is an ignore file.
+                NewState::Unseen if !touched.is_empty() && Present::of(&end.name) != Present::GITIGNORE => {
+                    let why = "it can hold rules, and its new content cannot be known beforehand";
+                    self.require_rule_change(end, end, &effect.located.shown, why)?;
+                    continue;
+                }
+                NewState::Written(None) | NewState::Unseen => continue,
                 NewState::Written(Some(content)) => {
                     let import = self.import_in_write(rules, (effect.located, linked_from), content);
                     if let Some(why) = import.map_err(|error| effect.failed(&error))? {

@@ -36,7 +36,8 @@ pub struct Allowed {
     pub metadata: Option<Metadata>,
     /// Rules or imports can be in it, so new content needs a plan of its own.
     pub is_judged_by_content: bool,
-    /// It is clutter such as build output, which the journal leaves out.
+    /// It is clutter such as build output, which the journal leaves out. What is renamed out of the clutter is recorded
+    /// at its old path too, or an undo would only delete it.
     pub is_set_aside: bool,
 }
 
@@ -87,10 +88,12 @@ impl<'a> Session<'a> {
         let Judged { steps, lock, linked_folders, .. } = self.judge(&plan)?;
         let mut permit = ChangePermit { paths: Vec::new(), trees: Vec::new(), _lock: lock };
         for Step { target, destination, tree, .. } in steps {
-            for located in std::iter::once(target).chain(destination) {
-                check_current(&located)?;
-                permit.paths.push(self.allowed(located, &linked_folders)?);
-            }
+            std::iter::once(&target).chain(&destination).try_for_each(check_current)?;
+            let is_new = target.end.has(Facts::MADE_BY_COMMAND);
+            let mut from = self.allowed(target, &linked_folders)?;
+            let to = destination.map(|to| self.allowed(to, &linked_folders)).transpose()?;
+            from.is_set_aside &= is_new || tree.is_none() || to.as_ref().is_none_or(|to| to.is_set_aside);
+            permit.paths.extend(std::iter::once(from).chain(to));
             permit.trees.extend(tree.map(|tree| tree.top));
         }
         Ok(permit)
@@ -135,7 +138,8 @@ impl<'a> Session<'a> {
     /// now. `to` is the new path, and whether that is set aside. What is set aside before and after is left out.
     pub fn add_moved_entries(&self, tree: &Node, to: (&Path, bool), moved: &mut Vec<[Allowed; 2]>) {
         for child in &tree.children {
-            let is_set_aside = self.is_set_aside(child.entry(), child.entry().has(Facts::MADE_BY_COMMAND));
+            let is_new = child.entry().has(Facts::MADE_BY_COMMAND);
+            let is_set_aside = self.is_set_aside(child.entry(), is_new);
             // What is ignored for its own name, such as `__pycache__`, will be so at the new place too.
             let will_be_set_aside = to.1 || (is_set_aside && !tree.entry().is_set_aside());
             if is_set_aside && will_be_set_aside {
@@ -150,7 +154,7 @@ impl<'a> Session<'a> {
                 is_set_aside,
             };
             moved.push([
-                at(place.path(), place.metadata().ok(), is_set_aside),
+                at(place.path(), place.metadata().ok(), is_set_aside && is_new),
                 at(new_path.clone(), None, will_be_set_aside),
             ]);
             self.add_moved_entries(child, (&new_path, will_be_set_aside), moved);

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use parking_lot::Mutex;
 
 use super::audit::LoggedChange;
-use super::{Outcome, Ruling, Session, Tracing};
+use super::{Approval, Outcome, Ruling, Session, Tracing};
 use crate::policy::{Action, Entry, Facts};
 use crate::printable;
 use crate::sandbox::Kind;
@@ -39,6 +39,11 @@ impl Trace {
     pub fn count(&self, entries: usize) {
         self.judged.fetch_add(entries, Relaxed);
     }
+
+    /// The approval that some decisions assumed was not given.
+    pub fn forget_approved(&self) {
+        self.records.lock().retain(|record| record.ruling.approval != Approval::Given);
+    }
 }
 
 impl Session<'_> {
@@ -61,7 +66,7 @@ impl Session<'_> {
 
     pub(super) fn record_hidden(&self, entry: &Entry, action: Action) {
         if self.authorizer.tracing != Tracing::Off && !entry.has(Facts::TEMPORARY) {
-            self.push(None, &self.ruling(entry, action), false);
+            self.push(None, &self.ruling_without_approval(entry, action), false);
         }
     }
 
@@ -85,6 +90,11 @@ impl Session<'_> {
             for line in printable::lines(&reason.text()).lines() {
                 let _ = writeln!(out, "    {line}");
             }
+        }
+        match ruling.approval {
+            Approval::Irrelevant => {}
+            Approval::Given => out += "  with a person's approval\n",
+            Approval::Missing | Approval::Asked | Approval::Refused => out += "  unless a person approves the call\n",
         }
         if let Some(error) = &decision.error {
             let _ = writeln!(out, "  since the evaluation failed: {}", printable::name(error));

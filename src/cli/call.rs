@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use super::{Answer, Options, Unusable, output};
+use crate::authz::Approver;
 use crate::control::Control;
 use crate::printable;
 use crate::tools::{self, Block};
@@ -24,7 +25,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
     let given = serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| {
         Unusable(format!("the arguments must be a JSON object, such as '{{\"path\": \".\"}}': {error}"))
     })?;
-    let reply = arguments.options.toolbox(None)?.call(tool, given, &Control::default());
+    let reply = arguments.options.toolbox(None)?.call(tool, given, Approver::Nobody, &Control::default());
     for block in reply.blocks {
         let mut text = match block {
             Block::Text(text) if std::io::stdout().is_terminal() => printable::lines(&text.replace("\r\n", "\n")),

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::options::sound;
 use super::{Answer, Options, Unusable, output};
-use crate::authz::{EXEC, HOOK, Ruling, Session};
+use crate::authz::{EXEC, HOOK, Ruling, Session, Verdict};
 use crate::control::Control;
 use crate::policy::{Action, SCHEMA};
 use crate::printable;
@@ -54,6 +54,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
             .map(|reason| json!({ "id": reason.id, "origin": reason.origin, "text": reason.text() }));
         let answer = json!({
             "verdict": if decision.allowed { "allow" } else { "deny" },
+            "can_be_approved": ruling.verdict() == Verdict::Ask,
             "agent": authorizer.flags().agent,
             "action": ruling.action,
             "path": authorizer.roots().shorten(&ruling.entry.path()).to_string_lossy(),

@@ -95,7 +95,8 @@ fn denial_line(DeniedCall { header, message }: &DeniedCall) -> String {
 
 fn who(caller: &Caller) -> String {
     let client = caller.client.as_deref().map(|client| format!(" in {}", printable::excerpt(client)));
-    format!("by {}{}", printable::excerpt(&caller.agent), client.unwrap_or_default())
+    let approved = if caller.approved { ", approved" } else { "" };
+    format!("by {}{}{approved}", printable::excerpt(&caller.agent), client.unwrap_or_default())
 }
 
 fn change_json(view: &ChangeView<'_>, past: &PastChange) -> Value {
@@ -125,6 +126,7 @@ fn header_json(Header { time, caller, .. }: &Header) -> Value {
         "client": caller.client.as_ref().map(printable::name),
         "user": printable::name(&caller.user),
         "run": printable::name(&caller.run),
+        "approved": caller.approved,
     })
 }
 

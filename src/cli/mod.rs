@@ -3,11 +3,14 @@
 mod call;
 mod exec;
 mod explain;
+mod git;
 mod history;
+mod hook;
 mod init;
 mod options;
 mod output;
 mod policy_check;
+mod policy_diff;
 mod policy_map;
 mod policy_show;
 mod policy_test;
@@ -25,7 +28,7 @@ use crate::sandbox::platform;
 
 const EXAMPLES: &str = "\
 Examples:
-  palisade init                                      Add starter rules and print client configuration
+  palisade init                                      Add rules that suit the project
   palisade --allow-create --allow-edit ~/code/app    Serve a project to an MCP client
   palisade exec --full-access -- claude              Hold a whole agent to the rules
   palisade call directory_tree '{\"path\": \".\"}'       See what the agent sees
@@ -57,6 +60,8 @@ enum Command {
     Call(call::Arguments),
     /// Run a command, or a whole agent, under the rules (Linux)
     Exec(exec::Arguments),
+    /// Answer a client's hook, so that its own tools keep to the rules
+    Hook(Options),
     /// Say whether an action on a path is allowed, and by which rule
     Explain(explain::Arguments),
     /// List the changes and denials in the served directories, or show one change
@@ -66,8 +71,8 @@ enum Command {
     /// Audit the rules
     #[command(subcommand)]
     Policy(Policy),
-    /// Add starter rules to AGENTS.md and print client configuration
-    Init(Options),
+    /// Add rules that suit the project, and set up a client
+    Init(init::Arguments),
     /// Print a completion script for a shell
     Completions {
         /// The shell that will load the script
@@ -84,7 +89,9 @@ enum Policy {
     /// Run the cases in .palisade/tests.yaml
     Test(policy_test::Arguments),
     /// Draw the tree with each path's access and the rule behind it
-    Map(Options),
+    Map(policy_map::Arguments),
+    /// Show what access has changed since a git revision
+    Diff(policy_diff::Arguments),
 }
 
 /// A wrong command line or configuration.
@@ -113,6 +120,7 @@ pub fn run() -> ExitCode {
         }
         // It forks, so the process must have no other thread.
         Some(Command::Exec(arguments)) => return exec::run(&arguments),
+        Some(Command::Hook(options)) => hook::run(options),
         Some(command) => std::thread::Builder::new()
             .stack_size(crate::threads::STACK_BYTES)
             .spawn(move || run_command(command))
@@ -128,16 +136,17 @@ pub fn run() -> ExitCode {
 fn run_command(command: Command) -> Answer {
     platform::allow_many_open_files();
     match command {
-        Command::Exec(_) => Err(Unusable("exec must run on the main thread".into())),
+        Command::Exec(_) | Command::Hook(_) => Err(Unusable("this command must start on the main thread".into())),
         Command::Call(arguments) => call::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Policy(Policy::Show(arguments)) => policy_show::run(&arguments),
         Command::Policy(Policy::Check(options)) => policy_check::run(&options),
         Command::Policy(Policy::Test(arguments)) => policy_test::run(&arguments),
-        Command::Policy(Policy::Map(options)) => policy_map::run(&options),
+        Command::Policy(Policy::Map(arguments)) => policy_map::run(&arguments),
+        Command::Policy(Policy::Diff(arguments)) => policy_diff::run(&arguments),
         Command::History(arguments) => history::run(&arguments),
         Command::Undo(arguments) => undo::run(&arguments),
-        Command::Init(options) => init::run(&options),
+        Command::Init(arguments) => init::run(&arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "palisade", &mut script);

@@ -64,6 +64,14 @@ pub(super) fn mistake(statement: &Statement) -> String {
     format!("{}: {mistake}{}", statement.origin, excerpt.unwrap_or_default())
 }
 
+/// The first few of some names, and how many others there are.
+pub(super) fn some_of(names: &[impl AsRef<str>], shown: usize) -> String {
+    let others =
+        names.len().checked_sub(shown).filter(|others| *others > 0).map(|others| format!(" and {others} more"));
+    let first = names.iter().take(shown).map(|name| printable::lines(name.as_ref()).replace('\n', "\\n"));
+    first.collect::<Vec<_>>().join(", ") + &others.unwrap_or_default()
+}
+
 /// Pads to a width on screen.
 pub(super) fn pad(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(self::width(text))))

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use rayon::prelude::*;
+use serde_json::{Value, json};
 
 use super::options::sound;
 use super::{Answer, Options, output};
-use crate::authz::{Ruling, Session};
+use crate::authz::{Ruling, Session, Verdict};
 use crate::control::Control;
 use crate::policy::{Action, Extent, Facts, InventoryEntry};
 use crate::printable::{self, count};
@@ -17,24 +18,41 @@ const SHOWN: [Action; 6] = [Action::Read, Action::List, Action::Create, Action::
 #[derive(PartialEq, Eq)]
 struct Access {
     allowed: Vec<Action>,
+    /// Those that a person can approve.
+    asked: Vec<Action>,
     rule: String,
 }
 
 struct Mapped {
     name: String,
+    path: String,
     access: Access,
     /// Empty where all below have the same access.
     children: Vec<Mapped>,
     descendants: usize,
 }
 
-pub(super) fn run(options: &Options) -> Answer {
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub(super) fn run(Arguments { json, options }: &Arguments) -> Answer {
     let (authorizer, control) = (sound(options.auditor()?)?, Control::unlimited());
     let session = authorizer.session("", &control);
     let inventory = session.rules().inventory(authorizer.roots().ids(), Extent::Reachable);
     let mut rows = Vec::new();
     let trees: Vec<Mapped> =
         crate::threads::in_parallel(|| inventory.trees.iter().map(|tree| map(&session, tree, Depth::Top)).collect());
+    if *json {
+        let mut entries = Vec::new();
+        trees.iter().for_each(|tree| add_as_json(tree, &mut entries));
+        return output::raw(format!("{:#}\n", Value::from(entries)).as_bytes()).map(|()| true);
+    }
     for (tree, found) in trees.iter().zip(&inventory.trees) {
         rows.push((authorizer.roots().shown(&found.entry.path()), &tree.access));
         draw(tree, "", &mut rows);
@@ -58,8 +76,19 @@ pub(super) fn run(options: &Options) -> Answer {
     Ok(true)
 }
 
+fn add_as_json(Mapped { path, access, children, descendants, .. }: &Mapped, entries: &mut Vec<Value>) {
+    let entries_below = children.is_empty().then_some(descendants);
+    entries.push(json!({"path": path, "allow": access.allowed, "ask": access.asked, "rule": access.rule, "entries_below": entries_below}));
+    children.iter().for_each(|child| add_as_json(child, entries));
+}
+
 impl Access {
     fn words(&self) -> String {
+        let asked = self.asked.iter().map(|action| format!(" {}?", action.name()));
+        std::iter::once(self.allowed_in_words()).chain(asked).collect()
+    }
+
+    fn allowed_in_words(&self) -> String {
         match self.allowed.len() {
             0 => "none".into(),
             6 => "all".into(),
@@ -83,14 +112,16 @@ enum Depth {
 
 fn map(session: &Session<'_>, found: &InventoryEntry, depth: Depth) -> Mapped {
     let target = session.target_of(&found.entry);
-    let decisions =
-        SHOWN.map(|action| session.explain(&target, action)).map(|Ruling { action, decision, .. }| (action, decision));
-    let allowed = SHOWN
-        .into_iter()
-        .zip(&decisions)
-        .filter(|(_, (_, decision))| decision.allowed)
-        .map(|(action, _)| action)
-        .collect();
+    let rulings = SHOWN.map(|action| session.explain(&target, action));
+    let [allowed, asked] = [Verdict::Allow, Verdict::Ask].map(|verdict| {
+        SHOWN
+            .into_iter()
+            .zip(&rulings)
+            .filter(|(_, ruling)| ruling.verdict() == verdict)
+            .map(|(action, _)| action)
+            .collect()
+    });
+    let decisions = rulings.map(|Ruling { action, decision, .. }| (action, decision));
     // The rule that takes away is the one to know. Where there is none, those that permit changes.
     let objection = decisions.iter().find(|(action, decision)| {
         !decision.allowed && (!decision.reasons.is_empty() || *action == Action::ChangeRules)
@@ -105,11 +136,11 @@ fn map(session: &Session<'_>, found: &InventoryEntry, depth: Depth) -> Mapped {
         rules.dedup();
         if rules.is_empty() { "no flag permits changes".into() } else { rules.join(", ") }
     });
-    let access = Access { allowed, rule };
+    let access = Access { allowed, asked, rule };
     let mut children: Vec<Mapped> = found.children.par_iter().map(|child| map(session, child, Depth::Below)).collect();
     let descendants = children.iter().map(|child| 1 + child.descendants).sum();
-    let mut name =
-        printable::name(&found.entry.name).into_owned() + if found.entry.kind == Kind::Directory { "/" } else { "" };
+    let slash = if found.entry.kind == Kind::Directory { "/" } else { "" };
+    let mut name = printable::name(&found.entry.name).into_owned() + slash;
     if depth == Depth::Below
         && descendants > 0
         && children.iter().all(|child| child.children.is_empty() && child.access == access)
@@ -117,7 +148,7 @@ fn map(session: &Session<'_>, found: &InventoryEntry, depth: Depth) -> Mapped {
         children.clear();
         let _ = write!(name, " ({})", count(descendants, "entry", "entries"));
     }
-    Mapped { name, access, children, descendants }
+    Mapped { name, path: target.shown + slash, access, children, descendants }
 }
 
 fn draw<'a>(parent: &'a Mapped, indent: &str, rows: &mut Vec<(String, &'a Access)>) {

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::explain::tool_name;
 use super::options::sound;
 use super::{Answer, Options, Unusable, output};
+use crate::authz::Verdict;
 use crate::control::Control;
 use crate::policy::{Action, RULE_FILE_LIMIT, frontmatter, yaml};
 use crate::printable;
@@ -19,13 +20,6 @@ pub(super) struct Arguments {
     file: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Verdict {
-    Allow,
-    Deny,
 }
 
 #[derive(Deserialize)]
@@ -84,18 +78,18 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
             )));
         }
         let ruling = session.explain(&target, case.action);
-        let (verdict, other) = if ruling.decision.allowed { ("allow", "deny") } else { ("deny", "allow") };
+        let verdict = ruling.verdict().name();
         // A mistake denies everything, which would pass a case for a rule that does not exist.
         let is_mistake = ruling.decision.error.is_some()
             || ruling.decision.reasons.iter().any(|reason| reason.as_mistake().is_some());
         let (mark, expected) = if is_mistake {
             failed += 1;
             (output::paint(output::BAD, "FAIL"), String::new())
-        } else if ruling.decision.allowed == (case.expect == Verdict::Allow) {
+        } else if ruling.verdict() == case.expect || (case.expect == Verdict::Deny && !ruling.decision.allowed) {
             (output::paint(output::GOOD, "ok  "), String::new())
         } else {
             failed += 1;
-            (output::paint(output::BAD, "FAIL"), format!("; expected {other}"))
+            (output::paint(output::BAD, "FAIL"), format!("; expected {}", case.expect.name()))
         };
         let (action, subject, rule) =
             (case.action.name(), output::pad(&subject(case), width), ruling.decision.summary(ruling.action));

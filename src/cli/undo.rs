@@ -1,15 +1,16 @@
 //! `palisade undo`
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 use jiff::Timestamp;
 
 use super::{Answer, Options, output, since};
-use crate::authz::{Authorizer, EXEC, Outcome, Refusal, Session};
+use crate::authz::{Approver, Authorizer, EXEC, Outcome, Refusal, Session};
 use crate::control::Control;
 use crate::fs::{self, FsError, History, PastChange, UndoOptions, Undone};
-use crate::journal::{ChangeId, RecordedChange};
+use crate::journal::{ChangeId, Item, RecordedChange, State};
 use crate::printable;
 use crate::sandbox::{expand_home, normalize, real_path};
 use crate::tools::UNDO_CHANGE;
@@ -31,6 +32,16 @@ pub(super) struct Arguments {
     options: Options,
 }
 
+/// The folders that a change made, and gave an AGENTS.md.
+fn new_folders_with_rules(change: &RecordedChange) -> Vec<PathBuf> {
+    let made = change.items.iter().filter_map(|item| match item {
+        Item::Entry { path, before: State::Absent, .. } => Some(&**path),
+        _ => None,
+    });
+    let made: BTreeSet<&Path> = made.collect();
+    made.iter().filter(|folder| made.contains(&*folder.join("AGENTS.md"))).map(PathBuf::from).collect()
+}
+
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let mut options = arguments.options.clone();
     options.is_undo_by_person = true;
@@ -48,10 +59,15 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
     let mut has_command = false;
     let session = authorizer.session(UNDO_CHANGE.name, &control);
     if let Ok(mut history) = History::new(&session) {
-        let is_of_command = |past: &PastChange| past.record.as_ref().is_ok_and(|it| it.header.caller.tool == EXEC);
-        has_command = choose(&mut history, arguments, options.only_below).iter().any(is_of_command);
+        let chosen = choose(&mut history, arguments, options.only_below);
+        let runs =
+            chosen.iter().filter_map(|past| past.record.as_ref().ok()).filter(|it| it.header.caller.tool == EXEC);
+        has_command = runs.clone().next().is_some();
+        let _ = authorizer.store().folders_of_undone_command.set(runs.flat_map(new_folders_with_rules).collect());
     }
-    let new_session = || authorizer.session(UNDO_CHANGE.name, &control).as_other_program(has_command);
+    let new_session = || {
+        authorizer.session(UNDO_CHANGE.name, &control).as_other_program(has_command).with_approver(Approver::Assumed)
+    };
     let session = new_session();
     let checked = select(&session, arguments, options.only_below).and_then(|changes| {
         // An undo checks itself, so one alone needs no check beforehand.

@@ -97,6 +97,14 @@ impl<'j> CommandRecord<'j> {
         }
     }
 
+    /// Called when the command is done with a file that once had this path. Unless it has taken that name away itself,
+    /// someone else has, and what is there now is theirs.
+    pub fn after_losing(&mut self, path: &Path, last: Option<&Metadata>) {
+        if self.last_states.get(&key(path)) == Some(&LastState::BeingChanged) {
+            self.after(path, last);
+        }
+    }
+
     /// Someone else has changed a file that the command is writing.
     pub fn note_shared(&mut self, path: &Path) {
         self.last_states.entry(key(path)).and_modify(|last| *last = LastState::Shared);

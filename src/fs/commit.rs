@@ -83,7 +83,11 @@ pub(super) fn commit_plan(
     files: &[Staged],
     undoing: Option<&Undoing<'_>>,
 ) -> Result<Applied, FsError> {
+    // Those of the first look at each file are judged again now.
+    session.take_assumed_approvals();
     let permit = session.authorize(&Plan::to_apply(files.iter().map(Staged::operation).chain(operations)))?;
+    let describe = |needed: &_| super::question::describe(session, (&permit.changes, files), needed);
+    session.require_approval(|needed| describe(needed).map_err(failing("describe", "the change")))?;
     let mut applied = Applied { newly_hidden: permit.newly_hidden, ..Applied::default() };
     let mut ready = Vec::with_capacity(permit.changes.len());
     for (index, change) in permit.changes.iter().enumerate() {

@@ -5,6 +5,7 @@ mod command_record;
 mod commit;
 mod copy;
 mod history;
+mod question;
 mod read;
 mod record;
 mod recover;

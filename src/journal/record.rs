@@ -26,6 +26,9 @@ pub struct Caller {
     pub user: String,
     /// The same for all calls of one process.
     pub run: String,
+    /// A person was asked, and approved the call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approved: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use super::{Entry, Source};
 use crate::sandbox::{Kind, names};
 
 const CLIENT_FILES: &str = include_str!("../../policies/clients.txt");
-const CONFIGURES_A_CLIENT: &str = "it configures a client";
+pub const CONFIGURES_A_CLIENT: &str = "it configures a client";
 
 struct GuardedName {
     names: Vec<&'static str>,

@@ -79,7 +79,7 @@ impl CommandRun {
     pub(super) fn leave_out_own_rules(&self, store: &Store, folder: &Folder, found: &mut FolderFiles) {
         let is_as_written = || folder.metadata("AGENTS.md".as_ref()).is_ok_and(|it| store.is_own_write(Stamp::of(&it)));
         if folder.id.is_some_and(|id| self.with_own_rules.lock().contains(&id)) && is_as_written() {
-            found.files.retain(|file| file.kind != FileKind::Agents || !file.only_restricts());
+            found.leave_out_restricting_agents_file();
         }
     }
 

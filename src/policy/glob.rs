@@ -250,3 +250,14 @@ fn posix_members(name: &str) -> Result<impl Iterator<Item = char> + use<>, BadPa
     };
     Ok(('\x01'..='\x7f').filter(test))
 }
+
+/// A pattern that matches `path` alone.
+pub fn escape_glob(path: &str) -> String {
+    let escape = |c: char| match c {
+        '*' => "[*]".to_owned(),
+        '?' | '[' | '{' | '!' | '\\' => format!("\\{c}"),
+        c => c.to_string(),
+    };
+    let text: String = path.chars().map(escape).collect();
+    text.strip_suffix(' ').map_or_else(|| text.clone(), |start| format!("{start}\\ "))
+}

@@ -58,6 +58,10 @@ pub struct FolderFiles {
 }
 
 impl FolderFiles {
+    pub(super) fn leave_out_restricting_agents_file(&mut self) {
+        self.files.retain(|file| file.kind != FileKind::Agents || !file.only_restricts());
+    }
+
     /// Takes the AGENTS.md of the directory at `path` for one with a mistake.
     pub(super) fn refuse_agents_file(&mut self, path: &Path, problem: &str) {
         for file in self.files.iter_mut().filter(|file| file.kind == FileKind::Agents) {
@@ -218,9 +222,7 @@ impl Loader<'_> {
         let (way, outcome) = self.reader.follow(directory, name);
         sources.extend(way.sources(Some(HOLDS_POLICIES)).filter(|_| way.kind.is_some() || !way.passed.is_empty()));
         let names = match (way.kind == Some(Kind::Directory)).then(|| self.reader.list(&way.end)) {
-            Some(Ok(entries)) => {
-                entries.iter().map(|entry| name.join(entry.file_name())).filter(|it| is_policy(it)).collect()
-            }
+            Some(Ok(entries)) => entries.iter().map(|entry| name.join(entry)).filter(|it| is_policy(it)).collect(),
             None if trust == Trust::ForbidOnly && outcome.is_ok() => BTreeSet::new(),
             // A folder that cannot be listed counts as a file that cannot be read.
             _ => BTreeSet::from([name.to_owned()]),

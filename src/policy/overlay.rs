@@ -1,8 +1,9 @@
 //! The disk as a plan would leave it. Rules are read through this to learn what they would be afterwards.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use crate::sandbox::names;
 
@@ -25,14 +26,16 @@ pub struct Overlay {
     /// As on a filesystem that disregards letter case.
     folds_case: bool,
     paths: HashMap<Vec<u8>, Planned>,
-    parents: HashSet<Vec<u8>>,
+    /// By directory.
+    names: HashMap<Vec<u8>, Vec<OsString>>,
 }
 
 impl Overlay {
     pub fn new(paths: &[(PathBuf, Planned)], folds_case: bool) -> Self {
         let mut overlay = Self { folds_case, ..Self::default() };
         for (path, planned) in paths {
-            overlay.parents.insert(overlay.key(path.parent().unwrap_or(path)));
+            let directory = overlay.key(path.parent().unwrap_or(path));
+            overlay.names.entry(directory).or_default().extend(path.file_name().map(Into::into));
             overlay.paths.insert(overlay.key(path), planned.clone());
         }
         overlay
@@ -54,6 +57,11 @@ impl Overlay {
 
     /// Whether the plan adds or takes away an entry of this directory.
     pub fn changes_names_in(&self, directory: &Path) -> bool {
-        self.parents.contains(&self.key(directory))
+        self.names.contains_key(&self.key(directory))
+    }
+
+    /// Those entries.
+    pub fn names_in(&self, directory: &Path) -> &[OsString] {
+        self.names.get(&self.key(directory)).map_or(&[], Vec::as_slice)
     }
 }

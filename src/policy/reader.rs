@@ -199,11 +199,15 @@ impl Reader<'_> {
         Ok((limited(bytes), Some(Stamp::of_file(&file)?)))
     }
 
-    /// The entries of the directory at the end of a way.
+    /// The names in the directory at the end of a way. Some may be planned to go.
     #[expect(clippy::disallowed_methods, reason = "rules are read for the server, never for the agent")]
-    pub fn list(&self, directory: &Path) -> io::Result<Vec<std::fs::DirEntry>> {
+    pub fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
         self.dependencies.inspect(|it| it.add_names(directory, &[Dependencies::ANY_NAME]));
-        std::fs::read_dir(directory)?.collect()
+        let planned = self.overlay.into_iter().flat_map(|overlay| overlay.names_in(directory)).cloned().map(Ok);
+        if let Some(Planned::NewDirectory) = self.overlay.and_then(|overlay| overlay.get(directory)) {
+            return planned.collect();
+        }
+        std::fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name())).chain(planned).collect()
     }
 }
 

@@ -145,6 +145,9 @@ impl Rules<'_> {
                     run.leave_out_own_rules(self.store, &folder, &mut files);
                 }
             }
+            if self.store.folders_of_undone_command.get().is_some_and(|folders| folders.contains(&path)) {
+                files.leave_out_restricting_agents_file();
+            }
             let is_root = directory.has(Facts::ROOT);
             let mut scope =
                 if is_root { outer.enter_root(name, facts, &files) } else { outer.enter(name, facts, &files) };

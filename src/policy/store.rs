@@ -45,6 +45,9 @@ pub struct Store {
     pub flags: Flags,
     /// Set just before a command starts under `exec`.
     pub command_run: OnceLock<CommandRun>,
+    /// Set before a person undoes a command's run: the folders that it made. Their own AGENTS.md did not bind the command,
+    /// so it does not keep them from going.
+    pub folders_of_undone_command: OnceLock<BTreeSet<PathBuf>>,
     fixed: OnceLock<Vec<Arc<Statement>>>,
     built_in: OnceLock<Arc<RuleFile>>,
     pub(super) rule_files: Folders<RuleFile>,
@@ -62,6 +65,7 @@ impl Store {
             roots: Arc::new(roots),
             flags,
             command_run: OnceLock::new(),
+            folders_of_undone_command: OnceLock::new(),
             fixed: OnceLock::new(),
             built_in: OnceLock::new(),
             rule_files: Mutex::new(LruCache::sparse(MOST_REMEMBERED)),

@@ -13,24 +13,32 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::{Semaphore, watch};
 
+use super::Phase;
+use super::asking::{self, OpenQuestions};
 use super::order::{Order, Ticket};
+use crate::authz::Approver;
 use crate::control::Control;
 use crate::printable::excerpt;
 use crate::tools::{self, Block, Effect, Reply, SYSTEM_RESOURCE as SYSTEM, Tool, Toolbox};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
-const INSTRUCTIONS: &str = "Palisade gives you files under the project's rules. A relative path starts at the first \
-    served directory. To change code, get tagged lines (`12:af|text`) and the file_hash from read_text_file or \
-    regex_search_content, then call edit_text_file with that hash and anchors such as `12:af`. Never put tags in \
-    content. Every edit and every refusal replies with fresh anchors and the hash, so go on without reading again, and \
-    edits from one read may be sent in parallel. To rename across files, use replace_in_files. A denial names its \
-    rule and is final: tell the user, and do not look for a way around it.";
+/// How long a call that only reads may go on once the client has closed the input. A script may still want its answer.
+const READING_AFTER_INPUT: Duration = Duration::from_secs(2);
+/// How often a person is asked about one call.
+const MOST_QUESTIONS: usize = 4;
+/// Codex shows only about the first 250 characters.
+const INSTRUCTIONS: &str = "Files under the project's rules. To change code, get tagged lines (`12:af|text`) and the \
+    file_hash from read_text_file or regex_search_content, then pass both to edit_text_file. A denial is final: tell \
+    the user, and do not look for a way around it. Never put tags in content. Every edit and every refusal replies with \
+    fresh anchors and the hash, so go on without reading again, and edits from one read may be sent in parallel. To \
+    rename across files, use replace_in_files. A relative path starts at the first served directory.";
 
 pub(super) struct Handler {
     pub toolbox: Arc<Toolbox>,
     pub order: Arc<Order>,
     pub workers: Semaphore,
-    pub stopping: watch::Receiver<bool>,
+    pub open_questions: OpenQuestions,
+    pub phase: watch::Receiver<Phase>,
 }
 
 impl ServerHandler for Handler {
@@ -53,22 +61,29 @@ impl ServerHandler for Handler {
 
     async fn call_tool(
         &self,
-        request: CallToolRequestParams,
+        mut request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let tool =
             tools::find(&request.name).map_err(|unknown| ErrorData::invalid_params(unknown.to_string(), None))?;
-        let arguments = request.arguments.unwrap_or_default();
         if self.toolbox.authorizer.client.get().is_none()
             && let Some(client) = context.client_info()
         {
             let _ = self.toolbox.authorizer.client.set(excerpt(&client.name));
         }
-        // Taken before the first `await`: rmcp starts handlers in the order of arrival, on this one thread.
-        let ticket = self.order.join(tool, || self.toolbox.guess_paths(tool, &arguments));
-        let reply = match ticket.is_first().then(|| self.toolbox.call_if_quick(tool, &arguments)).flatten() {
-            Some(reply) => reply,
-            None => self.call_on_worker(tool, arguments, ticket, &context).await?,
+        let (can_ask, mut answers) = (asking::can_ask(&context), self.open_questions.take_answers(&request));
+        let reply = loop {
+            let may_ask = can_ask && answers.len() <= MOST_QUESTIONS;
+            let approver = if may_ask { Approver::Person(answers.clone()) } else { Approver::Nobody };
+            // A call may have to be run again with an answer.
+            let arguments = if may_ask { request.arguments.clone() } else { request.arguments.take() };
+            let mut reply = self.call(tool, arguments.unwrap_or_default(), approver, &context).await?;
+            let Some(question) = reply.question.take() else { break reply };
+            if context.protocol_version().is_some_and(|revision| !revision.has_initialize()) {
+                return Ok(self.open_questions.ask(&request, question, answers).into());
+            }
+            let give_up = self.told_to_stop(&context, Some(Duration::ZERO));
+            answers.push(asking::ask_now(&context, (tool.name, question), give_up).await);
         };
         let content = reply.blocks.into_iter().map(content).collect();
         let mut result = if reply.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
@@ -115,10 +130,26 @@ impl Handler {
         done.map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 
+    async fn call(
+        &self,
+        tool: &'static Tool,
+        arguments: JsonObject,
+        approver: Approver,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Reply, ErrorData> {
+        // Taken before the first `await`: rmcp starts handlers in the order of arrival, on this one thread.
+        let ticket = self.order.join(tool, || self.toolbox.guess_paths(tool, &arguments));
+        match ticket.is_first().then(|| self.toolbox.call_if_quick(tool, &arguments, &approver)).flatten() {
+            Some(reply) => Ok(reply),
+            None => self.call_on_worker(tool, arguments, approver, ticket, context).await,
+        }
+    }
+
     async fn call_on_worker(
         &self,
         tool: &'static Tool,
         arguments: JsonObject,
+        approver: Approver,
         mut ticket: Ticket,
         context: &RequestContext<RoleServer>,
     ) -> Result<Reply, ErrorData> {
@@ -128,19 +159,19 @@ impl Handler {
         };
         let _worker = tokio::select! {
             biased;
-            () = self.told_to_stop(context) => return Ok(Reply::stopped()),
+            () = self.told_to_stop(context, None) => return Ok(Reply::stopped()),
             worker = turn => worker,
         };
         let control = Arc::new(Control::default());
         let (toolbox, shared) = (self.toolbox.clone(), control.clone());
         let mut work = tokio::task::spawn_blocking(move || {
             let _held = ticket;
-            toolbox.call(tool, arguments, &shared)
+            toolbox.call(tool, arguments, approver, &shared)
         });
         let done = tokio::select! {
             biased;
             done = &mut work => Some(done),
-            () = self.told_to_stop(context) => None,
+            () = self.told_to_stop(context, (tool.effect == Effect::Reads).then_some(READING_AFTER_INPUT)) => None,
             () = report_progress(&control, context) => None,
         };
         control.cancel();
@@ -148,11 +179,17 @@ impl Handler {
         done.map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 
-    async fn told_to_stop(&self, context: &RequestContext<RoleServer>) {
-        let mut stopping = self.stopping.clone();
+    /// With `after_input`, the end of the input counts too, after that time.
+    async fn told_to_stop(&self, context: &RequestContext<RoleServer>, after_input: Option<Duration>) {
+        let reached = async |wanted| drop(self.phase.clone().wait_for(|phase| *phase >= wanted).await);
+        let has_outlasted_input = async {
+            reached(Phase::InputEnded).await;
+            tokio::time::sleep(after_input.unwrap_or_default()).await;
+        };
         tokio::select! {
             () = context.ct.cancelled() => {}
-            _ = stopping.wait_for(|stopping| *stopping) => {}
+            () = reached(Phase::Stopping) => {}
+            () = has_outlasted_input, if after_input.is_some() => {}
         }
     }
 }

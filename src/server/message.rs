@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use rmcp::model::{
     CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorData,
-    GetMeta, JsonObject, JsonRpcMessage, JsonRpcVersion2_0, RequestId, RequestMetaObject, ServerJsonRpcMessage,
+    GetMeta, InputResponses, JsonObject, JsonRpcMessage, JsonRpcVersion2_0, RequestId, RequestMetaObject,
+    ServerJsonRpcMessage,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -31,14 +32,17 @@ struct ToolCall {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct ToolCallParams {
     name: String,
     arguments: Option<JsonObject>,
     #[serde(rename = "_meta")]
     meta: Option<RequestMetaObject>,
+    input_responses: Option<InputResponses>,
+    request_state: Option<String>,
 }
 
-/// `None` for what needs no answer: a blank line, a response, or a notification that cannot be understood.
+/// `None` for what needs no answer: a blank line, or a notification that cannot be understood.
 pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
     let line = match line {
         Line::Whole(line) => line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line).trim_ascii(),
@@ -58,8 +62,11 @@ pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
     // Checked whole, since the parser does not look at the text of a field that it skips.
     let call = str::from_utf8(line).map_err(serde::de::Error::custom).and_then(serde_json::from_str::<ToolCall>);
     let why_no_call = match call {
-        Ok(ToolCall { id, params: ToolCallParams { name, arguments, meta }, .. }) => {
-            let params = CallToolRequestParams::new(name).with_arguments(arguments.unwrap_or_default());
+        Ok(ToolCall {
+            id, params: ToolCallParams { name, arguments, meta, input_responses, request_state }, ..
+        }) => {
+            let mut params = CallToolRequestParams::new(name).with_arguments(arguments.unwrap_or_default());
+            (params.input_responses, params.request_state) = (input_responses, request_state);
             let mut request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
             *request.get_meta_mut() = meta.unwrap_or_default();
             return Some(Incoming::Message(JsonRpcMessage::request(request, id).into()));
@@ -81,11 +88,11 @@ pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
         (_, Some(_), Some("tools/call")) => {
             ErrorData::invalid_params(format!("The tool call is not valid: {why_no_call}."), None)
         }
-        (Ok(message @ JsonRpcMessage::Request(_)), ..) | (Ok(message @ JsonRpcMessage::Notification(_)), None, _) => {
+        (Ok(message @ (JsonRpcMessage::Request(_) | JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))), ..)
+        | (Ok(message @ JsonRpcMessage::Notification(_)), None, _) => {
             return Some(Incoming::Message(message.into()));
         }
-        // This server asks nothing, so no response is awaited.
-        (Ok(JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)), ..) | (_, None, Some(_)) => return None,
+        (_, None, Some(_)) => return None,
         _ if value.is_array() => {
             ErrorData::invalid_request("Batches are not supported. Send one message a line.", None)
         }

@@ -1,5 +1,6 @@
 //! The MCP server on stdio, and the only importer of rmcp.
 
+mod asking;
 mod framing;
 mod handler;
 mod message;
@@ -18,20 +19,29 @@ use crate::tools::Toolbox;
 /// How many calls run at once on threads of their own.
 const MOST_WORKERS: usize = 32;
 
+/// How near the server is to its end.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Serving,
+    /// The requests that have arrived are still answered.
+    InputEnded,
+    Stopping,
+}
+
 /// Serves until the input ends or the process is asked to stop, and lets the calls in flight finish.
 pub fn serve(toolbox: Arc<Toolbox>) -> io::Result<()> {
     let mut builder = tokio::runtime::Builder::new_current_thread();
     let runtime = builder.enable_all().thread_stack_size(crate::threads::STACK_BYTES).build()?;
     let served = runtime.block_on(async {
-        let (stop, stopping) = watch::channel(false);
+        let (stop, phase) = watch::channel(Phase::Serving);
         let (terminated, on_signal) = (platform::termination()?, stop.clone());
         tokio::spawn(async move {
             terminated.await;
-            on_signal.send_replace(true);
+            on_signal.send_replace(Phase::Stopping);
         });
         let order = Arc::new(order::Order::default());
-        let handler =
-            handler::Handler { toolbox, order: order.clone(), workers: Semaphore::new(MOST_WORKERS), stopping };
+        let (workers, open_questions) = (Semaphore::new(MOST_WORKERS), asking::OpenQuestions::new());
+        let handler = handler::Handler { toolbox, order: order.clone(), workers, open_questions, phase };
         match rmcp::serve_server(handler, transport::Stdio::new(platform::stdio()?, stop)).await {
             Ok(service) => drop(service.waiting().await?),
             Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::TransportError { .. }) => {}

@@ -13,6 +13,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::Instant;
 
+use super::Phase;
 use super::framing::{Line, Lines, REQUEST_LIMIT};
 use super::message::{Incoming, decode, encode};
 use crate::sandbox::platform::{Input, Output};
@@ -40,7 +41,7 @@ struct Shared {
     outbox: Mutex<Outbox>,
     flight: parking_lot::Mutex<Flight>,
     landed: Notify,
-    stop: watch::Sender<bool>,
+    stop: watch::Sender<Phase>,
 }
 
 pub(super) struct Stdio {
@@ -48,7 +49,7 @@ pub(super) struct Stdio {
     waiting: VecDeque<(Incoming, usize)>,
     waiting_bytes: usize,
     shared: Arc<Shared>,
-    stopping: watch::Receiver<bool>,
+    phase: watch::Receiver<Phase>,
     deadline: Option<Instant>,
 }
 
@@ -93,10 +94,10 @@ fn cancelled_id(incoming: &Incoming) -> Option<&RequestId> {
 }
 
 impl Stdio {
-    pub fn new((input, output): (Input, Output), stop: watch::Sender<bool>) -> Self {
-        let (outbox, stopping) = (Mutex::new(Outbox { output, pending: Vec::new(), written: 0 }), stop.subscribe());
+    pub fn new((input, output): (Input, Output), stop: watch::Sender<Phase>) -> Self {
+        let (outbox, phase) = (Mutex::new(Outbox { output, pending: Vec::new(), written: 0 }), stop.subscribe());
         let shared = Arc::new(Shared { outbox, flight: Default::default(), landed: Notify::new(), stop });
-        Self { lines: Lines::new(input), waiting: VecDeque::new(), waiting_bytes: 0, shared, stopping, deadline: None }
+        Self { lines: Lines::new(input), waiting: VecDeque::new(), waiting_bytes: 0, shared, phase, deadline: None }
     }
 
     /// The oldest waiting message, if there is room for it.
@@ -114,8 +115,13 @@ impl Stdio {
         self.waiting.pop_front().map(|(incoming, _)| incoming)
     }
 
-    /// Queues a message, or gives back a cancellation, which does not wait its turn.
+    /// Queues a message, or gives back a cancellation or a response. Calls in flight may be waiting for those.
     fn accept(&mut self, incoming: Incoming, size: usize) -> Option<Incoming> {
+        if let Incoming::Message(message) = &incoming
+            && matches!(**message, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))
+        {
+            return Some(incoming);
+        }
         let Some(id) = cancelled_id(&incoming) else {
             self.waiting_bytes += size;
             self.waiting.push_back((incoming, size));
@@ -138,9 +144,12 @@ impl Stdio {
             if may_read && let Some(line) = self.lines.next() {
                 let size = if let Line::Whole(line) = &line { line.len() } else { 0 };
                 match decode(line).and_then(|incoming| self.accept(incoming, size)) {
-                    Some(cancellation) => return Some(cancellation),
+                    Some(urgent) => return Some(urgent),
                     None => continue,
                 }
+            }
+            if may_read && self.lines.has_ended && *self.phase.borrow() == Phase::Serving {
+                self.shared.stop.send_replace(Phase::InputEnded);
             }
             let is_idle = |flight: &Flight| flight.requests.is_empty() && flight.unsent == 0;
             if (self.lines.has_ended || self.deadline.is_some()) && is_idle(&self.shared.flight.lock()) {
@@ -149,7 +158,7 @@ impl Stdio {
             let deadline = self.deadline;
             tokio::select! {
                 biased;
-                _ = self.stopping.wait_for(|stopping| *stopping), if deadline.is_none() => {
+                _ = self.phase.wait_for(|phase| *phase == Phase::Stopping), if deadline.is_none() => {
                     self.waiting.clear();
                     self.deadline = Some(Instant::now() + GRACE);
                 }
@@ -177,7 +186,7 @@ impl rmcp::transport::Transport<RoleServer> for Stdio {
             let mut outbox = unsent.0.outbox.lock().await;
             encode(&message, &mut outbox.pending)?;
             // Nobody is listening any more.
-            outbox.flush().await.inspect_err(|_| _ = unsent.0.stop.send_replace(true))
+            outbox.flush().await.inspect_err(|_| _ = unsent.0.stop.send_replace(Phase::Stopping))
         }
     }
 

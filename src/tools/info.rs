@@ -9,7 +9,7 @@ use super::arguments::PathArgument;
 use super::declaration::handler;
 use super::reply::{finished, fitted};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool, Toolbox};
-use crate::authz::{Outcome, Refusal, Ruling};
+use crate::authz::{Outcome, Refusal};
 use crate::control::Control;
 use crate::fs;
 use crate::policy::{Action, Extent, Ignored};
@@ -130,14 +130,9 @@ fn permissions(call: &Call<'_>, arguments: PermissionsArguments) -> Result<Reply
     if let Some(path) = arguments.path.as_deref() {
         let _ = writeln!(out, "\n{}:", printable::excerpt(path));
         for action in Action::ALL {
-            let Ruling { action: deciding, decision, .. } = call.session.explain(&call.session.target(path)?, action);
-            let _ = writeln!(
-                out,
-                "  {}: {}, {}",
-                action.name(),
-                if decision.allowed { "allow" } else { "deny" },
-                decision.summary(deciding)
-            );
+            let ruling = call.session.explain(&call.session.target(path)?, action);
+            let (verdict, rule) = (ruling.verdict().name(), ruling.decision.summary(ruling.action));
+            let _ = writeln!(out, "  {}: {verdict}, {rule}", action.name());
         }
     }
     Ok(Reply::text(fitted(finished(out), call.budget)))

@@ -82,7 +82,7 @@ fn read_media(call: &Call<'_>, arguments: ReadMediaArguments) -> Result<Reply, F
         }
         MediaKind::Blob(mime_type) => (media_block(&permitted, &mime_type, &read_blob()?), None),
     };
-    Ok(Reply { blocks: std::iter::once(block).chain(note.map(Block::Text)).collect(), is_error: false })
+    Ok(Reply { blocks: std::iter::once(block).chain(note.map(Block::Text)).collect(), ..Reply::default() })
 }
 
 /// The first bytes of a file, which is left at its start.

@@ -44,7 +44,7 @@ pub use self::reference::reference;
 use self::reply::Failure;
 pub use self::reply::{Block, MIN_BUDGET, Reply, WIRE_LIMIT};
 pub use self::switches::{SwitchError, UnknownTool, switches};
-use crate::authz::{Authorizer, Operation, Outcome, Plan, Session, Target};
+use crate::authz::{Approver, Authorizer, Operation, Outcome, Plan, Session, Target};
 use crate::budget::Budget;
 use crate::control::Control;
 use crate::fs::{self, Applied, Staged};
@@ -157,26 +157,27 @@ impl Toolbox {
         TOOLS.iter().copied().filter(|tool| !is_off(tool) && is_covered(tool)).collect()
     }
 
-    pub fn call(&self, tool: &'static Tool, arguments: Map<String, Value>, control: &Control) -> Reply {
-        self.run(tool, arguments, control, u64::MAX).unwrap_or_default()
+    pub fn call(&self, tool: &'static Tool, arguments: Map<String, Value>, by: Approver, control: &Control) -> Reply {
+        self.run(tool, arguments, by, control, u64::MAX).unwrap_or_default()
     }
 
     /// Runs a call that only reads a little, and so is done about as soon as another thread could have taken it.
     /// Any other gives `None`, and leaves no trace.
-    pub fn call_if_quick(&self, tool: &'static Tool, arguments: &Map<String, Value>) -> Option<Reply> {
+    pub fn call_if_quick(&self, tool: &'static Tool, arguments: &Map<String, Value>, by: &Approver) -> Option<Reply> {
         const LITTLE: u64 = 1 << 20;
         let may_be = tool.reach == Reach::Named && tool.effect == Effect::Reads;
-        may_be.then(|| self.run(tool, arguments.clone(), &Control::quick(), LITTLE)).flatten()
+        may_be.then(|| self.run(tool, arguments.clone(), by.clone(), &Control::quick(), LITTLE)).flatten()
     }
 
     fn run(
         &self,
         tool: &'static Tool,
         arguments: Map<String, Value>,
+        approver: Approver,
         control: &Control,
         allowance: u64,
     ) -> Option<Reply> {
-        let session = self.authorizer.session(tool.name, control);
+        let session = self.authorizer.session(tool.name, control).with_approver(approver);
         let run = || {
             session.admit()?;
             let arguments = Checked::new(tool, arguments)?;
@@ -198,12 +199,13 @@ impl Toolbox {
             Err(Failure::NotQuick) => return None,
             Err(_) => Outcome::Failed,
         });
-        if let Err(Failure::Denied(message)) = &result {
+        let question = session.take_question().filter(|_| result.is_err() || tool.effect == Effect::Reads);
+        if let (Err(Failure::Denied(message)), None) = (&result, &question) {
             let denied = DeniedCall { header: session.journal_header(None), message: message.clone() };
             // The denial holds whether or not it is recorded.
             let _ = self.authorizer.journal.note_denial(&denied);
         }
-        Some(result.unwrap_or_else(|failure| failure.into_reply(tool.effect, self.budget)))
+        Some(Reply { question, ..result.unwrap_or_else(|failure| failure.into_reply(tool.effect, self.budget)) })
     }
 
     /// Where a call's path arguments lead for now, for putting calls in order.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Call, Effect};
-use crate::authz::Refusal;
+use crate::authz::{Question, Refusal};
 use crate::budget::Budget;
 use crate::control::Stopped;
 use crate::fs::FsError;
@@ -30,6 +30,8 @@ pub enum Block {
 pub struct Reply {
     pub blocks: Vec<Block>,
     pub is_error: bool,
+    /// The call is to be made again with a person's answer to this.
+    pub question: Option<Question>,
 }
 
 impl Reply {
@@ -39,12 +41,12 @@ impl Reply {
     }
 
     pub(super) fn text(text: String) -> Self {
-        Self { blocks: vec![Block::Text(text)], is_error: false }
+        Self { blocks: vec![Block::Text(text)], ..Self::default() }
     }
 
     /// JSON stays valid on its own, so what there is to say about it comes in a second block.
     pub(super) fn json(json: String, notice: Option<String>) -> Self {
-        Self { blocks: [Some(json), notice].into_iter().flatten().map(Block::Text).collect(), is_error: false }
+        Self { blocks: [Some(json), notice].into_iter().flatten().map(Block::Text).collect(), ..Self::default() }
     }
 }
 

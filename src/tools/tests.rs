@@ -27,7 +27,7 @@ fn project() -> (tempfile::TempDir, Toolbox) {
 }
 
 fn call(toolbox: &Toolbox, tool: &'static Tool, arguments: Value, control: &Control) -> (bool, String) {
-    let reply = toolbox.call(tool, serde_json::from_value(arguments).unwrap(), control);
+    let reply = toolbox.call(tool, serde_json::from_value(arguments).unwrap(), Default::default(), control);
     (reply.is_error, format!("{:?}", reply.blocks))
 }
 

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::{Call, Failure};
 use crate::authz::{Permitted, may};
 use crate::fs::{self, Omissions, Visit, Walk, Walked};
-use crate::policy::{Action, Filter};
+use crate::policy::{Action, Filter, escape_glob};
 use crate::printable::excerpt;
 use crate::sandbox::{Kind, normalize};
 use crate::search::ScanSummary;
@@ -183,10 +183,4 @@ impl Call<'_> {
 /// The other reading of a glob such as `**/[id].tsx`, in which the brackets are part of a name.
 pub(super) fn with_literal_brackets(pattern: &str) -> Option<String> {
     (pattern.contains('[') && !pattern.contains('\\')).then(|| pattern.replace('[', "\\["))
-}
-
-/// A glob that matches `path` alone.
-fn escape_glob(path: &str) -> String {
-    let escaped = |character: char| GLOB_CHARACTERS.contains(&character).then_some('\\').into_iter().chain([character]);
-    path.chars().flat_map(escaped).collect()
 }

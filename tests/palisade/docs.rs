@@ -119,7 +119,7 @@ fn examples_in_the_docs_are_valid() {
                 );
             }
         }
-        for yaml in blocks(&page, "yaml") {
+        for yaml in blocks(&page, "yaml").into_iter().filter(|yaml| !yaml.contains("jobs:")) {
             // One without fences is a rules.yaml, which takes the same keys.
             let file = if yaml.starts_with("---") { yaml.to_owned() } else { format!("---\n{yaml}---\n") };
             let run = World::new(&[("AGENTS.md", &file)]).run(&["policy", "show"]);
@@ -132,6 +132,20 @@ fn examples_in_the_docs_are_valid() {
             );
         }
     }
+}
+
+#[test]
+fn the_job_for_ci_works_straight_after_init() {
+    let (page, world) =
+        (fs::read_to_string(project("docs/teams.md")).unwrap(), World::new(&[("a.key", ""), ("go.sum", "")]));
+    world.init_repository(".");
+    world.stdout(0, &["init", "--client", "claude"]);
+    world.git(&["add", "."]);
+    world.git(&["commit", "-qm", "rules"]);
+    let job = blocks(&page, "yaml").into_iter().find(|yaml| yaml.contains("jobs:")).unwrap().replace("HEAD^", "HEAD");
+    let commands = job.lines().filter_map(|line| line.find("palisade policy").map(|start| &line[start..]));
+    let statuses: Vec<i32> = commands.map(|line| run_line(&world, line.split(" ||").next().unwrap()).status).collect();
+    assert_eq!(statuses, [0, 0, 0]);
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 
 use super::some_of;
 use crate::authz::Session;
+use crate::cli::git;
 use crate::policy::{FileKind, Inventory, RuleKind, frontmatter};
 use crate::sandbox::{Kind, LastLink};
 
@@ -21,20 +21,8 @@ pub(super) fn warnings(session: &Session<'_>, inventory: &Inventory) -> Vec<Stri
     warnings
 }
 
-fn git(directory: &Path, arguments: &[&str]) -> Option<Vec<u8>> {
-    let mut command = Command::new("git");
-    command.args(["--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]).args(arguments);
-    let output = command.current_dir(directory).stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
-    output.status.success().then_some(output.stdout)
-}
-
-fn paths_from(directory: &Path, arguments: &[&str]) -> BTreeSet<PathBuf> {
-    let output = git(directory, arguments).unwrap_or_default();
-    output.split_str("\0").filter(|path| !path.is_empty()).map(|path| directory.join(path.to_path_lossy())).collect()
-}
-
 fn forbidden_in_git(session: &Session<'_>, root: &Path) -> Vec<String> {
-    let tracked = paths_from(root, &["ls-files", "-z"]);
+    let tracked = git::paths(root, &["ls-files", "-z"]).unwrap_or_default();
     let log = [
         "log",
         "--all",
@@ -48,7 +36,7 @@ fn forbidden_in_git(session: &Session<'_>, root: &Path) -> Vec<String> {
         "-z",
     ];
     let (rules, mut by_rule) = (session.rules(), BTreeMap::<_, Vec<String>>::new());
-    for path in tracked.union(&paths_from(root, &log)) {
+    for path in tracked.union(&git::paths(root, &log).unwrap_or_default()) {
         let entry = rules.entry(&rules.snapshot.resolver.resolve(path, LastLink::Keep).end, Kind::File);
         let mut matches = entry.by_root.iter().flat_map(|(_, found)| &found.matches);
         if let Some(found) = matches.find(|found| found.kind == RuleKind::Forbidden) {
@@ -94,7 +82,7 @@ fn changed_files<'a>(files: impl Iterator<Item = &'a Path>) -> BTreeSet<PathBuf>
         for paths in paths.chunks(200) {
             let status =
                 [&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"], paths].concat();
-            let lines = git(top, &status).unwrap_or_default();
+            let lines = git::run(top, &status, b"").unwrap_or_default();
             changed.extend(lines.split_str("\0").filter_map(|line| Some(top.join(line.get(3..)?.to_path_lossy()))));
         }
     }
@@ -110,6 +98,6 @@ fn has_only_new_prose(path: &Path) -> bool {
     let committed = path
         .parent()
         .filter(|_| path.ends_with("AGENTS.md"))
-        .and_then(|folder| git(folder, &["show", "HEAD:./AGENTS.md"]));
+        .and_then(|folder| git::run(folder, &["show", "HEAD:./AGENTS.md"], b"").ok());
     committed.is_some_and(|committed| rules(committed) == std::fs::read(path).ok().and_then(rules))
 }

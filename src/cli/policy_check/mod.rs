@@ -30,10 +30,6 @@ pub(super) fn run(options: &Options) -> Answer {
     Ok(errors.is_empty())
 }
 
-/// The first few of some names, and how many others there are.
 fn some_of(names: &[String]) -> String {
-    const SHOWN: usize = 3;
-    let others =
-        names.len().checked_sub(SHOWN).filter(|others| *others > 0).map(|others| format!(" and {others} more"));
-    names.iter().take(SHOWN).cloned().collect::<Vec<_>>().join(", ") + &others.unwrap_or_default()
+    output::some_of(names, 3)
 }

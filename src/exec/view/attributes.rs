@@ -12,6 +12,7 @@ use rustix::fs::{Access, AtFlags, CWD, Gid, Mode, OFlags, Timespec, Timestamps, 
 use rustix::io::Errno;
 
 use super::View;
+use super::content::Extent;
 use super::lookup::attributes_last;
 use super::open::Handle;
 use crate::authz::{LoggedAction, Session};
@@ -91,11 +92,11 @@ impl View {
     ) -> Result<()> {
         match (wanted.size, handle) {
             (Some(size), Some(id)) => {
-                self.change_content(session, &*self.handle(number, id)?, size, |file| file.set_len(size))?
+                self.change_content(session, &*self.handle(number, id)?, Extent::UpTo(size), |file| file.set_len(size))?
             }
             (Some(size), None) => {
                 let handle = self.open(session, number, OFlags::WRONLY)?.handle;
-                self.change_content(session, &handle, size, |file| file.set_len(size))
+                self.change_content(session, &handle, Extent::UpTo(size), |file| file.set_len(size))
                     .and(self.close(session, &handle))?
             }
             (None, _) => {}
@@ -147,6 +148,8 @@ impl View {
         let now = changed?.ok_or(Errno::STALE)?;
         others.iter().for_each(|other| self.run.record.lock().after(&other.path, Some(&now)));
         self.note_own_attributes(number, first.metadata.as_ref(), &now);
+        let held = handle.as_ref().and_then(|handle| handle.shared.held.lock().clone());
+        held.zip(first.metadata.as_ref()).inspect(|(held, before)| held.note_own_change(before, &now));
         if first.is_judged_by_content {
             self.run.authorizer.store().note_own_write(Stamp::of(&now));
         }

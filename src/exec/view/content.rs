@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, IoSlice};
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 
 use cap_fs_ext::MetadataExt;
 use fuser::INodeNo;
@@ -27,12 +28,23 @@ pub(super) struct Writing {
     pub is_new: bool,
     /// As the command last left it.
     pub last_own: Option<Metadata>,
+    /// The names that it had when it was last judged.
+    paths: Vec<PathBuf>,
+}
+
+/// Where a change lies in its file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extent {
+    AtTheEnd,
+    /// It gives the file at least this size.
+    UpTo(u64),
 }
 
 impl Writing {
     pub fn begin_creating(&mut self, file: &Allowed, metadata: Metadata, rules: RulesVersion) {
         let (writers, is_judged_by_content) = (self.writers, file.is_judged_by_content);
-        *self = Self { writers, judged_at: Some(rules), is_judged_by_content, is_new: true, last_own: Some(metadata) };
+        let (last_own, paths) = (Some(metadata), vec![file.path.clone()]);
+        *self = Self { writers, judged_at: Some(rules), is_judged_by_content, is_new: true, last_own, paths };
     }
 
     pub fn has_begun(&self) -> bool {
@@ -100,15 +112,18 @@ impl View {
         names.iter().for_each(|name| self.run.record.lock().before(session, name, writing.has_begun()));
         writing.is_judged_by_content = names.iter().any(|name| name.is_judged_by_content);
         writing.judged_at = Some(rules);
+        if !names.is_empty() {
+            writing.paths = names.iter().map(|name| name.path.clone()).collect();
+        }
         Ok(())
     }
 
-    /// Runs `change` on the file, or on its held content. `end` is the size that it gives the file at least.
+    /// Runs `change` on the file, or on its held content.
     pub(super) fn change_content<T>(
         &self,
         session: &Session<'_>,
         handle: &Handle,
-        end: u64,
+        extent: Extent,
         change: impl FnOnce(&File) -> io::Result<T>,
     ) -> Result<T> {
         let (mut writing, rules) = (handle.shared.writing.lock(), self.run.rules_version(session));
@@ -121,7 +136,7 @@ impl View {
             self.begin_writing(session, &mut writing, &names, rules)?;
         }
         if writing.is_judged_by_content || handle.has_held_content() {
-            return self.change_held(handle, end, change);
+            return self.change_held(handle, extent, change);
         }
         Ok(self.change_real_file(handle, &mut writing, change)?)
     }
@@ -143,8 +158,7 @@ impl View {
         let before = Metadata::from_file(&handle.file)?;
         let content_of = |found: &Metadata| Stamp::of(found).of_content();
         if writing.last_own.as_ref().is_some_and(|own| content_of(own) != content_of(&before)) {
-            let paths = self.nodes.lock().paths(handle.node);
-            paths.iter().for_each(|path| self.run.record.lock().note_shared(path));
+            self.note_shared(handle);
         }
         let result = change(&handle.file);
         let after = Metadata::from_file(&handle.file)?;
@@ -157,6 +171,12 @@ impl View {
         result
     }
 
+    /// Someone else has changed a file that the command is writing.
+    pub(super) fn note_shared(&self, handle: &Handle) {
+        let paths = self.nodes.lock().paths(handle.node);
+        paths.iter().for_each(|path| self.run.record.lock().note_shared(path));
+    }
+
     pub(super) fn write(
         &self,
         session: &Session<'_>,
@@ -164,7 +184,8 @@ impl View {
         offset: Option<u64>,
         data: &[u8],
     ) -> Result<usize> {
-        self.change_content(session, handle, offset.unwrap_or(0) + data.len() as u64, |file| match offset {
+        let extent = offset.map_or(Extent::AtTheEnd, |offset| Extent::UpTo(offset + data.len() as u64));
+        self.change_content(session, handle, extent, |file| match offset {
             Some(offset) => file.write_all_at(data, offset).map(|()| data.len()),
             // The end is where the real file has it, also if another program has just appended.
             None => Ok(rustix::io::pwritev2(file, &[IoSlice::new(data)], 0, ReadWriteFlags::APPEND)?),
@@ -181,6 +202,7 @@ impl View {
             let now = writing.last_own.take().or_else(|| Metadata::from_file(&handle.file).ok());
             let paths = self.nodes.lock().paths(handle.node);
             paths.iter().for_each(|path| self.run.record.lock().after(path, now.as_ref()));
+            writing.paths.iter().for_each(|path| self.run.record.lock().after_losing(path, now.as_ref()));
         }
         *writing = Writing { writers: writing.writers, ..Writing::default() };
         stored

@@ -16,6 +16,7 @@ use fuser::{
 use rustix::fs::{OFlags, SeekFrom};
 
 use super::View;
+use super::content::Extent;
 use super::locks::{Range, try_lock_whole};
 use super::lookup::Found;
 use super::open::Handle;
@@ -572,7 +573,7 @@ impl Filesystem for Requests {
     ) {
         let mode = rustix::fs::FallocateFlags::from_bits_retain(mode.bits() as u32);
         let allocate = |view: &View, session: &Session<'_>, handle: &Handle| {
-            view.change_content(session, handle, offset + length, |file| {
+            view.change_content(session, handle, Extent::UpTo(offset + length), |file| {
                 Ok(rustix::fs::fallocate(file, mode, offset, length)?)
             })
         };
@@ -608,7 +609,7 @@ impl Filesystem for Requests {
             self.by_handle(Quiet, &*self.handle(to, to_id)?, |view, session, to| {
                 view.check_reads(session, &from)?;
                 // Between held and real content the system answers `EXDEV`. The kernel then reads and writes instead.
-                view.change_content(session, to, to_offset, |to| {
+                view.change_content(session, to, Extent::UpTo(to_offset), |to| {
                     view.with_content(&from, |from| {
                         Ok(rustix::fs::copy_file_range(
                             from,

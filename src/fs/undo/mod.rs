@@ -99,7 +99,13 @@ pub fn undo(session: &Session<'_>, change: &RecordedChange, options: UndoOptions
     let shown = |path: &Path| session.authorizer.roots().shown(path);
     let restored = to_do.rewrite.iter().chain(&to_do.restore).map(|path| format!("restored {}", shown(path)));
     let moved = pending.moves.iter().map(|moved| format!("moved {} back to {}", shown(moved.to), shown(moved.from)));
-    let deleted = to_do.delete.iter().chain(&to_do.emptied).map(|path| format!("deleted {}", shown(path)));
+    let replaced: foldhash::HashSet<_> = to_do.restore.iter().collect();
+    let deleted = to_do
+        .delete
+        .iter()
+        .chain(&to_do.emptied)
+        .filter(|path| !replaced.contains(path))
+        .map(|path| format!("deleted {}", shown(path)));
     let kept = to_do.kept.iter().map(|path| format!("kept {}, which holds newer entries", shown(path)));
     Ok(Undone { applied, lines: restored.chain(moved).chain(deleted).chain(kept).collect() })
 }

@@ -100,6 +100,10 @@ pub fn permissions(metadata: &Metadata) -> String {
     format!("{:o}", cap_std::fs::MetadataExt::mode(metadata) & 0o7777)
 }
 
+pub fn can_owner_search(directory: &Metadata) -> bool {
+    cap_std::fs::MetadataExt::mode(directory) & 0o100 != 0
+}
+
 /// The mode bits count for root too: they say what the owner wants.
 pub fn is_writable(dir: &Dir, name: &OsStr, metadata: &Metadata) -> bool {
     !metadata.permissions().readonly()

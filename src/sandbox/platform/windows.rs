@@ -94,6 +94,10 @@ pub fn permissions(metadata: &Metadata) -> String {
     if metadata.permissions().readonly() { "read-only" } else { "writable" }.into()
 }
 
+pub fn can_owner_search(_directory: &Metadata) -> bool {
+    true
+}
+
 pub fn is_writable(_dir: &Dir, _name: &OsStr, metadata: &Metadata) -> bool {
     !metadata.permissions().readonly()
 }

@@ -36,17 +36,123 @@ fn what_agents_md_holds_is_kept() {
         assert!(text.starts_with(head) && text.ends_with(rest), "{text:?}");
         assert_eq!(text.matches("\r\n").count(), if rest.contains('\r') { text.matches('\n').count() } else { 0 });
         let map = world.stdout(0, &["policy", "map", "--allow-edit"]);
-        assert_has(&map, &["read_only Cargo.lock"]);
+        assert_has(&map, &["read_only /Cargo.lock"]);
     }
 }
 
 #[test]
-fn a_key_that_is_there_is_left_as_it_is() {
-    let rules = agents("forbidden: [vault, \"!*.pem\"]");
-    let world = World::new(&[("AGENTS.md", &rules)]);
+fn a_list_that_is_there_is_extended_and_its_exceptions_still_hold() {
+    for list in ["forbidden: [vault, \"!open.key\"] # ours", "forbidden:\n# ours\n- vault\n- \"!open.key\""] {
+        let world =
+            World::new(&[("AGENTS.md", &agents(list)), ("a.key", SECRET), ("open.key", "open"), ("vault", SECRET)]);
+        world.stdout(0, &["init"]);
+        assert_has(&world.read("AGENTS.md"), &["# ours"]);
+        assert_eq!(["a.key", "vault", "open.key"].map(|path| world.run(&["explain", "read", path]).status), [1, 1, 0]);
+    }
+}
+
+#[test]
+fn credentials_are_found_by_name_and_by_content_and_never_printed() {
+    let key = format!("-----BEGIN EC PRIVATE KEY-----\n{}\n{SECRET}", "A".repeat(64));
+    let secret = format!("apiVersion: v1\r\nkind: Secret\r\nstringData:\r\n  password: {SECRET}\r\n");
+    let (token, account) = (format!("//r.invalid/:_authToken={SECRET}"), json!({"private_key": key}).to_string());
+    let secrets = [
+        ("k8s/[id] db.yml", &*secret),
+        ("web/.npmrc", &token),
+        ("ignored/account.json", &account),
+        ("deploy/id", &key),
+        ("certs/a.pem", &key),
+        ("prod.tfvars", SECRET),
+        ("android/up.jks", SECRET),
+        ("prod.env", SECRET),
+    ];
+    let open = [
+        (".gitignore", "ignored/\nnode_modules/\n"),
+        ("k8s/role.yml", "kind: Role\nrules:\n  - resources:\n      kind: Secret\ndata:\n  a: b\n"),
+        ("chart/secret.yaml", "kind: Secret\ndata:\n  password: {{ .Values.password }}\n"),
+        (".npmrc", "//r.invalid/:_authToken=${TOKEN}\n"),
+        ("certs/ca.pem", "-----BEGIN CERTIFICATE-----"),
+        ("ca.pem", "-----BEGIN CERTIFICATE-----"),
+        ("src/secrets/store.go", "package secrets"),
+        ("example.env", "A="),
+        ("node_modules/x/test.pem", &key),
+    ];
+    let world = World::new(&[&secrets[..], &open].concat());
+    world.init_repository(".");
+    world.git(&["add", "prod.env"]);
     let report = world.stdout(0, &["init"]);
-    assert_has(&report, &["Consider adding: *.key"]);
-    assert_eq!(world.read("AGENTS.md"), rules);
+    assert_has(&report, &["will not start: prod.env."]);
+    assert_lacks(&[report, world.read("AGENTS.md"), world.read(".palisade/tests.yaml")].concat(), &[SECRET]);
+    let is_closed = |(path, _): &&(&str, &str)| world.run(&["explain", "--tool", "exec", "read", path]).status == 1;
+    assert_eq!(
+        secrets.iter().filter(|it| !is_closed(it)).chain(open.iter().filter(is_closed)).collect::<Vec<_>>(),
+        [&("", ""); 0]
+    );
+}
+
+#[test]
+fn what_runs_unasked_needs_approval_and_dependencies_are_read_on_request() {
+    let asked = [".github/workflows/ci.yml", ".husky/pre-commit", "android/gradlew", "android/gradle/wrapper/a.jar"];
+    let world =
+        World::new(&[(".gitignore", "node_modules/\n*.log\n"), ("node_modules/x/yarn.lock", ""), ("a.log", "")]);
+    asked.iter().for_each(|path| world.write(path, ""));
+    world.stdout(0, &["init"]);
+    for path in asked {
+        assert_has(&world.stdout(1, &["explain", "--allow-edit", "edit", path]), &["unless a person approves"]);
+    }
+    ["a.log", "node_modules/x/yarn.lock"].iter().for_each(|path| _ = world.stdout(0, &["explain", "read", path]));
+    assert_lacks(&world.read("AGENTS.md"), &["yarn.lock"]);
+    assert_has(&world.stdout(0, &["policy", "test", "--full-access"]), &["6 passed"]);
+    assert_has(&world.stdout(0, &["policy", "check"]), &["0 errors"]);
+}
+
+#[test]
+fn each_client_gets_the_options_in_a_form_that_holds_on_any_machine() {
+    let world = World::new(&[
+        (".gitignore", ".claude/\n"),
+        (
+            ".claude/settings.json",
+            r#"{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "lint"}]}]}}"#,
+        ),
+        (".mcp.json", r#"{"mcpServers": {"other": {}, "palisade": {"command": "old", "env": {"A": "b"}}}}"#),
+        (".codex/config.toml", "# ours\r\nmodel = \"a\"\r\n"),
+        (".vscode/mcp.json", "\u{feff}{\n  // ours\n  \"servers\": {},\n}"),
+        ("my rules/a.cedar", "forbid (principal, action, resource == File::\"a\");"),
+    ]);
+    let log = world.home.join("audit.jsonl");
+    let clients = "claude,codex,gemini,opencode,cursor,vscode";
+    let init =
+        ["init", "--client", clients, "--full-access", "--policy", "my rules", "--audit-log", log.to_str().unwrap()];
+    world.stdout(0, &init);
+    let after_one = world.disk();
+    world.stdout(0, &init);
+    assert!(world.disk() == after_one);
+    let read = |name: &str| serde_json::from_str::<Value>(&world.read(name)).unwrap();
+    let args = json!(["--full-access", "--policy", "./my rules", "--audit-log", "~/audit.jsonl"]);
+    let server = json!({"command": "palisade", "env": {"A": "b"}, "args": args, "alwaysLoad": true});
+    assert_eq!(read(".mcp.json"), json!({"mcpServers": {"other": {}, "palisade": server}}));
+    let hooks = &read(".claude/settings.json")["hooks"]["PreToolUse"];
+    assert_eq!(hooks[0]["hooks"][0]["command"], "lint");
+    assert_eq!(hooks[1], read(".codex/hooks.json")["hooks"]["PreToolUse"][0]);
+    assert_eq!(
+        hooks[1]["hooks"][0]["command"],
+        "palisade hook --full-access --policy './my rules' --audit-log '~/audit.jsonl'"
+    );
+    assert_eq!(read(".gemini/settings.json")["hooks"]["BeforeAgent"][0]["hooks"][0]["timeout"], 30_000);
+    assert_eq!(read("opencode.json")["mcp"]["palisade"]["command"][3], "./my rules");
+    assert_eq!(read(".cursor/mcp.json")["mcpServers"]["palisade"]["args"][6], "${workspaceFolder}");
+    assert_has(&world.read(".codex/config.toml"), &["# ours\r\n", "[mcp_servers.palisade]\r\ncommand = \"palisade\""]);
+    assert_has(&world.read(".vscode/mcp.json"), &["\u{feff}{\n  // ours", "${workspaceFolder}/my rules"]);
+}
+
+#[test]
+fn a_configuration_that_cannot_be_read_stops_everything() {
+    for broken in ["{\"mcpServers\": ", "{\"mcpServers\": []}", "[]"] {
+        let world = World::new(&[(".mcp.json", broken)]);
+        let before = world.disk();
+        assert_has(&world.complaint(&["init", "--client", "claude"]), &["cannot extend .mcp.json"]);
+        assert!(world.disk() == before);
+    }
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod freshness;
 mod git_view;
 #[cfg(unix)]
 mod gitignore;
+mod hook;
 mod images;
 mod init;
 mod invariant;
@@ -29,6 +30,7 @@ mod paths;
 mod personal_rules;
 mod policies;
 mod policy_commands;
+mod policy_diff;
 mod reading;
 mod reply_delivery;
 mod rule_changes;

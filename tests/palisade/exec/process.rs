@@ -98,10 +98,10 @@ fn it_works_for_a_user_who_is_not_root() {
     let script = format!(
         "cp {BINARY} ../palisade; chown -R 1234:1234 ../..; chown 0:0 conf/plain; chown 1234:50 src/a.py; mkdir ../dev; mount -t tmpfs none ../dev; \
          mknod -m 666 ../dev/fuse c 10 229; mount --bind ../dev/fuse /dev/fuse; exec setpriv --reuid 1234 --regid 1234 --clear-groups \
-         ../palisade exec --full-access -- sh -c 'id -u; cat .env; echo two >> src/a.py; cat src/a.py; echo x > conf/plain; mv conf/plain p; cat p; umount -l .'"
+         ../palisade exec --full-access -- sh -c 'id -u; cat .env; echo two >> src/a.py; cat src/a.py; echo x > conf/plain; mv conf/plain p; cat p; mkdir d; chmod 0 d; chmod 755 d; rmdir d && echo gone; umount -l .'"
     );
     let run = Run::of(world.program("unshare").args(["-m", "sh", "-ec", &script]));
-    assert_eq!(run.stdout, "1234\none\ntwo\nplain\n", "{run:?}");
+    assert_eq!(run.stdout, "1234\none\ntwo\nplain\ngone\n", "{run:?}");
 }
 
 #[test]

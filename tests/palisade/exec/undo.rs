@@ -32,6 +32,59 @@ with_fuse! {
         assert!(tree_below(&world.root) == before);
     }
 
+    fn what_is_moved_out_of_an_ignored_path_goes_back_there() {
+        let world = project();
+        world.write("build/data/x.csv", "precious");
+        world.write("build/y.csv", "too");
+        let before = tree_below(&world.root);
+        world.work(FULL, "mv build/data dataset; mv build/y.csv y.csv");
+        world.stdout(0, &["undo"]);
+        assert!(tree_below(&world.root) == before);
+    }
+
+    fn a_clone_with_rules_of_its_own_is_undone() {
+        let world = project();
+        world.write("../library/AGENTS.md", agents("read_only: [/LICENSE]"));
+        world.write("../library/LICENSE", "free");
+        for arguments in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "first"]] {
+            world.git(&[&["-C", "../library"], arguments].concat());
+        }
+        world.work(FULL, "echo two > src/a.py; git clone -q ../library clone");
+        world.stdout(0, &["undo"]);
+        assert!(world.read("src/a.py") == "one\n" && !world.has("clone/LICENSE"));
+    }
+
+    fn a_person_who_saves_a_file_that_the_command_has_open_loses_nothing() {
+        for (name, saves_by_rename) in [("a.md", false), ("a.md", true), ("a.txt", false), ("a.txt", true)] {
+            let world = World::new(&[(name, "first\n")]);
+            let view = world.view(FULL);
+            let mut open = fs::OpenOptions::new().append(true).open(view.path(name)).unwrap();
+            open.write_all(b"command\n").unwrap();
+            if saves_by_rename {
+                world.write("new", "first\nthe person\n");
+                fs::rename(world.path("new"), world.path(name)).unwrap();
+            } else {
+                fs::OpenOptions::new().append(true).open(world.path(name)).unwrap().write_all(b"the person\n").unwrap();
+            }
+            drop(open);
+            view.end();
+            assert_eq!(world.run(&["undo"]).status, 1, "{name} {saves_by_rename}");
+            assert_has(&world.read(name), &["first\n", "the person\n"]);
+            assert!(saves_by_rename || world.read(name).contains("command\n"));
+        }
+    }
+
+    fn held_content_does_not_overwrite_what_a_person_wrote_meanwhile() {
+        let world = World::new(&[("a.md", "first\n")]);
+        let view = world.view(FULL);
+        let mut open = fs::File::create(view.path("a.md")).unwrap();
+        open.write_all(b"command\n").unwrap();
+        world.write("a.md", "the person\n");
+        drop(open);
+        assert_has(&view.end(), &["another program changed it"]);
+        assert_eq!(world.read("a.md"), "the person\n");
+    }
+
     fn work_of_a_person_during_the_run_is_never_overwritten() {
         for is_changed_again in [false, true] {
             let world = project();

@@ -2,6 +2,7 @@
 //!
 //! `PALISADE_SOAK=1` runs the long tests at their full size.
 
+mod approval;
 mod crashes;
 #[cfg(target_os = "linux")]
 mod every_tool;

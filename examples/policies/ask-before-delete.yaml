@@ -1,0 +1,3 @@
+- { action: delete, path: docs/prices.md, expect: ask }
+- { action: edit, path: docs/prices.md, expect: allow }
+- { action: delete, path: db/schema.sql, expect: deny }

@@ -1,0 +1,282 @@
+//! What common programs do to their arguments. Any argument of any other program may be a file that it reads.
+
+use std::path::{Path, PathBuf};
+
+use super::shell::Shell;
+use super::words::Word;
+use super::{How, Use, patch};
+
+/// They run the rest of their arguments as a command.
+const WRAPPERS: [&str; 12] =
+    ["builtin", "command", "doas", "env", "exec", "nice", "nohup", "setsid", "stdbuf", "sudo", "timeout", "xargs"];
+/// To these, a bare word is a path, and no subcommand or name.
+const TAKE_PATHS: [&str; 16] = [
+    "cat",
+    "cd",
+    "diff",
+    "dir",
+    "du",
+    "find",
+    "get-childitem",
+    "grep",
+    "ls",
+    "pushd",
+    "rg",
+    "rsync",
+    "scp",
+    "tar",
+    "tree",
+    "zip",
+];
+/// What follows one of these is text, or a path to stay away from.
+const NOT_READ: [&str; 10] = [
+    "--exclude",
+    "--exclude-dir",
+    "--ignore",
+    "--ignore-dir",
+    "--ignore-glob",
+    "--message",
+    "--title",
+    "-ipath",
+    "-path",
+    "-wholename",
+];
+const LONGEST_PATH: usize = 4096;
+
+/// The arguments of a program, taken apart.
+#[derive(Default)]
+struct Arguments<'w> {
+    operands: Vec<&'w Word>,
+    /// Each with the value that follows it, if it takes one.
+    options: Vec<(&'w str, Option<Word>)>,
+}
+
+impl<'w> Arguments<'w> {
+    /// The options in `with_value` take the next word.
+    fn of(words: &'w [Word], with_value: &[&str]) -> Self {
+        let (mut found, mut words) = (Self::default(), words.iter());
+        while let Some(word) = words.next() {
+            match word.text.split_once('=') {
+                _ if word.text == "--" => found.operands.extend(words.by_ref()),
+                _ if !word.text.starts_with('-') => found.operands.push(word),
+                Some((option, value)) => found.options.push((option, Some(Word::known(value)))),
+                None if with_value.contains(&&*word.text) || NOT_READ.contains(&&*word.text) => {
+                    found.options.push((&word.text, words.next().cloned()))
+                }
+                None => found.options.push((&word.text, None)),
+            }
+        }
+        found
+    }
+
+    fn value_of(&self, names: &[&str]) -> Option<&Word> {
+        self.options.iter().find(|(option, _)| names.contains(option))?.1.as_ref()
+    }
+
+    /// Whether a short option is given, alone or in a group such as `-pi`.
+    fn has_letter(&self, letter: char) -> bool {
+        let letters = |option: &'w str| option.chars().skip(1).take_while(char::is_ascii_lowercase);
+        self.options.iter().any(|(option, _)| letters(option).any(|found| found == letter))
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.options.iter().any(|(option, _)| *option == name)
+    }
+}
+
+impl Shell {
+    /// `input` is the text of its here-documents.
+    pub(super) fn program(&mut self, words: &[Word], input: &str) {
+        let Some((program, rest)) = words.split_first() else { return };
+        if program.text.contains('/') {
+            self.name(program, false);
+        }
+        let name = program.text.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
+        let with_values = |with_value: &[&str]| Arguments::of(rest, with_value);
+        match name.trim_end_matches(".exe") {
+            name if WRAPPERS.contains(&name) => self.wrapped(rest, input),
+            "sh" | "bash" | "dash" | "ksh" | "zsh" => {
+                self.in_subshell(|shell| shell.script(&with_values(&["-o"]), input))
+            }
+            "eval" => self.run(&rest.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ")),
+            "cd" | "pushd" | "set-location" => self.change_directory(with_values(&[]).operands.first().copied()),
+            "popd" => self.state.is_lost = true,
+            "echo" | "printf" if !self.is_output_used => {}
+            "apply_patch" | "applypatch" => {
+                self.uses.extend(patch::uses(rest.first().map_or(input, |it| &it.text), &self.state.directory))
+            }
+            "rm" | "rmdir" | "unlink" | "shred" | "del" | "remove-item" => {
+                self.add_each(&with_values(&[]), How::Delete)
+            }
+            "mv" | "move-item" => self.transfer(&with_values(&["-t"]), How::MoveTo),
+            "cp" | "install" | "copy-item" => self.transfer(&with_values(&["-t", "-m", "-o", "-g"]), How::CopyTo),
+            "tee" | "truncate" | "sponge" => self.add_each(&with_values(&["-s"]), How::Write(None)),
+            "set-content" | "add-content" | "clear-content" | "out-file" => with_values(&["-Value", "-Encoding"])
+                .operands
+                .iter()
+                .take(1)
+                .for_each(|it| self.add(it, How::Write(None))),
+            "touch" => self.add_each(&with_values(&["-d", "-r", "-t"]), How::Touch),
+            "mkdir" => self.add_each(&with_values(&["-m"]), How::MakeDirectory),
+            "chmod" | "chown" | "chgrp" => self.add_existing(&with_values(&[]).operands, How::Touch),
+            "git" => self.git(rest),
+            name => self.reader(name, rest, input),
+        }
+    }
+
+    /// A program that may read any argument, and that writes only where this says.
+    fn reader(&mut self, name: &str, words: &[Word], input: &str) {
+        let is_grep = matches!(name, "grep" | "egrep" | "fgrep" | "rg" | "ag");
+        let is_interpreter = name.starts_with("python") || matches!(name, "node" | "perl" | "ruby" | "php");
+        let with_value: &[&str] = match name {
+            _ if is_grep => &["-e", "--regexp", "-f", "-A", "-B", "-C", "-m", "-g", "--glob", "-t", "--type"],
+            _ if is_interpreter => &["-c", "-e", "-m"],
+            "curl" | "sort" => &["-o", "--output"],
+            "wget" => &["-O"],
+            _ => &[],
+        };
+        let arguments = Arguments::of(words, with_value);
+        let has_pattern_first = is_grep && !["-e", "--regexp", "-f", "--files"].iter().any(|it| arguments.has(it));
+        let operands = arguments.operands.get(usize::from(has_pattern_first)..).unwrap_or_default();
+        operands.iter().for_each(|word| self.name(word, TAKE_PATHS.contains(&name)));
+        for (option, value) in arguments.options.iter().filter(|(option, _)| !NOT_READ.contains(option)) {
+            match (value, *option) {
+                (Some(_), "-e" | "--regexp") if is_grep => {}
+                (Some(code), "-c" | "-e") if is_interpreter => self.name_quoted(&code.text),
+                (Some(file), "-o" | "--output" | "-O") if with_value.contains(option) && file.text != "-" => {
+                    self.add(file, How::Write(None))
+                }
+                (value, _) => value.iter().for_each(|value| self.name(value, false)),
+            }
+        }
+        match (name, operands) {
+            ("sed" | "perl", _) if arguments.has_letter('i') || arguments.has("--in-place") || arguments.has("-Ei") => {
+                self.add_existing(operands, How::Write(None))
+            }
+            ("dd", _) => {
+                let outputs = operands.iter().filter_map(|word| word.text.strip_prefix("of="));
+                outputs
+                    .filter(|path| !path.starts_with('$'))
+                    .for_each(|path| self.add(&Word::known(path), How::Write(None)))
+            }
+            ("ln", [_, link]) if !self.path_of(link).is_some_and(|path| path.is_dir()) => {
+                self.add(link, How::Write(None))
+            }
+            _ if is_interpreter => self.name_quoted(input),
+            _ => {}
+        }
+    }
+
+    fn wrapped(&mut self, words: &[Word], input: &str) {
+        let mut rest = words;
+        while let [first, later @ ..] = rest
+            && (first.text.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || first.text.contains('='))
+        {
+            self.name(first, false);
+            let takes_value = matches!(&*first.text, "-u" | "-g" | "-I" | "-s");
+            rest = later.get(usize::from(takes_value)..).unwrap_or_default();
+        }
+        // In `xargs -a FILE`, what looks like the program is read.
+        rest.first().inspect(|first| self.name(first, false));
+        self.program(rest, input);
+    }
+
+    fn script(&mut self, arguments: &Arguments<'_>, input: &str) {
+        match arguments.operands.first() {
+            Some(command) if arguments.has_letter('c') => self.run(&command.text),
+            Some(_) => {}
+            None => self.run(input),
+        }
+        arguments.operands.iter().for_each(|word| self.name(word, false));
+    }
+
+    fn git(&mut self, words: &[Word]) {
+        let mut arguments = Arguments::of(words, &["-C", "-c", "-m", "-am", "-qm", "-b", "-B"]);
+        let subcommand = if arguments.operands.is_empty() { "" } else { &arguments.operands.remove(0).text };
+        self.in_subshell(|shell| {
+            arguments.value_of(&["-C"]).inspect(|directory| shell.change_directory(Some(directory)));
+            match subcommand {
+                "check-ignore" | "branch" | "switch" | "tag" => {}
+                "rm" if arguments.has("--cached") => {}
+                "rm" => shell.add_each(&arguments, How::Delete),
+                "mv" => shell.transfer(&arguments, How::MoveTo),
+                "checkout" | "restore" if !arguments.has("--staged") => {
+                    shell.add_existing(&arguments.operands, How::Write(None))
+                }
+                _ => arguments.operands.iter().for_each(|word| shell.name(word, false)),
+            }
+        });
+    }
+
+    fn change_directory(&mut self, to: Option<&Word>) {
+        to.inspect(|word| self.name(word, true));
+        match to.filter(|word| word.text != "-").and_then(|word| self.path_of(word)) {
+            Some(path) => (self.state.directory, self.state.is_lost) = (path, false),
+            None => self.state.is_lost = true,
+        }
+    }
+
+    fn transfer(&mut self, arguments: &Arguments<'_>, how: fn(PathBuf) -> How) {
+        let (to, sources) = match (arguments.value_of(&["-t", "--target-directory"]), arguments.operands.split_last()) {
+            (Some(to), _) => (to, &arguments.operands[..]),
+            (None, Some((to, sources))) => (*to, sources),
+            (None, None) => return,
+        };
+        let is_into =
+            |path: &Path| sources.len() > 1 || to.text.ends_with('/') || path.is_dir() && !arguments.has("-T");
+        for source in sources {
+            self.name(source, true);
+            let last_name = Path::new(&source.text).file_name().filter(|_| !source.is_unknown).unwrap_or("*".as_ref());
+            let destination = self.path_of(to).map(|path| if is_into(&path) { path.join(last_name) } else { path });
+            match (self.path_of(source), destination) {
+                (Some(path), Some(to)) => self.uses.push(Use { path, how: how(to) }),
+                (None, Some(path)) => self.uses.push(Use { path, how: How::Write(None) }),
+                // To the source, an unknown place is as good as one outside.
+                (Some(path), None) => self.uses.push(Use { path, how: how("/".into()) }),
+                (None, None) => {}
+            }
+        }
+    }
+
+    /// `None` unless it is known where the word leads.
+    fn path_of(&self, word: &Word) -> Option<PathBuf> {
+        self.likely_path_of(word).filter(|_| !self.state.is_lost || Path::new(&word.text).has_root())
+    }
+
+    fn likely_path_of(&self, Word { text, is_unknown }: &Word) -> Option<PathBuf> {
+        let can_be_path = !is_unknown && (1..LONGEST_PATH).contains(&text.len()) && !text.contains('\0');
+        can_be_path.then(|| self.state.directory.join(text))
+    }
+
+    pub(super) fn add(&mut self, word: &Word, how: How) {
+        match self.path_of(word) {
+            Some(path) => self.uses.push(Use { path, how }),
+            None => self.name(word, true),
+        }
+    }
+
+    fn add_each(&mut self, arguments: &Arguments<'_>, how: How) {
+        arguments.operands.iter().for_each(|word| self.add(word, how.clone()));
+    }
+
+    /// For a program whose other operands are no files. A directory counts only for its mode.
+    fn add_existing(&mut self, operands: &[&Word], how: How) {
+        let counts = |path: &PathBuf| path.is_file() || (path.is_dir() && how == How::Touch);
+        let paths: Vec<PathBuf> = operands.iter().filter_map(|word| self.path_of(word)).filter(counts).collect();
+        self.uses.extend(paths.into_iter().map(|path| Use { path, how: how.clone() }));
+    }
+
+    /// The word may be a path, or end in one as `if=a`, `@a` and `HEAD:a` do.
+    pub(super) fn name(&mut self, word: &Word, is_likely_path: bool) {
+        let end = word.text.rsplit_once(['=', '@', ':']).filter(|_| !word.text.contains(char::is_whitespace));
+        for word in std::iter::once(word).chain(&end.map(|(_, end)| Word::known(end))) {
+            let how = How::Word { is_likely_path: is_likely_path || word.text.contains(['/', '\\']) };
+            self.uses.extend(self.likely_path_of(word).map(|path| Use { path, how }));
+        }
+    }
+
+    /// The strings in a program's text.
+    fn name_quoted(&mut self, code: &str) {
+        code.split(['"', '\'']).skip(1).for_each(|text| self.name(&Word::known(text), false));
+    }
+}
