@@ -1,7 +1,7 @@
 //! Palisade gives a coding agent files over MCP, under rules that compile to Cedar.
 //!
 //! The product is the `palisade` binary. This library exists for it, its tests and its fuzz targets, and is not a
-//! stable interface. Imports point one way: `cli`, `server`, `exec`, `hook`, `tools`, then the executors `fs`, `hashline`, `images`,
+//! stable interface. Imports point one way: `cli`, `server`, `exec`, `hook`, `tools`, `index`, then the executors `fs`, `hashline`, `images`,
 //! `syntax` and `xml`, then `search`, `text`, `authz`, `journal`, `policy` and `sandbox`.
 
 pub mod authz;
@@ -14,6 +14,7 @@ pub mod fs;
 pub mod hashline;
 pub mod hook;
 pub mod images;
+pub mod index;
 pub mod journal;
 pub mod policy;
 pub mod printable;

@@ -77,8 +77,9 @@ impl Difference {
 }
 
 impl Session<'_> {
-    /// `earlier` has the rule files of the older version, in the place of today's.
-    pub fn difference_from(&self, earlier: Overlay) -> Difference {
+    /// `earlier` has the rule files of the older version, in the place of today's. `moved` has the old and the new path of
+    /// each file that was moved since.
+    pub fn difference_from(&self, earlier: Overlay, moved: &[(PathBuf, PathBuf)]) -> Difference {
         let (after, store) = (self.rules(), self.authorizer.store());
         let (before, mut difference) = (after.after(earlier), Difference::default());
         for id in self.authorizer.roots().ids() {
@@ -100,6 +101,15 @@ impl Session<'_> {
                 (after.snapshot.resolver.resolve(&is.path, LastLink::Keep).end, store.roots.by_id(id).kind);
             let (was, is) = (before.entry(&place, kind), after.entry(&place, kind));
             difference.add(&is, crate::threads::in_parallel(|| comparer.compare(&was, &is, 0)));
+            for (from, to) in moved.iter().filter(|(_, to)| store.roots.by_id(id).contains(to)) {
+                let entry = |rules: &Rules<'_>, path| {
+                    rules.entry(&after.snapshot.resolver.resolve(path, LastLink::Keep).end, Kind::File)
+                };
+                let (was, is) = (entry(&before, from), entry(&after, to));
+                let mut own = if was.by_root.is_empty() { Vec::new() } else { comparer.changes(&was, &is) };
+                own.retain(|change| change.after > change.before);
+                difference.add(&is, Found { own, entries_below: Some(0), ..Found::default() });
+            }
         }
         let widened = difference.paths.keys().filter(|change| change.after > change.before);
         let cited: Vec<String> = widened.flat_map(|change| change.cited.clone()).collect();
@@ -118,6 +128,7 @@ impl Comparer<'_> {
         let inside_before = self.before.enter(was, inside.folder.clone(), Present::among(&entries));
         let [files_before, files] = [&inside_before, &inside].map(|it| it.own_files().cloned().collect::<Vec<_>>());
         found.rest.rules = loosened_files(&files_before, &files);
+        found.rest.rules.retain(|rule| rule.may_matter((&self.before, &inside_before), (&self.after, &inside)));
         // A package may ship a file that only looks like rules.
         let is_new =
             |mistake: &&Arc<Statement>| !is.is_hidden() && !inside_before.mistakes().any(|it| it.id == mistake.id);
@@ -140,7 +151,9 @@ impl Comparer<'_> {
 
     fn changes(&self, was: &Entry, is: &Entry) -> Vec<AccessChange> {
         let mut changes: Vec<AccessChange> = Vec::new();
-        if !self.have_policies_changed && was.has_the_facts_of(is) {
+        let has_moved =
+            was.name != is.name || !Arc::ptr_eq(&was.parent.folder, &is.parent.folder) && was.path() != is.path();
+        if !self.have_policies_changed && !has_moved && was.has_the_facts_of(is) {
             return changes;
         }
         for (asker, action) in self.askers.iter().flat_map(|asker| COMPARED.map(|action| (asker, action))) {
@@ -154,8 +167,11 @@ impl Comparer<'_> {
             if from == to || changes.iter().any(is_known) {
                 continue;
             }
-            let (why, cited) =
-                if to > from { why_wider(&before, &after) } else { (after.decision.summary(action), Vec::new()) };
+            let (why, cited) = match to > from {
+                true if has_moved => (format!("moved out from under {}", before.decision.summary(action)), Vec::new()),
+                true => why_wider(&before, &after),
+                false => (after.decision.summary(action), Vec::new()),
+            };
             let only_for = Some(asker.tool).filter(|tool| !tool.is_empty());
             match changes
                 .iter_mut()

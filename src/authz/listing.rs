@@ -1,11 +1,15 @@
 //! The entries of a permitted directory, each with a decision of its own.
 
+use std::ffi::OsString;
 use std::io;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::{Permitted, Session, may};
 use crate::control::PeriodicCheck;
 use crate::policy::{Action, DEPTH_LIMIT, DirRules, Entry, Facts, Present, RuleKind};
+use crate::sandbox::platform::FileId;
 use crate::sandbox::{DirEntry, Kind, LastLink, normalize};
 
 #[derive(Debug, Default)]
@@ -18,6 +22,19 @@ pub struct Listing {
     pub forbidden: usize,
     /// The mistakes in this directory's own rule files.
     pub mistakes: Vec<String>,
+    /// For the index, which must know that there is something.
+    pub hidden: Vec<DirEntry>,
+    pub id: Option<FileId>,
+    /// The directory was the expected one, so only some of its entries were judged.
+    pub is_narrowed: bool,
+}
+
+/// Which entries of a directory a search has to look at.
+#[derive(Debug)]
+pub enum Narrowing {
+    /// They are sorted by name. The directory holds these rule files, and need not be read.
+    Only(Vec<DirEntry>, Present),
+    AllBut(HashSet<OsString>),
 }
 
 /// A call that names a hidden directory names all in it, but for a `.git`.
@@ -36,18 +53,47 @@ pub(super) fn children<'r>(
 
 impl Session<'_> {
     pub fn listing(&self, directory: &Permitted<may::List>) -> io::Result<Listing> {
+        self.narrowed_listing(directory, None)
+    }
+
+    /// `narrowing` counts only for the directory with that identity.
+    pub fn narrowed_listing(
+        &self,
+        directory: &Permitted<may::List>,
+        narrowing: Option<(FileId, &Narrowing)>,
+    ) -> io::Result<Listing> {
         if !directory.exists() {
             return Err(io::ErrorKind::NotFound.into());
         }
-        let (mut inside, entries) = self.rules().open(&directory.entry)?;
+        let (above, name) = (&directory.entry.parent.folder, &directory.entry.name);
+        let known = match narrowing {
+            Some((id, Narrowing::Only(entries, present))) => Some(above.enter(name)?)
+                .filter(|folder| folder.id == Some(id))
+                .map(|it| (*present, it, entries.clone())),
+            _ => None,
+        };
+        let is_known = known.is_some();
+        let list = || above.list(name).map(|(folder, entries)| (Present::among(&entries), folder, entries));
+        let (present, folder, mut entries) = known.map_or_else(list, Ok)?;
+        let (id, mut is_narrowed) = (folder.id, is_known);
+        if let Some((_, Narrowing::AllBut(unwanted))) = narrowing.filter(|(expected, _)| id == Some(*expected)) {
+            entries.retain(|entry| !unwanted.contains(&entry.name));
+            is_narrowed = true;
+        }
+        let mut inside = self.rules().enter(&directory.entry, folder, present);
         if self.may_be_newer_than_rules(&inside.folder) {
             let rules = self.refresh_rules();
             let entry = rules.entry_at(&directory.path()).ok_or(io::ErrorKind::NotFound)?;
-            inside = rules.enter(&entry, inside.folder.clone(), Present::among(&entries));
+            inside = rules.enter(&entry, inside.folder.clone(), present);
         }
         let mistakes = inside.mistakes().filter_map(|it| Some(format!("{}: {}", it.origin, it.as_mistake()?)));
-        let mut listing =
-            Listing { mistakes: mistakes.collect(), entries: Vec::with_capacity(entries.len()), ..Listing::default() };
+        let mut listing = Listing {
+            mistakes: mistakes.collect(),
+            entries: Vec::with_capacity(entries.len()),
+            id,
+            is_narrowed,
+            ..Listing::default()
+        };
         self.trace.count(entries.len());
         let _ = self.control.advance(entries.len());
         let mut check = PeriodicCheck::new(self.control);
@@ -55,10 +101,13 @@ impl Session<'_> {
             check.step().map_err(io::Error::other)?;
             if self.permits_entry(&child, Action::List) && (!child.is_passage() || self.leads_somewhere(&child, 0)) {
                 listing.entries.push(Permitted::new(child, None));
-            } else if !child.has(Facts::TEMPORARY) {
+                continue;
+            }
+            if !child.has(Facts::TEMPORARY) {
                 let is_ignored = !child.is(RuleKind::Forbidden) && (child.is_hidden() || child.has(Facts::GIT));
                 *(if is_ignored { &mut listing.ignored } else { &mut listing.forbidden }) += 1;
             }
+            listing.hidden.push(DirEntry { name: child.name, kind: child.kind });
         }
         Ok(listing)
     }

@@ -42,7 +42,7 @@ pub use self::decide::{Decision, Ruling};
 pub use self::denial::{Denial, Refusal, Verdict};
 pub use self::difference::{AccessChange, ChangedPath, Difference};
 pub use self::imports::mentioned_paths;
-pub use self::listing::Listing;
+pub use self::listing::{Listing, Narrowing};
 pub use self::other_tools::Search;
 pub use self::permit::{Change, Destination, Permit, Permitted, may};
 pub use self::plan::{Content, Deletion, Expects, Operation, Plan, Target};

@@ -209,6 +209,11 @@ impl<A> Permitted<A> {
         self.named.as_ref().is_none_or(|named| named.metadata.is_some())
     }
 
+    /// Whether the `opened` file is mounted over its name.
+    pub fn is_mounted(&self, opened: &File) -> bool {
+        self.entry.place().is_mounted(opened)
+    }
+
     /// Of a link itself, not of its target.
     pub fn metadata(&self) -> io::Result<Metadata> {
         match &self.named {
@@ -241,10 +246,6 @@ impl Permitted<may::Prepare> {
 
     pub fn is_writable(&self, metadata: &Metadata) -> bool {
         self.entry.place().is_writable(metadata)
-    }
-
-    pub fn is_mounted(&self, old: &File) -> bool {
-        self.entry.place().is_mounted(old)
     }
 
     /// A hidden name on the same filesystem.

@@ -18,7 +18,10 @@ pub(super) fn run(options: &Options) -> Answer {
         );
     }
     let early = toolbox.clone();
-    std::thread::Builder::new().spawn(move || warm_up(&early))?;
+    std::thread::Builder::new().stack_size(crate::threads::STACK_BYTES).spawn(move || {
+        warm_up(&early);
+        early.index.maintain(&early.authorizer);
+    })?;
     server::serve(toolbox)?;
     Ok(true)
 }

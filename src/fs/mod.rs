@@ -26,7 +26,7 @@ pub use read::{open, read_all};
 pub use record::MOST_DIFF_BYTES;
 pub use recover::recover;
 pub use undo::{UndoOptions, Undone, check_in_turn, undo};
-pub use walk::{Omissions, Visit, Walk, Walked};
+pub use walk::{Omissions, Shortlist, Visit, Walk, Walked};
 pub use write::{Staged, Writer};
 
 use crate::authz::Refusal;

@@ -4,6 +4,8 @@ use std::fmt::Write;
 use std::io;
 use std::path::Path;
 
+use bstr::ByteSlice;
+
 use super::{MOST_DIFF_BYTES, Staged, read_all};
 use crate::authz::{Change, Destination, Node, Ruling, Session};
 use crate::budget::Budget;
@@ -21,8 +23,9 @@ struct Description<'d> {
     session: &'d Session<'d>,
     /// A line for each change.
     steps: Vec<String>,
-    diffs: String,
-    not_shown: usize,
+    /// Safe to print.
+    diffs: Vec<String>,
+    not_shown: Vec<String>,
     /// All that tells this plan from another, on other files or on these files at another time.
     identity: String,
 }
@@ -34,7 +37,7 @@ pub(super) fn describe(
     needed: &[Ruling],
 ) -> io::Result<(String, Digest)> {
     let mut plan =
-        Description { session, steps: Vec::new(), diffs: String::new(), not_shown: 0, identity: String::new() };
+        Description { session, steps: Vec::new(), diffs: Vec::new(), not_shown: Vec::new(), identity: String::new() };
     let needed_paths: foldhash::HashSet<_> = needed.iter().map(|ruling| ruling.entry.path()).collect();
     // The writes that need approval come first, so that harmless ones cannot push them out of sight.
     let mut ordered: Vec<_> = changes.iter().enumerate().collect();
@@ -47,10 +50,18 @@ pub(super) fn describe(
     requests.dedup();
     let _ = write!(plan.identity, "{requests:?} {:?}", plan.steps);
     let mut text = format!("{}\nThe whole call:\n{}", listed(&requests), listed(&plan.steps));
-    if plan.not_shown > 0 {
-        let _ = writeln!(text, "[The new content of {} is not shown.]", count(plan.not_shown, "file", "files"));
+    text.extend(
+        (!plan.not_shown.is_empty())
+            .then(|| format!("\nToo large, binary or unreadable, and NOT SHOWN:\n{}", listed(&plan.not_shown))),
+    );
+    let (mut diffs, mut is_cut) = (String::new(), false);
+    for (index, diff) in plan.diffs.iter().enumerate() {
+        let (room, left) = (DIFFS.after(&diffs), plan.diffs.len() - index);
+        let short = shortened(diff, Budget { bytes: room.bytes / left, lines: room.lines / left });
+        is_cut |= short.is_some();
+        diffs += short.as_ref().unwrap_or(diff);
     }
-    text.extend((!plan.diffs.is_empty()).then(|| printable::lines(&format!("\n{}", plan.diffs.replace("\r\n", "\n")))));
+    text += &format!("{}\n{diffs}", if is_cut { "\nThe diff is TOO LONG TO SHOW WHOLE." } else { "" });
     Ok((text, Digest::of(plan.identity.as_bytes())))
 }
 
@@ -107,6 +118,10 @@ impl Description<'_> {
         let place = node.place();
         let stamp = Stamp::of(&place.metadata()?);
         let _ = writeln!(self.identity, "{:?} {:?}", place.path(), (node.kind() != Kind::Directory).then_some(stamp));
+        if let Some(to) = to.filter(|_| node.kind() == Kind::Link && !node.is_hidden()) {
+            let (link, target) = (self.session.authorizer.roots().shown(to), place.read_link()?);
+            self.steps.push(format!("make {link} a link to {}", printable::name(&target)));
+        }
         if let Some(to) = to.filter(|_| node.kind() == Kind::File && !node.is_hidden()) {
             let is_readable = self.session.is_readable(&place.path(), Kind::File);
             self.add_diff(to, (false, stamp.size), || {
@@ -135,17 +150,39 @@ impl Description<'_> {
         (has_old_content, new_size): (bool, u64),
         read: impl FnOnce() -> io::Result<Option<(Vec<u8>, Vec<u8>)>>,
     ) -> io::Result<()> {
-        let (room, shown) = (DIFFS.after(&self.diffs), self.session.authorizer.roots().shown(path));
-        let can_be_shown = room.holds(Budget { bytes: 1000, lines: 10 })
+        let shown = self.session.authorizer.roots().shown(path);
+        let can_be_shown = self.diffs.len() < MOST_LISTED
             && new_size <= MOST_DIFF_BYTES as u64
             && (!has_old_content || self.session.is_readable(path, Kind::File));
-        match can_be_shown.then(read).transpose()?.flatten() {
-            Some((old, new)) if !is_binary(&old, None) && !is_binary(&new, None) => {
-                let _ = writeln!(self.identity, "{:?}", Digest::of(&new));
-                self.diffs += &hashline::Change::by_comparing(Text::new(old), Text::new(new)).diff(&shown, room);
-            }
-            _ => self.not_shown += 1,
-        }
+        let is_text = |bytes: &[u8]| !is_binary(bytes, None) || str::from_utf8(bytes).is_ok();
+        let Some((old, new)) = can_be_shown.then(read).transpose()?.flatten().filter(|(_, new)| is_text(new)) else {
+            self.not_shown.push(format!("{shown} ({})", count(new_size as usize, "byte", "bytes")));
+            return Ok(());
+        };
+        let _ = writeln!(self.identity, "{:?}", Digest::of(&new));
+        let has_same_endings = old.is_empty() || old.contains_str("\r\n") == new.contains_str("\r\n");
+        let diff = hashline::Change::by_comparing(Text::new(old), Text::new(new))
+            .diff(&shown, Budget::of_bytes(4 * MOST_DIFF_BYTES));
+        self.diffs.push(printable::lines(&if has_same_endings { diff.replace("\r\n", "\n") } else { diff }));
         Ok(())
     }
+}
+
+/// What is removed gives way first, since what is added is what will run. `None` if all fits.
+fn shortened(diff: &str, room: Budget) -> Option<String> {
+    const SHOWN_OF_REMOVED: usize = 2;
+    if room.holds(Budget::taken_by(diff)) {
+        return None;
+    }
+    let (lines, mut kept): (Vec<&str>, _) = (diff.split_inclusive('\n').collect(), String::new());
+    for run in lines.chunk_by(|line, next| line.starts_with('-') && next.starts_with('-')) {
+        kept.extend(run.iter().take(SHOWN_OF_REMOVED).copied());
+        if let more @ 1.. = run.len().saturating_sub(SHOWN_OF_REMOVED) {
+            let _ = writeln!(kept, "[{}]", count(more, "more removed line", "more removed lines"));
+        }
+    }
+    let (start, rest) = kept.split_at(room.start_of(&kept).len());
+    let notice = (!rest.is_empty())
+        .then(|| format!("\n[Not shown: {}]\n", count(rest.lines().count(), "more line", "more lines")));
+    Some(start.to_owned() + &notice.unwrap_or_default())
 }

@@ -1,15 +1,18 @@
 //! The one walker. It runs in parallel, gives its results in a fixed order, and meets only entries that were permitted.
 
 use std::borrow::Cow;
+use std::ffi::OsString;
 use std::io;
 
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::{advice, failing};
-use crate::authz::{Listing, Permitted, Refusal, Session, may};
+use crate::authz::{Listing, Narrowing, Permitted, Refusal, Session, may};
 use crate::control::Stopped;
 use crate::policy::{DEPTH_LIMIT, Filter};
 use crate::sandbox::Kind;
+use crate::sandbox::platform::FileId;
 use crate::threads::in_parallel;
 
 const MOST_NAMED: usize = 3;
@@ -21,12 +24,31 @@ pub struct Walk<'a> {
     pub exclude: Option<Filter>,
     /// 1 is the entries of the start.
     pub max_depth: usize,
+    /// Without one, it visits everything.
+    pub shortlist: Option<Shortlist>,
+}
+
+/// What the index has not ruled out, in one directory and below it.
+#[derive(Debug)]
+pub struct Shortlist {
+    pub id: FileId,
+    pub narrowing: Narrowing,
+    /// The binary files that need not be opened.
+    pub only_counted: HashSet<OsString>,
+    pub below: HashMap<OsString, Shortlist>,
+}
+
+impl Shortlist {
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.narrowing, Narrowing::Only(entries, _) if entries.is_empty())
+    }
 }
 
 pub struct Visit<'a> {
     pub entry: &'a Permitted<may::List>,
     directory: &'a RelativePath<'a>,
     pub depth: usize,
+    pub is_known_as_binary: bool,
 }
 
 impl Visit<'_> {
@@ -152,16 +174,19 @@ impl Walk<'_> {
         start.metadata().map_err(failing("list", &start.shown()))?;
         if start.kind() != Kind::Directory {
             let mut walked = Walked::default();
-            visit(&Visit { entry: start, directory: &RelativePath::default(), depth: 0 }, &mut walked);
+            visit(
+                &Visit { entry: start, directory: &RelativePath::default(), depth: 0, is_known_as_binary: false },
+                &mut walked,
+            );
             return Ok(walked);
         }
-        in_parallel(|| self.directory(start, &RelativePath::default(), 1, visit))
+        in_parallel(|| self.directory((start, self.shortlist.as_ref()), &RelativePath::default(), 1, visit))
             .map_err(failing("list", &start.shown()))
     }
 
     fn directory<T: Send>(
         &self,
-        directory: &Permitted<may::List>,
+        (directory, shortlist): (&Permitted<may::List>, Option<&Shortlist>),
         path: &RelativePath<'_>,
         depth: usize,
         visit: &(impl Fn(&Visit<'_>, &mut Walked<T>) + Sync),
@@ -172,7 +197,8 @@ impl Walk<'_> {
                 omissions: Omissions { stopped: Some(stopped), ..Omissions::default() },
             });
         }
-        let listing = self.session.listing(directory)?;
+        let listing = self.session.narrowed_listing(directory, shortlist.map(|it| (it.id, &it.narrowing)))?;
+        let shortlist = shortlist.filter(|_| listing.is_narrowed);
         let is_large = listing.entries.len() > LARGE_DIRECTORY;
         let own = Walked { found: Vec::new(), omissions: Omissions::of(&listing) };
         let step = |mut walked: Walked<T>, entry: Permitted<may::List>| {
@@ -184,13 +210,17 @@ impl Walk<'_> {
             if self.exclude.as_ref().is_some_and(|exclude| exclude.matches(&path.bytes(), name, entry.kind())) {
                 return walked;
             }
-            visit(&Visit { entry: &entry, directory: path, depth }, &mut walked);
+            let is_known_as_binary = shortlist.is_some_and(|it| it.only_counted.contains(entry.name()));
+            visit(&Visit { entry: &entry, directory: path, depth, is_known_as_binary }, &mut walked);
             if entry.kind() != Kind::Directory || depth >= self.max_depth {
                 return walked;
             }
             let below = match depth {
                 DEPTH_LIMIT => Err(io::Error::other(format!("it is deeper than the limit of {DEPTH_LIMIT} levels"))),
-                _ => self.directory(&entry, &path.join(name), depth + 1, visit),
+                _ => {
+                    let shortlist = shortlist.and_then(|it| it.below.get(entry.name()));
+                    self.directory((&entry, shortlist), &path.join(name), depth + 1, visit)
+                }
             };
             match below {
                 Ok(below) => walked.then(below),

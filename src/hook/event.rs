@@ -13,6 +13,16 @@ use crate::sandbox::expand_home;
 /// Gemini CLI has pasted the files in by the time that it asks. What comes before this has their real paths.
 const PASTED_FILES: &str = "--- Content from referenced files ---";
 
+/// Some of ripgrep's file types. A search of any other is taken to reach every file.
+const LANGUAGES: [(&str, &str); 6] = [
+    ("go", "*.go"),
+    ("java", "*.{java,jsp,jspx,properties}"),
+    ("js", "*.{js,jsx,cjs,mjs,vue}"),
+    ("py", "*.{py,pyi}"),
+    ("rust", "*.rs"),
+    ("ts", "*.{ts,tsx,cts,mts}"),
+];
+
 #[derive(Debug, Deserialize)]
 pub struct Event {
     hook_event_name: String,
@@ -120,7 +130,8 @@ impl Input<'_> {
             "apply_patch" => Ok(patch::uses(self.command()?, self.directory)),
             "Grep" | "grep_search" | "search_file_content" => {
                 let glob = ["glob", "include_pattern", "include"].iter().find_map(|name| self.text(name));
-                one(self.folder(), self.search(Action::Read, glob))
+                let of_type = LANGUAGES.iter().find(|(name, _)| self.text("type") == Some(name)).map(|(_, glob)| *glob);
+                one(self.folder(), self.search(Action::Read, glob.or(of_type)))
             }
             "Glob" | "glob" => Ok(vec![self.search_by_glob(Action::List, self.text("pattern").unwrap_or("*"))]),
             "read_many_files" => {

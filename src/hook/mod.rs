@@ -42,6 +42,8 @@ enum How {
     Touch,
     MakeDirectory,
     Delete,
+    /// Runs Palisade itself so that it may change the rules.
+    ChangeRules,
     MoveTo(PathBuf),
     CopyTo(PathBuf),
 }
@@ -99,6 +101,7 @@ impl Judge<'_> {
             How::Touch => self.write(String::new()),
             How::MakeDirectory if exists => Ok(()),
             How::MakeDirectory => self.ask(Operation::CreateDirectory),
+            How::ChangeRules => self.ask(Operation::ChangeRules),
             How::Delete if !exists => Ok(()),
             How::Delete => self.ask(Operation::Delete(Deletion::Anything)),
             How::MoveTo(to) if !self.is_served(to) => self.judge(&How::Delete),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::shell::Shell;
-use super::words::Word;
+use super::words::{Word, top_of_repository};
 use super::{How, Use, patch};
 
 /// They run the rest of their arguments as a command.
@@ -43,6 +43,13 @@ const NOT_READ: [&str; 10] = [
 ];
 const LONGEST_PATH: usize = 4096;
 
+fn is_interpreter(program: &str) -> bool {
+    matches!(
+        program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'),
+        "python" | "node" | "tsx" | "perl" | "ruby" | "php"
+    )
+}
+
 /// The arguments of a program, taken apart.
 #[derive(Default)]
 struct Arguments<'w> {
@@ -58,7 +65,7 @@ impl<'w> Arguments<'w> {
         while let Some(word) = words.next() {
             match word.text.split_once('=') {
                 _ if word.text == "--" => found.operands.extend(words.by_ref()),
-                _ if !word.text.starts_with('-') => found.operands.push(word),
+                _ if !word.text.starts_with('-') || word.text == "-" => found.operands.push(word),
                 Some((option, value)) => found.options.push((option, Some(Word::known(value)))),
                 None if with_value.contains(&&*word.text) || NOT_READ.contains(&&*word.text) => {
                     found.options.push((&word.text, words.next().cloned()))
@@ -75,7 +82,8 @@ impl<'w> Arguments<'w> {
 
     /// Whether a short option is given, alone or in a group such as `-pi`.
     fn has_letter(&self, letter: char) -> bool {
-        let letters = |option: &'w str| option.chars().skip(1).take_while(char::is_ascii_lowercase);
+        let letters =
+            |option: &'w str| option.chars().skip(1).take_while(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
         self.options.iter().any(|(option, _)| letters(option).any(|found| found == letter))
     }
 
@@ -100,7 +108,13 @@ impl Shell {
             }
             "eval" => self.run(&rest.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ")),
             "cd" | "pushd" | "set-location" => self.change_directory(with_values(&[]).operands.first().copied()),
-            "popd" => self.state.is_lost = true,
+            "popd" => self.change_directory(Some(&Word::known("-"))),
+            // They tell no more than that a path exists, or mean the paths of another machine.
+            "test" | "[" => {}
+            "docker" | "podman" | "kubectl" if rest.first().is_some_and(|word| word.text == "exec") => {}
+            "palisade" if rest.iter().any(|word| word.text == "--allow-rule-edits") => {
+                self.add(&Word::known("."), How::ChangeRules)
+            }
             "echo" | "printf" if !self.is_output_used => {}
             "apply_patch" | "applypatch" => {
                 self.uses.extend(patch::uses(rest.first().map_or(input, |it| &it.text), &self.state.directory))
@@ -109,7 +123,9 @@ impl Shell {
                 self.add_each(&with_values(&[]), How::Delete)
             }
             "mv" | "move-item" => self.transfer(&with_values(&["-t"]), How::MoveTo),
-            "cp" | "install" | "copy-item" => self.transfer(&with_values(&["-t", "-m", "-o", "-g"]), How::CopyTo),
+            "cp" | "install" | "rsync" | "copy-item" => {
+                self.transfer(&with_values(&["-t", "-m", "-o", "-g"]), How::CopyTo)
+            }
             "tee" | "truncate" | "sponge" => self.add_each(&with_values(&["-s"]), How::Write(None)),
             "set-content" | "add-content" | "clear-content" | "out-file" => with_values(&["-Value", "-Encoding"])
                 .operands
@@ -120,29 +136,38 @@ impl Shell {
             "mkdir" => self.add_each(&with_values(&["-m"]), How::MakeDirectory),
             "chmod" | "chown" | "chgrp" => self.add_existing(&with_values(&[]).operands, How::Touch),
             "git" => self.git(rest),
-            name => self.reader(name, rest, input),
+            name => self.in_subshell(|shell| shell.reader(name, rest, input)),
         }
     }
 
     /// A program that may read any argument, and that writes only where this says.
     fn reader(&mut self, name: &str, words: &[Word], input: &str) {
         let is_grep = matches!(name, "grep" | "egrep" | "fgrep" | "rg" | "ag");
-        let is_interpreter = name.starts_with("python") || matches!(name, "node" | "perl" | "ruby" | "php");
+        // As after `uv run` or `npx`.
+        if let Some(start) = words.iter().position(|word| is_interpreter(&word.text)) {
+            self.program(&words[start..], input);
+        }
+        let is_interpreter = is_interpreter(name);
         let with_value: &[&str] = match name {
             _ if is_grep => &["-e", "--regexp", "-f", "-A", "-B", "-C", "-m", "-g", "--glob", "-t", "--type"],
-            _ if is_interpreter => &["-c", "-e", "-m"],
+            _ if is_interpreter => &["-c", "-e", "-m", "--eval"],
+            "tar" | "make" => &["-C"],
             "curl" | "sort" => &["-o", "--output"],
             "wget" => &["-O"],
             _ => &[],
         };
         let arguments = Arguments::of(words, with_value);
-        let has_pattern_first = is_grep && !["-e", "--regexp", "-f", "--files"].iter().any(|it| arguments.has(it));
+        if with_value == ["-C"] {
+            arguments.value_of(with_value).inspect(|directory| self.change_directory(Some(directory)));
+        }
+        let has_pattern_first = (is_grep || matches!(name, "jq" | "yq"))
+            && !["-e", "--regexp", "-f", "--files"].iter().any(|it| arguments.has(it));
         let operands = arguments.operands.get(usize::from(has_pattern_first)..).unwrap_or_default();
         operands.iter().for_each(|word| self.name(word, TAKE_PATHS.contains(&name)));
         for (option, value) in arguments.options.iter().filter(|(option, _)| !NOT_READ.contains(option)) {
             match (value, *option) {
                 (Some(_), "-e" | "--regexp") if is_grep => {}
-                (Some(code), "-c" | "-e") if is_interpreter => self.name_quoted(&code.text),
+                (Some(code), "-c" | "-e" | "--eval") if is_interpreter => self.name_quoted(&code.text),
                 (Some(file), "-o" | "--output" | "-O") if with_value.contains(option) && file.text != "-" => {
                     self.add(file, How::Write(None))
                 }
@@ -153,6 +178,15 @@ impl Shell {
             ("sed" | "perl", _) if arguments.has_letter('i') || arguments.has("--in-place") || arguments.has("-Ei") => {
                 self.add_existing(operands, How::Write(None))
             }
+            ("yq" | "awk" | "gawk" | "clang-format", _) if arguments.has("-i") => {
+                self.add_existing(operands, How::Write(None))
+            }
+            ("patch", [file, ..]) => self.add_existing(&[file], How::Write(None)),
+            ("find", _)
+                if arguments.options.iter().all(|(option, _)| *option == "-delete") && arguments.has("-delete") =>
+            {
+                self.add_each(&arguments, How::Delete)
+            }
             ("dd", _) => {
                 let outputs = operands.iter().filter_map(|word| word.text.strip_prefix("of="));
                 outputs
@@ -162,7 +196,9 @@ impl Shell {
             ("ln", [_, link]) if !self.path_of(link).is_some_and(|path| path.is_dir()) => {
                 self.add(link, How::Write(None))
             }
-            _ if is_interpreter => self.name_quoted(input),
+            _ if is_interpreter => {
+                operands.iter().map(|word| &*word.text).chain([input]).for_each(|code| self.name_quoted(code))
+            }
             _ => {}
         }
     }
@@ -173,7 +209,10 @@ impl Shell {
             && (first.text.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || first.text.contains('='))
         {
             self.name(first, false);
-            let takes_value = matches!(&*first.text, "-u" | "-g" | "-I" | "-s");
+            if first.text == "-C" {
+                self.change_directory(later.first());
+            }
+            let takes_value = matches!(&*first.text, "-u" | "-g" | "-I" | "-s" | "-C");
             rest = later.get(usize::from(takes_value)..).unwrap_or_default();
         }
         // In `xargs -a FILE`, what looks like the program is read.
@@ -203,14 +242,28 @@ impl Shell {
                 "checkout" | "restore" if !arguments.has("--staged") => {
                     shell.add_existing(&arguments.operands, How::Write(None))
                 }
-                _ => arguments.operands.iter().for_each(|word| shell.name(word, false)),
+                "grep" => arguments.operands.iter().skip(1).for_each(|word| shell.name(word, true)),
+                _ => {
+                    let takes_paths = matches!(subcommand, "add" | "blame" | "diff" | "log" | "show");
+                    arguments.operands.iter().for_each(|word| shell.name(word, takes_paths));
+                    // The path in `HEAD:a` starts at the top.
+                    shell.state.directory =
+                        top_of_repository(&shell.state.directory).unwrap_or(shell.state.directory.clone());
+                    arguments
+                        .operands
+                        .iter()
+                        .filter(|word| word.text.contains(':'))
+                        .for_each(|word| shell.name(word, true));
+                }
             }
         });
     }
 
     fn change_directory(&mut self, to: Option<&Word>) {
         to.inspect(|word| self.name(word, true));
-        match to.filter(|word| word.text != "-").and_then(|word| self.path_of(word)) {
+        let left = (!self.state.is_lost).then(|| self.state.directory.clone());
+        let previous = std::mem::replace(&mut self.state.previous_directory, left);
+        match to.and_then(|word| if word.text == "-" { previous } else { self.path_of(word) }) {
             Some(path) => (self.state.directory, self.state.is_lost) = (path, false),
             None => self.state.is_lost = true,
         }
@@ -221,6 +274,11 @@ impl Shell {
             (Some(to), _) => (to, &arguments.operands[..]),
             (None, Some((to, sources))) => (*to, sources),
             (None, None) => return,
+        };
+        // As for `rsync a host:b`.
+        let to = &Word {
+            is_unknown: to.is_unknown || (to.text.contains(':') && !Path::new(&to.text).has_root()),
+            ..to.clone()
         };
         let is_into =
             |path: &Path| sources.len() > 1 || to.text.ends_with('/') || path.is_dir() && !arguments.has("-T");
@@ -266,10 +324,14 @@ impl Shell {
         self.uses.extend(paths.into_iter().map(|path| Use { path, how: how.clone() }));
     }
 
-    /// The word may be a path, or end in one as `if=a`, `@a` and `HEAD:a` do.
+    /// The word may be a path, or end in one as `if=a`, `@a` and `HEAD:a` do, or start with one as `./a:/b` does.
     pub(super) fn name(&mut self, word: &Word, is_likely_path: bool) {
         let end = word.text.rsplit_once(['=', '@', ':']).filter(|_| !word.text.contains(char::is_whitespace));
-        for word in std::iter::once(word).chain(&end.map(|(_, end)| Word::known(end))) {
+        let start = end
+            .and_then(|_| word.text.split_once(":/"))
+            .filter(|(start, _)| start.contains(['/', '.']) && !word.is_unknown);
+        let parts = [end.map(|(_, end)| end), start.map(|(start, _)| start)].map(|part| part.map(Word::known));
+        for word in std::iter::once(word).chain(parts.iter().flatten()) {
             let how = How::Word { is_likely_path: is_likely_path || word.text.contains(['/', '\\']) };
             self.uses.extend(self.likely_path_of(word).map(|path| Use { path, how }));
         }

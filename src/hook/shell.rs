@@ -34,6 +34,8 @@ pub(super) struct State {
     pub directory: PathBuf,
     /// A `cd` has led to an unknown place. `directory` is then only a guess, good enough for what is read.
     pub is_lost: bool,
+    /// Where `cd -` and `popd` lead.
+    pub previous_directory: Option<PathBuf>,
     variables: HashMap<String, String>,
 }
 
@@ -42,7 +44,7 @@ pub(super) fn uses(command: &str, directory: &Path) -> Result<Vec<Use>, EventErr
 }
 
 pub(super) fn uses_of_powershell(command: &str, directory: &Path) -> Result<Vec<Use>, EventError> {
-    Shell::uses_of(directory, |shell| shell.run_roughly(command))
+    Shell::uses_of(directory, |shell| shell.run_roughly(&command.replace('\\', "/")))
 }
 
 /// How deep the brackets go. Quotes are disregarded.

@@ -109,6 +109,9 @@ impl Expander<'_> {
             WordPiece::ParameterExpansion(ParameterExpr::Parameter { parameter: Parameter::Named(name), .. }) => name,
             WordPiece::CommandSubstitution(command) | WordPiece::BackquotedCommandSubstitution(command) => {
                 self.substitutions.push(command.clone());
+                if command.trim() == "git rev-parse --show-toplevel" {
+                    return top_of_repository(self.directory)?.to_str().map(Into::into);
+                }
                 (command.trim() == "pwd").then_some("PWD")?
             }
             _ => return None,
@@ -116,6 +119,7 @@ impl Expander<'_> {
         match name {
             "PWD" => self.directory.to_str().map(Into::into),
             "HOME" => self.variables.get(name).cloned().or_else(|| std::env::home_dir()?.to_str().map(Into::into)),
+            "CLAUDE_PROJECT_DIR" | "GEMINI_PROJECT_DIR" => std::env::var(name).ok(),
             _ => self.variables.get(name).cloned(),
         }
     }
@@ -144,6 +148,10 @@ impl Expander<'_> {
         };
         paths.iter().filter(is_there).map(|path| Word::known(&path.to_string_lossy())).collect()
     }
+}
+
+pub(super) fn top_of_repository(directory: &Path) -> Option<PathBuf> {
+    crate::sandbox::real_path(directory).ancestors().find(|folder| folder.join(".git").exists()).map(Into::into)
 }
 
 /// What `a{b,c}` stands for. Of a sequence such as `{1..9}`, only the ends are taken.

@@ -49,6 +49,8 @@ pub struct Changed {
 #[derive(Debug)]
 pub struct Watcher {
     queue: EventQueue,
+    /// Half of what the user may have, which leaves the rest to editors and build tools.
+    most_watches: usize,
     /// Hard links, bind mounts and moves give one watch several paths.
     paths: Mutex<HashMap<WatchId, SmallVec<[PathBuf; 1]>>>,
     /// A copy of what was drained, for [`Self::take_changes`]. `None` while nobody asks, and when some is unknown.
@@ -57,19 +59,30 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new() -> Option<Self> {
-        Some(Self { queue: EventQueue::new()?, paths: Mutex::default(), kept: Mutex::default() })
+        let (queue, limit) = EventQueue::new()?;
+        Some(Self { queue, most_watches: limit / 2, paths: Mutex::default(), kept: Mutex::default() })
     }
 
     /// `None` if the path cannot be watched.
     pub fn watch(&self, path: &Path, interest: Interest) -> Option<WatchId> {
         // Held while the watch is added, so that none of its events is drained before its path is known.
         let mut paths = self.paths.lock();
-        let watch = self.queue.watch(path, interest, paths.len())?;
+        let watch = (paths.len() < self.most_watches).then(|| self.queue.watch(path, interest))??;
         let known = paths.entry(watch).or_default();
         if !known.iter().any(|known| known == path) {
             known.push(path.to_owned());
         }
         Some(watch)
+    }
+
+    /// How much of this process's allowance of watches is taken, from 0 to 1.
+    pub fn share_in_use(&self) -> f32 {
+        self.paths.lock().len() as f32 / self.most_watches as f32
+    }
+
+    #[cfg(all(test, target_os = "linux"))]
+    pub fn with_limit(self, most_watches: usize) -> Self {
+        Self { most_watches, ..self }
     }
 
     /// What changed since the last time. `None` if anything may have: the queue overflowed, or a mount changed.

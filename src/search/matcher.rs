@@ -41,6 +41,7 @@ pub struct Matcher(Arc<Compiled>);
 
 #[derive(Debug)]
 struct Compiled {
+    syntax: Hir,
     regex: meta::Regex,
     /// Set where the regex engine has no quick way of its own to skip text.
     required_literals: Option<Prefilter>,
@@ -74,7 +75,13 @@ impl Matcher {
             depends_on_encoding: !pattern.is_ascii()
                 || assertions.contains_word_unicode()
                 || any_part(&hir, |part| is_non_ascii_literal(part) || is_wide_class(part)),
+            syntax: hir,
         })))
+    }
+
+    /// The pattern as it is matched.
+    pub fn syntax(&self) -> &Hir {
+        &self.0.syntax
     }
 
     /// Whether a match may depend on more than one line, so that a file has to be searched in one piece.

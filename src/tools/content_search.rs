@@ -85,13 +85,18 @@ fn search(call: &Call<'_>, arguments: SearchArguments) -> Result<Reply, Failure>
     let matcher = arguments.pattern.compile()?;
     let scanner = Scanner { matcher: &matcher, encoding: arguments.encoding.parse()?, control: call.session.control };
     let most_hits = if arguments.output == OutputMode::Files { 1 } else { usize::MAX };
-    let Walked { found, omissions } =
-        call.walk_files(&arguments.path, &arguments.files, arguments.max_depth, |visit, omissions| {
+    let Walked { found, omissions } = call.walk_files(
+        &arguments.path,
+        &arguments.files,
+        arguments.max_depth,
+        (&scanner, BinaryFiles::Skip),
+        |visit, omissions| {
             let binary_files = if visit.is_named { BinaryFiles::Search } else { BinaryFiles::Skip };
             let (hits, summary) = scanner.count_lines(&visit.opened, binary_files, most_hits)?;
             call.count_omissions(visit, summary, omissions);
             Ok((hits > 0).then(|| MatchingFile { path: visit.file.compact_path(), hits }))
-        })?;
+        },
+    )?;
     if arguments.output == OutputMode::Lines {
         let (before, after) =
             (arguments.before.unwrap_or(arguments.context), arguments.after.unwrap_or(arguments.context));

@@ -121,6 +121,7 @@ fn flags(toolbox: &Toolbox) -> String {
     };
     let _ = writeln!(out, "symlinks: {links}\nignored paths: {ignored}\ngitignore: {}", !flags.no_gitignore);
     let _ = writeln!(out, "policy arguments: {}\nlandlock: {landlock}", flags.policies.len());
+    let _ = writeln!(out, "search index: {}", toolbox.index.summary());
     out + &format!("directories: {}\n", toolbox.authorizer.roots().len())
 }
 

@@ -49,6 +49,7 @@ use crate::budget::Budget;
 use crate::control::Control;
 use crate::fs::{self, Applied, Staged};
 use crate::hashline::Memory;
+use crate::index::{Index, Limits};
 use crate::journal::DeniedCall;
 use crate::printable::count;
 use crate::sandbox::platform::Confinement;
@@ -95,6 +96,7 @@ pub fn find(name: &str) -> Result<&'static Tool, UnknownTool> {
 pub struct Toolbox {
     pub authorizer: Authorizer,
     pub confinement: Confinement,
+    pub index: Index,
     budget: Budget,
     memory: Memory,
 }
@@ -143,7 +145,7 @@ impl Call<'_> {
 
 impl Toolbox {
     pub fn new(authorizer: Authorizer, budget: Budget, confinement: Confinement) -> Self {
-        Self { authorizer, confinement, budget, memory: Memory::default() }
+        Self { authorizer, confinement, index: Index::new(Limits::DEFAULT), budget, memory: Memory::default() }
     }
 
     /// The tools that are switched on, and whose action a flag or a `--policy` permit covers.

@@ -9,7 +9,8 @@ use super::omissions::{Found, search_notes};
 use super::reply::Paging;
 use super::walking::{WalkOptions, with_literal_brackets};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
-use crate::fs::{Visit, Walked};
+use crate::fs::{Walk, Walked};
+use crate::index::{Interest, Subject};
 use crate::policy::name_glob;
 use crate::printable;
 use crate::sandbox::{CompactPath, Kind, names};
@@ -71,9 +72,8 @@ fn by_pattern(call: &Call<'_>, arguments: SearchFilesArguments) -> Result<Reply,
     let readings = with_literal_brackets(&anywhere).into_iter().chain([anywhere]);
     let readings = readings.filter(|_| pattern.contains(['*', '?', '[', '{', '/']));
     let globs: Vec<_> = readings.filter_map(|glob| name_glob(&glob).ok()).collect();
-    find(call, &arguments.path, &arguments.walk, arguments.paging, |visit, folded| {
-        part.find(folded).is_some()
-            || globs.iter().any(|glob| glob.matches(&visit.directory(), folded, visit.entry.kind()))
+    find(call, &arguments.path, &arguments.walk, arguments.paging, |directory, folded, kind| {
+        part.find(folded).is_some() || globs.iter().any(|glob| glob.matches(directory, folded, kind))
     })
 }
 
@@ -82,26 +82,32 @@ fn by_extension(call: &Call<'_>, arguments: ExtensionArguments) -> Result<Reply,
         "" => return Err(Failure::Failed("`extension` is empty. Give one such as `rs`.".into())),
         extension => names::fold_text(&format!(".{extension}")),
     };
-    find(call, &arguments.path, &arguments.walk, arguments.paging, |visit, folded| {
-        visit.entry.kind() != Kind::Directory && folded.ends_with(ending.as_bytes())
+    find(call, &arguments.path, &arguments.walk, arguments.paging, |_, folded, kind| {
+        kind != Kind::Directory && folded.ends_with(ending.as_bytes())
     })
 }
 
+/// `is_wanted` gets an entry's directory relative to `path`, its folded name, and its kind.
 fn find(
     call: &Call<'_>,
     path: &str,
     options: &WalkOptions,
     paging: Paging,
-    is_wanted: impl Fn(&Visit<'_>, &[u8]) -> bool + Sync,
+    is_wanted: impl Fn(&[u8], &[u8], Kind) -> bool + Sync,
 ) -> Result<Reply, Failure> {
     let start = call.session.list(call.session.target(path)?)?;
-    let walk = call.walk(path, &options.exclude_patterns, options.max_depth)?;
+    let shortlist = call.toolbox.index.shortlist(call.session, &start.path(), &|directory, entry| {
+        let counts = entry.kind == Kind::Link || is_wanted(directory, &names::fold(entry.name), entry.kind);
+        if counts { Interest::ToSearch } else { Interest::None }
+    });
+    let walk = Walk { shortlist, ..call.walk(path, &options.exclude_patterns, options.max_depth)? };
     let mut walked = walk.run(&start, &|visit, walked: &mut Walked<CompactPath>| {
-        if is_wanted(visit, &names::fold(visit.entry.name().as_encoded_bytes())) {
+        if is_wanted(&visit.directory(), &names::fold(visit.entry.name().as_encoded_bytes()), visit.entry.kind()) {
             walked.found.push(visit.entry.compact_path());
         }
         walked.omissions.links += usize::from(visit.entry.kind() == Kind::Link);
     })?;
+    call.toolbox.index.note_search(call.session, &start.path(), Subject::Names);
     let found = Found::of(&walked.found);
     if found == Found::Something {
         // A link's own name was searched. That it was not entered only matters as a reason for finding nothing.

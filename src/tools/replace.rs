@@ -105,13 +105,18 @@ fn replace(call: &Call<'_>, arguments: ReplaceArguments) -> Result<Reply, Failur
         call.session.prepare(call.session.target(&arguments.path)?, Expects::File)?;
     }
     let scanner = Scanner { matcher: &matcher, encoding, control: call.session.control };
-    let Walked { found, omissions } =
-        call.walk_files(&arguments.path, &arguments.files, None, |visit, omissions| {
+    let Walked { found, omissions } = call.walk_files(
+        &arguments.path,
+        &arguments.files,
+        None,
+        (&scanner, BinaryFiles::Search),
+        |visit, omissions| {
             let (lines, summary) = scanner.count_lines(&visit.opened, BinaryFiles::Search, 1)?;
             call.count_omissions(visit, summary, omissions);
             let is_left_alone = summary.is_binary && !visit.is_named;
             Ok((lines > 0).then(|| FileWithMatch { path: visit.file.compact_path(), is_left_alone }))
-        })?;
+        },
+    )?;
     if let Some(stopped) = omissions.stopped {
         return Err(Failure::Failed(format!("Cannot finish: {stopped}. Narrow the path, or use filePattern.")));
     }

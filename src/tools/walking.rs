@@ -11,10 +11,11 @@ use serde::Deserialize;
 use super::{Call, Failure};
 use crate::authz::{Permitted, may};
 use crate::fs::{self, Omissions, Visit, Walk, Walked};
+use crate::index::{Interest, Required, Subject};
 use crate::policy::{Action, Filter, escape_glob};
 use crate::printable::excerpt;
 use crate::sandbox::{Kind, normalize};
-use crate::search::ScanSummary;
+use crate::search::{BinaryFiles, ScanSummary, Scanner};
 
 const GLOB_CHARACTERS: [char; 6] = ['*', '?', '[', '{', '!', '\\'];
 
@@ -55,7 +56,7 @@ impl Call<'_> {
     /// A walk from `path`, within `excludePatterns` and `maxDepth`.
     pub(super) fn walk(&self, path: &str, exclude: &[String], max_depth: Option<usize>) -> Result<Walk<'_>, Failure> {
         let max_depth = max_depth.unwrap_or(usize::MAX).max(1);
-        Ok(Walk { session: self.session, exclude: self.filter(path, exclude)?, max_depth })
+        Ok(Walk { session: self.session, exclude: self.filter(path, exclude)?, max_depth, shortlist: None })
     }
 
     /// Compiles patterns that are relative to `path`. One may also spell out `path` first, as replies do.
@@ -115,12 +116,13 @@ impl Call<'_> {
         })
     }
 
-    /// Opens every file under `path` that may be read and that `filePattern` selects.
+    /// Opens every file under `path` that may be read, that `filePattern` selects, and in which the scanner may find a match.
     pub(super) fn walk_files<T: Send>(
         &self,
         path: &str,
         files: &FileFilter,
         max_depth: Option<usize>,
+        (scanner, binary_files): (&Scanner<'_>, BinaryFiles),
         look: impl Fn(&FileVisit<'_>, &mut Omissions) -> io::Result<Option<T>> + Sync,
     ) -> Result<Walked<T>, Failure> {
         let start = self.session.list(self.session.target(path)?)?;
@@ -150,6 +152,10 @@ impl Call<'_> {
                 walked.omissions.forbidden += 1;
                 return;
             };
+            if visit.is_known_as_binary {
+                walked.omissions.binary += 1;
+                return;
+            }
             let opened = self.session.control.advance(1).map_err(io::Error::other).and_then(|()| file.open());
             let found = opened.and_then(|opened| match files.max_file_size {
                 Some(largest) if opened.metadata()?.len() > largest as u64 => {
@@ -162,7 +168,24 @@ impl Call<'_> {
                 Err(error) => walked.omissions.skip(&self.toolbox.authorizer.roots().shown(&file.path()), &error),
             }
         };
-        let mut walked = self.walk(path, &excluded, max_depth)?.run(&start, &visit)?;
+        // The index knows files as UTF-8, and not their sizes.
+        let required = Required::by(scanner.matcher.syntax())
+            .filter(|_| scanner.encoding.is_none() && files.max_file_size.is_none());
+        let shortlist = required.and_then(|required| {
+            self.toolbox.index.shortlist(self.session, &start.path(), &|directory, entry| match entry.kind {
+                Kind::Directory | Kind::Special => Interest::None,
+                Kind::File if entry.is_binary() && binary_files == BinaryFiles::Skip => Interest::ToCount,
+                Kind::File if !entry.may_have(&required) => {
+                    let is_first =
+                        |only: &Filter| has_selected.get().is_none() && only.covers(directory, entry.name, Kind::File);
+                    only.as_ref().filter(|only| is_first(only)).inspect(|_| *has_selected.get_or_init(|| ()));
+                    Interest::None
+                }
+                Kind::File | Kind::Link => Interest::ToSearch,
+            })
+        });
+        let mut walked = Walk { shortlist, ..self.walk(path, &excluded, max_depth)? }.run(&start, &visit)?;
+        self.toolbox.index.note_search(self.session, &start.path(), Subject::Content);
         walked.omissions.is_file_pattern_unmatched =
             only.is_some() && has_selected.get().is_none() && walked.omissions.stopped.is_none();
         Ok(walked)

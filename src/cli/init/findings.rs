@@ -19,14 +19,14 @@ const SECRET_KINDS: &str = "*.jks *.keystore *.kdbx *.ppk *.tfvars *.tfvars.json
 const SECRET_NAMES: &str = "*.env !*{example,sample,template}* credentials.json .htpasswd .vault_pass*";
 /// Secret unless they are certificates or public keys.
 const KEY_NAMES: &str = "*.pem *.key *.p8";
-const MAY_HOLD_SECRETS: &str = "* !*.* *.{yml,yaml,json,txt,asc,crt,conf} .npmrc";
+const MAY_HOLD_SECRETS: &str = "* !*.* *.{yml,yaml,json,txt,asc,crt,conf} .npmrc *.{key,pem}.*";
 const SECRET_CONTENT: [&str; 3] = [
     r"-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----(?s:.){0,200}?[A-Za-z0-9+/]{60}",
     r#"(?m)^[^#;\n]*(_authToken|_auth|_password|npmAuthToken|client-key-data)\s*[=:][ \t]*["']?[^$"'\s{<]"#,
     r#""auths"\s*:\s*\{(?s:.)*"auth"\s*:\s*"[^"]"#,
 ];
 const RUN_UNASKED: &str = ".github/{workflows,actions}/ .{forgejo,gitea}/workflows/ .{circleci,buildkite,woodpecker}/ \
-    .{gitlab-ci,travis,drone,woodpecker}.yml {azure,bitbucket}-pipelines.yml Jenkinsfile CODEOWNERS .{husky,githooks}/ \
+    .{gitlab-ci,cirrus,travis,drone,woodpecker}.yml {azure,bitbucket}-pipelines.yml Jenkinsfile CODEOWNERS .{husky,githooks}/ \
     .pre-commit-config.yaml lefthook.yml gradlew gradlew.bat **/gradle/wrapper/ mvnw mvnw.cmd .mvn/";
 const LOCK_FILES: &str = "Cargo.lock package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb \
     deno.lock uv.lock poetry.lock pdm.lock Pipfile.lock pixi.lock go.sum Gemfile.lock composer.lock mix.lock \
@@ -42,6 +42,8 @@ const DEPENDENCIES_IF_IGNORED: &str = "vendor/ Pods/ deps/ logs/ *.log";
 const NOT_ENTERED: &str = ".git **/{node_modules,site-packages,.venv,venv,.tox,.terraform}/*";
 /// What is ignored in one of these is a copy of something else.
 const GENERATED: [&str; 8] = ["target", "dist", "build", "out", ".next", "vendor", "Pods", "deps"];
+/// No workflow or lock file in one of these is the project's own.
+const NOT_OURS: [&str; 4] = ["vendor", "third_party", "fixtures", "testdata"];
 const SOURCE_CODE: [&str; 12] = ["c", "cs", "ex", "go", "java", "js", "kt", "php", "py", "rb", "rs", "ts"];
 const LARGEST_READ: usize = 256 << 10;
 /// From this many secrets of one kind in a folder on, one pattern covers them.
@@ -148,7 +150,8 @@ impl Classifier {
 /// `session` sees what is ignored, and `plain` does not. Neither sees what is forbidden already.
 pub(super) fn look(session: &Session<'_>, plain: &Session<'_>) -> Result<Findings, Unusable> {
     let (classifier, start) = (Classifier::new()?, session.list(session.target(".")?)?);
-    let (top, walk) = (start.path(), Walk { session, exclude: Some(filter(NOT_ENTERED)?), max_depth: usize::MAX });
+    let (top, walk) =
+        (start.path(), Walk { session, exclude: Some(filter(NOT_ENTERED)?), max_depth: usize::MAX, shortlist: None });
     let walked = walk.run(&start, &|visit, walked: &mut Walked<(PathBuf, Kind, Finding)>| {
         walked.found.extend(classifier.classify(session, visit).map(|it| (visit.entry.path(), visit.entry.kind(), it)));
     })?;
@@ -170,8 +173,8 @@ pub(super) fn look(session: &Session<'_>, plain: &Session<'_>) -> Result<Finding
     let (mut tracked_secrets, mut secret_folders, mut seen) = (Vec::new(), Vec::<&Path>::new(), BTreeSet::new());
     for (path, kind, finding) in &walked.found {
         let (name, is_ignored) = (relative(path), !plain.is_readable(path, *kind));
-        let is_copy = is_ignored && name.split('/').rev().skip(1).any(|folder| GENERATED.contains(&folder));
-        if is_copy || secret_folders.iter().any(|folder| path.starts_with(folder)) {
+        let is_in = |folders: &[&str]| name.split('/').rev().skip(1).any(|folder| folders.contains(&folder));
+        if (is_ignored && is_in(&GENERATED)) || secret_folders.iter().any(|folder| path.starts_with(folder)) {
             continue;
         }
         let (exact, of_its_kind) = (anchored(&escape_glob(&name)), same_kind_in_folder(&name));
@@ -185,7 +188,7 @@ pub(super) fn look(session: &Session<'_>, plain: &Session<'_>) -> Result<Finding
             }
             Finding::Secret | Finding::SecretFolder => (RuleKind::Forbidden, exact + slash),
             Finding::OfSecretKind(pattern) => (RuleKind::Forbidden, pattern.into()),
-            Finding::Rule(rule) if !is_ignored => (rule, exact + slash),
+            Finding::Rule(rule) if !is_ignored && !is_in(&NOT_OURS) => (rule, exact + slash),
             Finding::Dependencies(pattern) => (RuleKind::ReadOnRequest, pattern.into()),
             Finding::DependenciesIfIgnored(pattern) if seen.insert(pattern) && !is_kept_in_git(*finding) => {
                 (RuleKind::ReadOnRequest, pattern.into())

@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::some_of;
 use crate::authz::Session;
+use crate::cli::init::KEY_FILES;
 use crate::policy::{Entry, Extent, FileKind, Filter, Inventory, InventoryFile, Rule, RuleFile, RuleKind};
 use crate::printable;
 use crate::sandbox::Kind;
@@ -57,10 +58,13 @@ fn matched(entries: &[&Entry]) -> HashSet<String> {
     entries.iter().flat_map(of_entry).collect()
 }
 
-/// A forbidden `*.pem` is there for the day when such a file turns up.
+/// A forbidden `*.pem` is there for the day when such a file turns up, and dependencies may not be installed yet.
 fn is_precaution(rule: &Rule) -> bool {
-    rule.kind == RuleKind::Forbidden
-        && rule.statement.pattern().is_some_and(|it| crate::cli::init::KEY_FILES.contains(&it))
+    let is_for_keys = rule
+        .statement
+        .pattern()
+        .is_some_and(|it| KEY_FILES.iter().any(|key| key.trim_start_matches('/') == it.trim_start_matches('/')));
+    rule.kind == RuleKind::ReadOnRequest || (rule.kind == RuleKind::Forbidden && is_for_keys)
 }
 
 /// For the id of each `!` pattern, the rules that it lifts from some entry.
@@ -93,7 +97,7 @@ fn missed_below(
     entries: &[&Entry],
 ) -> Option<String> {
     let (directory, name) = rule.statement.pattern()?.rsplit_once('/')?;
-    if !name.starts_with("*.") || directory.ends_with("**") {
+    if !name.starts_with("*.") || is_precaution(rule) || directory.ends_with("**") {
         return None;
     }
     let deeper = format!("{directory}/**/{name}");

@@ -2,6 +2,9 @@
 
 mod revision;
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use self::revision::Revision;
@@ -39,35 +42,41 @@ enum Format {
 struct Report<'r> {
     session: &'r Session<'r>,
     difference: Difference,
-    /// Changes whose effect cannot be worked out here.
-    to_review: Vec<String>,
+    to_review: BTreeSet<Note>,
+}
+
+/// A change whose effect cannot be worked out here.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Note {
+    text: String,
+    may_widen: bool,
 }
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::unlimited());
     let (session, name) = (authorizer.session("", &control), printable::name(&arguments.revision));
-    let (mut rule_files, mut to_review) = (Vec::new(), Vec::new());
+    let (mut rule_files, mut moved, mut to_review) = (Vec::new(), Vec::new(), BTreeSet::new());
     for (index, root) in authorizer.roots().iter().enumerate() {
-        let read =
-            |revision: Revision| Ok((revision.rule_files(&authorizer.flags().policies)?, revision.changed_paths()?));
-        match Revision::read(root.dir(), &arguments.revision).and_then(read) {
-            Ok((files, changed)) => {
-                rule_files.extend(files);
-                to_review
-                    .extend(changed.iter().filter_map(|(path, is_submodule)| note_on(&session, path, *is_submodule)));
+        let compared = Revision::read(root.dir(), &arguments.revision).and_then(|revision| {
+            let changes = revision.changes()?;
+            rule_files.extend(revision.rule_files(&authorizer.flags().policies)?);
+            to_review.extend(changes.paths.iter().filter_map(|path| Note::on(path, &session, &revision)));
+            moved.extend(changes.moved);
+            Ok(())
+        });
+        match compared.map_err(|error| printable::name(&error.to_string()).into_owned()) {
+            Ok(()) => {}
+            Err(why) if index == 0 => return Err(Unusable(format!("cannot read {name} from git: {why}"))),
+            Err(why) => {
+                let text = format!("{} is not compared: {why}", printable::name(&root.path));
+                to_review.insert(Note { text, may_widen: false });
             }
-            Err(error) if index == 0 => return Err(Unusable(format!("cannot read {name} from git: {error}"))),
-            Err(error) => to_review.push(format!(
-                "{} is not compared: {}",
-                printable::name(&root.path),
-                printable::name(&error.to_string())
-            )),
         }
     }
-    to_review.sort();
-    to_review.dedup();
-    let report =
-        Report { session: &session, difference: session.difference_from(Overlay::new(&rule_files, false)), to_review };
+    moved.sort();
+    moved.dedup();
+    let difference = session.difference_from(Overlay::new(&rule_files, false), &moved);
+    let report = Report { session: &session, difference, to_review };
     if !report.difference.mistakes.is_empty() {
         return Err(Unusable(report.difference.mistakes.iter().map(|it| output::mistake(it) + "\n").collect()));
     }
@@ -87,15 +96,22 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
     Ok(!report.has_widened())
 }
 
-fn note_on(session: &Session<'_>, path: &std::path::Path, is_submodule: bool) -> Option<String> {
-    let (rules, shown) = (session.rules(), session.authorizer.roots().shown(path));
-    let entry = rules.entry(&rules.snapshot.resolver.resolve(path, LastLink::Keep).end, Kind::File);
-    match entry.guarded_because() {
-        Some(CONFIGURES_A_CLIENT) => {
-            Some(format!("{shown} has changed. It configures a client, and may set Palisade's flags"))
-        }
-        _ => (is_submodule && !entry.by_root.is_empty())
-            .then(|| format!("the submodule {shown} has changed, and its own rules are not compared")),
+impl Note {
+    fn on(path: &Path, session: &Session<'_>, revision: &Revision) -> Option<Self> {
+        let (rules, shown) = (session.rules(), session.authorizer.roots().shown(path));
+        let entry = rules.entry(&rules.snapshot.resolver.resolve(path, LastLink::Keep).end, Kind::File);
+        let what = if path.symlink_metadata().is_ok() { "has changed" } else { "is gone" };
+        let (why, may_widen) = match entry.guarded_because() {
+            Some(CONFIGURES_A_CLIENT) if revision.named_palisade(path) => {
+                ("It sets up Palisade, so that counts as wider", true)
+            }
+            Some(CONFIGURES_A_CLIENT) => ("It configures a client", false),
+            _ if revision.is_submodule(path) && !entry.by_root.is_empty() => {
+                ("A submodule's own rules are not compared", false)
+            }
+            _ => return None,
+        };
+        Some(Self { text: format!("{shown} {what}. {why}"), may_widen })
     }
 }
 
@@ -119,7 +135,9 @@ impl Report<'_> {
     }
 
     fn has_widened(&self) -> bool {
-        self.changes(true).next().is_some() || !self.difference.rules.is_empty()
+        self.changes(true).next().is_some()
+            || !self.difference.rules.is_empty()
+            || self.to_review.iter().any(|note| note.may_widen)
     }
 
     fn shown(&self, changed: &ChangedPath) -> String {
@@ -135,7 +153,7 @@ impl Report<'_> {
         section("Wider:", of_paths(true))
             + &section("Looser, though no path that exists here shows it:", of_rules)
             + &section("Narrower:", of_paths(false))
-            + &section("To review by hand:", self.to_review.iter().map(|note| format!("! {note}")).collect())
+            + &section("To review by hand:", self.to_review.iter().map(|note| format!("! {}", note.text)).collect())
     }
 
     fn lines(&self, (change, paths): (&AccessChange, &Vec<ChangedPath>)) -> Vec<String> {
@@ -171,7 +189,7 @@ impl Report<'_> {
             "wider": self.changes(true).map(of_change).collect::<Value>(),
             "looser_rules": self.difference.rules.iter().map(|rule| &*rule.text).collect::<Value>(),
             "narrower": self.changes(false).map(of_change).collect::<Value>(),
-            "to_review": self.to_review,
+            "to_review": self.to_review.iter().map(|note| &*note.text).collect::<Value>(),
         })
     }
 }

@@ -9,12 +9,21 @@ use bstr::ByteSlice;
 
 use crate::cli::git;
 use crate::policy::{Planned, Present};
+use crate::sandbox::normalize;
 
 /// One repository at the revision.
 pub(super) struct Revision {
     top: PathBuf,
     tree: String,
     entries: BTreeMap<PathBuf, TreeEntry>,
+}
+
+/// How the working tree differs from the revision.
+#[derive(Default)]
+pub(super) struct Changes {
+    pub paths: BTreeSet<PathBuf>,
+    /// From where to where.
+    pub moved: Vec<(PathBuf, PathBuf)>,
 }
 
 struct TreeEntry {
@@ -36,7 +45,7 @@ impl Revision {
         let entry = |line: &[u8]| {
             let (fields, path) = line.split_once_str("\t")?;
             let [mode, _, object] = fields.to_str().ok()?.split(' ').collect::<Vec<_>>()[..] else { return None };
-            let path = crate::sandbox::normalize(&top.join(path.to_path_lossy()));
+            let path = normalize(&top.join(path.to_path_lossy()));
             Some((path, TreeEntry { mode: mode.into(), object: object.into() }))
         };
         let entries = git::run(&top, &["ls-tree", "-r", "-z", &tree], b"")?.split_str("\0").filter_map(entry).collect();
@@ -73,13 +82,28 @@ impl Revision {
         Ok(planned.into_iter().collect())
     }
 
-    /// The paths that differ from the revision, each with whether it is a submodule.
-    pub fn changed_paths(&self) -> io::Result<Vec<(PathBuf, bool)>> {
-        let mut paths =
-            git::paths(&self.top, &["diff", "--name-only", "--no-renames", "--no-relative", "-z", &self.tree, "--"])?;
-        paths.append(&mut git::paths(&self.top, &["ls-files", "-z", "--others", "--exclude-standard"])?);
-        let is_submodule = |path: &Path| self.entries.get(path).is_some_and(|entry| entry.mode == SUBMODULE);
-        Ok(paths.into_iter().map(|path| (path.clone(), is_submodule(&path))).collect())
+    pub fn changes(&self) -> io::Result<Changes> {
+        let diff = ["diff", "--name-status", "--find-renames", "--no-relative", "-z", &self.tree, "--"];
+        let output = git::run(&self.top, &diff, b"")?;
+        let (mut fields, mut changes) = (output.split_str("\0"), Changes::default());
+        let path = |field: &[u8]| normalize(&self.top.join(field.to_path_lossy()));
+        while let Some((status, first)) = fields.next().zip(fields.next().map(path)) {
+            let second = status.starts_with(b"R").then(|| fields.next()).flatten().map(path);
+            changes.moved.extend(second.clone().map(|second| (first.clone(), second)));
+            changes.paths.extend(second.into_iter().chain([first]));
+        }
+        changes.paths.append(&mut git::paths(&self.top, &["ls-files", "-z", "--others", "--exclude-standard"])?);
+        Ok(changes)
+    }
+
+    pub fn is_submodule(&self, path: &Path) -> bool {
+        self.entries.get(path).is_some_and(|entry| entry.mode == SUBMODULE)
+    }
+
+    /// Whether a file named Palisade then.
+    pub fn named_palisade(&self, file: &Path) -> bool {
+        self.contents(|path, _| path == file)
+            .is_ok_and(|found| found.iter().any(|(_, text)| text.contains_str("palisade")))
     }
 
     fn contents(&self, is_wanted: impl Fn(&Path, &TreeEntry) -> bool) -> io::Result<Vec<(PathBuf, Vec<u8>)>> {

@@ -48,24 +48,23 @@ pub struct EventQueue {
     mounts: OwnedFd,
     /// Ends a `wait` for an event that another thread has drained.
     waker: OwnedFd,
-    /// Half of what the user may have, which leaves the rest to editors and build tools.
-    most_watches: usize,
 }
 
 impl EventQueue {
+    /// Also gives how many watches the user may have.
     #[expect(clippy::disallowed_methods, reason = "it is a setting of the kernel")]
-    pub fn new() -> Option<Self> {
+    pub fn new() -> Option<(Self, usize)> {
         let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok()?;
-        Some(Self {
+        let queue = Self {
             inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?,
             mounts: rustix::fs::open("/proc/self/mountinfo", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?,
             waker: rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).ok()?,
-            most_watches: limit.trim().parse::<usize>().ok()? / 2,
-        })
+        };
+        Some((queue, limit.trim().parse().ok()?))
     }
 
     /// Gives the watch's number. On a network or FUSE filesystem, changes made elsewhere would cause no event.
-    pub fn watch(&self, path: &Path, interest: Interest, watches_in_use: usize) -> Option<i32> {
+    pub fn watch(&self, path: &Path, interest: Interest) -> Option<i32> {
         // ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS and ZFS.
         const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x794c_7630, 0xf2f5_2010, 0x2fc1_2fc1];
         let is_local = LOCAL.contains(&(rustix::fs::statfs(path).ok()?.f_type as u32));
@@ -77,7 +76,7 @@ impl EventQueue {
             Interest::Entries => names | content | WatchFlags::ATTRIB,
         };
         let add = || inotify::add_watch(&self.inotify, path, events | WatchFlags::DONT_FOLLOW | WatchFlags::MASK_ADD);
-        (is_local && watches_in_use < self.most_watches).then(add)?.ok()
+        is_local.then(add)?.ok()
     }
 
     pub fn wait(&self) {
@@ -123,6 +122,11 @@ impl EventQueue {
 pub fn is_mounted(dir: &Dir, file: &std::fs::File) -> bool {
     let mount = |fd| rustix::fs::statx(fd, "", AtFlags::EMPTY_PATH, StatxFlags::MNT_ID).map(|found| found.stx_mnt_id);
     mount(dir.as_fd()) != mount(file.as_fd())
+}
+
+/// On Linux, a priority belongs to one thread.
+pub fn lower_priority_of_thread() {
+    let _ = rustix::process::nice(10);
 }
 
 /// Whether `sync_filesystem` can stand in for a sync of each file.

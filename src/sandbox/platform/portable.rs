@@ -24,6 +24,8 @@ pub fn confine(_writable: &[&Path]) -> Confinement {
     Confinement::Unavailable
 }
 
+pub fn lower_priority_of_thread() {}
+
 pub const CAN_SYNC_FILESYSTEM: bool = false;
 
 pub fn sync_filesystem(_file: &std::fs::File) -> io::Result<()> {
@@ -39,11 +41,11 @@ pub fn is_mounted(_dir: &Dir, _file: &std::fs::File) -> bool {
 pub enum EventQueue {}
 
 impl EventQueue {
-    pub fn new() -> Option<Self> {
+    pub fn new() -> Option<(Self, usize)> {
         None
     }
 
-    pub fn watch(&self, _path: &Path, _interest: Interest, _watches_in_use: usize) -> Option<i32> {
+    pub fn watch(&self, _path: &Path, _interest: Interest) -> Option<i32> {
         match *self {}
     }
 

@@ -61,6 +61,7 @@ fn credentials_are_found_by_name_and_by_content_and_never_printed() {
         ("web/.npmrc", &token),
         ("ignored/account.json", &account),
         ("deploy/id", &key),
+        ("test/a.key.insecure", &key),
         ("certs/a.pem", &key),
         ("prod.tfvars", SECRET),
         ("android/up.jks", SECRET),

@@ -98,6 +98,37 @@ fn what_only_restricts_or_only_looks_different_is_no_widening() {
 }
 
 #[test]
+fn a_pattern_that_others_stand_in_for_is_not_missed() {
+    for (before, after, status) in [
+        ("prod.env", "*.env", 0),
+        ("vault/**", "/vault/", 0),
+        ("dist/", "dist", 0),
+        ("*.key", "/*.key", 1),
+        ("a", "a/", 1),
+    ] {
+        let world = committed(&[("AGENTS.md", &agents(&format!("forbidden: [{before:?}]")))]);
+        world.write("AGENTS.md", agents(&format!("forbidden: [{after:?}]")));
+        world.write("new/.gitignore", "*.log\n!keep.log\n");
+        diff(&world, status);
+    }
+}
+
+#[test]
+fn moving_a_file_out_of_its_rule_or_taking_the_hook_away_widens() {
+    let hook = r#"{"command": "palisade hook"}"#;
+    let world = committed(&[
+        ("AGENTS.md", &agents("forbidden: [vault/]")),
+        ("vault/a", "text"),
+        (".claude/settings.json", hook),
+    ]);
+    world.git(&["mv", "vault", "open"]);
+    assert_has(&diff(&world, 1), &["moved out from under forbidden vault/ (AGENTS.md:2)\n+     open/a"]);
+    world.git(&["mv", "open", "vault"]);
+    world.git(&["rm", "-q", ".claude/settings.json"]);
+    assert_has(&diff(&world, 1), &[".claude/settings.json is gone"]);
+}
+
+#[test]
 fn a_secret_that_stays_ignored_still_opens_to_commands() {
     let world = committed(&[("AGENTS.md", &agents("forbidden: [a.key]")), (".gitignore", "a.key\n"), ("a.key", "")]);
     world.write("AGENTS.md", "");

@@ -129,6 +129,17 @@ fn every_kind_of_change_is_asked_about_once_and_shows_what_arrives() {
 }
 
 #[test]
+fn what_is_added_is_never_pushed_out_of_the_question_unnoticed() {
+    let world = project();
+    world.write("db/a.sql", (0..900).map(|line| format!("old {line}\n")).collect::<String>());
+    let mut wire = start(&world, Era::Handshake, &["--full-access"]);
+    let mut question =
+        |content: &str| call(&mut wire, Era::Handshake, write(content), |_| json!({"action": "decline"})).1.remove(0);
+    assert_has(&question("DROP\0\n"), &["TOO LONG", "[898 more removed lines]\n+DROP\\u{0}"]);
+    assert_has(&question(&"new\n".repeat(900)), &["TOO LONG", "+new", "[Not shown: "]);
+}
+
+#[test]
 fn nobody_is_asked_where_a_yes_would_not_help_or_is_not_needed() {
     let world = project();
     let mut wire = start(&world, Era::Handshake, &["--full-access"]);
