@@ -16,6 +16,8 @@ fn main() {
         ("has_landlock", landlock_version() > 0),
         ("has_full_landlock", landlock_version() >= FULL_LANDLOCK),
         ("runs_as_root", succeeds("sh", &["-c", "test $(id -u) = 0"])),
+        // Tests for another system run in an emulator, which has no git.
+        ("has_git", std::env::var_os("HOST") == std::env::var_os("TARGET")),
         ("has_script_command", succeeds("script", &["--version"])),
     ];
     for (name, is_present) in features {

@@ -231,8 +231,17 @@ unless { resource in Pattern::"palisade:passage" && action in [Action::"list", A
 unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
 unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
-@id(".gitignore:ignore:__pycache__/")
+@id(".gitignore:ignore:/dist/")
 @origin(".gitignore:2")
+forbid (principal, action, resource in Pattern::".gitignore:ignore:/dist/")
+unless { resource in Pattern::"palisade:other-program" }
+unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
+unless { resource in Pattern::"palisade:passage" && action in [Action::"list", Action::"create"] }
+unless { resource in Pattern::"palisade:moves-along" && action == Action::"move" }
+unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
+
+@id(".gitignore:ignore:__pycache__/")
+@origin(".gitignore:3")
 forbid (principal, action, resource in Pattern::".gitignore:ignore:__pycache__/")
 unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }
@@ -241,7 +250,7 @@ unless { resource in Pattern::"palisade:moves-along" && action == Action::"move"
 unless { resource in Pattern::"palisade:disposable" && action in [Action::"delete", Action::"create"] };
 
 @id(".gitignore:ignore:*.snap.new")
-@origin(".gitignore:3")
+@origin(".gitignore:4")
 forbid (principal, action, resource in Pattern::".gitignore:ignore:*.snap.new")
 unless { resource in Pattern::"palisade:other-program" }
 unless { resource in Pattern::"palisade:named" && resource in Pattern::"palisade:on-request" && action in [Action::"list", Action::"read"] }

@@ -1,6 +1,7 @@
 //! The threads that a call may use beside its own.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -18,6 +19,13 @@ const MOST_FULL_POOLS: usize = 2;
 /// How often a call that waits for another thread looks whether it should stop.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
+static MAY_REUSE_POOLS: AtomicBool = AtomicBool::new(true);
+
+/// A thread has the restrictions of the one that started it. Once those differ, each call must start its own.
+pub fn stop_reusing_pools() {
+    MAY_REUSE_POOLS.store(false, Relaxed);
+}
+
 /// Runs `work` on threads of its own. In a shared pool a short walk would wait for a long one.
 ///
 /// When all the full pools are taken, every core is busy already, and `work` gets one thread.
@@ -33,7 +41,7 @@ pub fn in_parallel<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         None => work(),
     };
     let Some(mut pool) = FULL_POOLS.iter().find_map(Mutex::try_lock) else { return run(build(1).as_ref()) };
-    if pool.is_none() {
+    if pool.is_none() || !MAY_REUSE_POOLS.load(Relaxed) {
         *pool = build(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS)));
     }
     run(pool.as_ref())

@@ -92,7 +92,7 @@ impl AuditLog {
 
     fn sync(&self) -> io::Result<()> {
         // A pipe or a terminal has nothing to sync.
-        if self.file.metadata()?.is_file() { self.file.sync_data() } else { Ok(()) }
+        if self.file.metadata()?.is_file() { platform::sync(&self.file) } else { Ok(()) }
     }
 }
 

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use super::locate::Located;
 use super::{Denial, Refusal, Session};
 use crate::policy::{Action, DEPTH_LIMIT, Entry, Facts, LinkedFolder, Rules, is_instructions};
-use crate::sandbox::platform::{self, FileId};
-use crate::sandbox::{Kind, Metadata};
+use crate::sandbox::platform::FileId;
+use crate::sandbox::{Kind, file_id, metadata_at};
 
 type ByFile = HashMap<FileId, Vec<Entry>>;
 
@@ -34,11 +34,9 @@ impl Session<'_> {
         linked: &[LinkedFolder],
     ) -> Result<(), Refusal> {
         let metadata = self.command_run().and(file.metadata()).filter(|it| it.is_file() && it.nlink() > 1);
-        let Some(id) = metadata.map(platform::file_id) else { return Ok(()) };
-        let is_other_name = |path: &PathBuf| {
-            *path != file.end.path()
-                && path.symlink_metadata().is_ok_and(|it| platform::file_id(&Metadata::from_just_metadata(it)) == id)
-        };
+        let Some(id) = metadata.map(file_id) else { return Ok(()) };
+        let is_other_name =
+            |path: &PathBuf| *path != file.end.path() && metadata_at(path).is_ok_and(|it| file_id(&it) == id);
         // The command's own links were judged when it made them.
         let protected = if file.end.has(Facts::MADE_BY_COMMAND) { Arc::default() } else { self.protected_links(rules) };
         let others: Vec<&Entry> =
@@ -84,7 +82,7 @@ impl Session<'_> {
             }
             Kind::File if is_protected() => {
                 if let Some(metadata) = entry.place().metadata().ok().filter(|it| it.nlink() > 1) {
-                    found.entry(platform::file_id(&metadata)).or_default().push(entry);
+                    found.entry(file_id(&metadata)).or_default().push(entry);
                 }
             }
             _ => {}

@@ -14,7 +14,7 @@ use super::tree::TreeJob;
 use super::{Content, Session};
 use crate::policy::{Action, Entry, RuleKind, Rules, is_instructions, is_markdown};
 use crate::printable::excerpt;
-use crate::sandbox::{Kind, LastLink, Place, expand_home, normalize};
+use crate::sandbox::{Kind, LastLink, Place, expand_home, normalize, platform};
 use crate::text::MAX_TEXT_BYTES;
 
 /// Each way in which a client might read the word after an `@`. True where it is clearly meant as a path, and false
@@ -85,7 +85,7 @@ fn added_mentions(file: &Located, new: &[u8]) -> io::Result<Mentions> {
 }
 
 fn resolve(directory: &Path, word: &str) -> PathBuf {
-    normalize(&directory.join(expand_home(word.as_ref())))
+    normalize(&platform::as_others_read(directory.join(expand_home(word.as_ref()))))
 }
 
 /// An `@word` in a file.
@@ -324,12 +324,13 @@ impl Session<'_> {
         // a refusal tells little of what lies outside.
         let has_real_top = || match Path::new(word).iter().next().and_then(|first| first.to_str()) {
             Some("~") => expand_home(&Path::new(word).iter().take(2).collect::<PathBuf>()).exists(),
+            _ if self.authorizer.roots().is_on_other_share(&path) => true,
             _ => !Path::new(word).has_root() || path.iter().take(3).collect::<PathBuf>().exists(),
         };
         let counts = match located.end.by_root.is_empty() {
             // Another program reads outside the roots in any case.
             true if self.is_other_program => false,
-            true => (word.contains('/') || !located.spellings.is_empty()) && has_real_top(),
+            true => (word.contains(std::path::is_separator) || !located.spellings.is_empty()) && has_real_top(),
             false if located.exists => located.end.kind != Kind::Directory,
             false => {
                 is_clear

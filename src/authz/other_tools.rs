@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Denial, Operation, Plan, Refusal, Session};
 use crate::policy::{Action, DEPTH_LIMIT, Entry, Facts, Filter, Rules, name_glob};
-use crate::sandbox::{Kind, LastLink};
+use crate::sandbox::{Kind, LastLink, with_slashes};
 
 /// A search by a client's own tool, which goes by git's ignore files and knows no other rule.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -93,7 +93,7 @@ impl SearchPass<'_> {
     }
 
     fn is_selected(&self, file: &Entry) -> bool {
-        let directory = file.parent.folder.path().to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        let directory = with_slashes(&file.parent.folder.path()).to_string_lossy().into_owned();
         let covers = |filter: &Filter| filter.covers(directory.as_bytes(), file.name.as_encoded_bytes(), Kind::File);
         self.filters.as_ref().is_none_or(|filters| filters.iter().any(covers))
     }

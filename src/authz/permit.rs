@@ -237,7 +237,7 @@ impl Permitted<may::Read> {
 
 impl Permitted<may::Prepare> {
     pub fn open_old(&self) -> io::Result<File> {
-        self.entry.place().open()
+        self.entry.place().open_to_lock()
     }
 
     pub fn metadata_now(&self) -> io::Result<Metadata> {

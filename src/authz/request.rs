@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Decision;
 use crate::policy::uid::{self, Type};
 use crate::policy::{Action, ActionPolicies, Entry, Facts, PathFacts, PolicyLayer, Statement, Store};
-use crate::sandbox::Kind;
+use crate::sandbox::{Kind, with_slashes};
 
 type CedarError = Box<dyn std::error::Error>;
 
@@ -110,7 +110,7 @@ impl Request<'_> {
         let path = self.entry.path();
         match path.strip_prefix(&self.layer.base) {
             Ok(below) if below.as_os_str().is_empty() => ".".into(),
-            below => below.unwrap_or(&path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
+            below => with_slashes(below.unwrap_or(&path)).to_string_lossy().into_owned(),
         }
     }
 

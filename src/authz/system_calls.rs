@@ -9,7 +9,7 @@ use super::authorize::{Judged, Step};
 use super::locate::Located;
 use super::{Node, Operation, Permitted, Plan, Refusal, Session, may};
 use crate::policy::{Action, Entry, Facts, LinkedFolder, Present, Source, is_markdown};
-use crate::sandbox::{LockGuard, Metadata, Obstacle, Place};
+use crate::sandbox::{LockGuard, Metadata, Obstacle, Place, platform};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SystemCallError {
@@ -175,7 +175,7 @@ impl Permitted<may::List> {
     }
 
     pub fn sync_directory(&self) -> io::Result<()> {
-        self.entry.place().open_directory()?.map_or(Ok(()), |directory| directory.sync_all())
+        self.entry.place().open_directory()?.map_or(Ok(()), |directory| platform::sync(&directory))
     }
 
     /// For the system calls that ask about an entry and change nothing.

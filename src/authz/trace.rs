@@ -12,7 +12,7 @@ use super::audit::LoggedChange;
 use super::{Approval, Outcome, Ruling, Session, Tracing};
 use crate::policy::{Action, Entry, Facts};
 use crate::printable;
-use crate::sandbox::Kind;
+use crate::sandbox::{Folder, Kind};
 
 #[derive(Debug)]
 pub(super) struct Record {
@@ -108,6 +108,10 @@ impl Session<'_> {
 
     /// Ends the call: writes its trace and its audit line.
     pub fn finish(&self, outcome: Outcome) {
+        // The next call will not use them, and they may be in the way of the person's own programs.
+        if !self.snapshot.lock().dependencies.can_hold() {
+            Folder::close_handles();
+        }
         if self.authorizer.tracing == Tracing::ToStderr {
             let records = self.trace.records.lock();
             let (named, mut hidden): (Vec<_>, Vec<_>) = records.iter().partition(|record| record.shown.is_some());

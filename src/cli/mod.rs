@@ -21,6 +21,7 @@ mod undo;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::options::Options;
@@ -108,10 +109,13 @@ impl<E: std::error::Error> From<E> for Unusable {
 type Answer = Result<bool, Unusable>;
 
 pub fn run() -> ExitCode {
-    let Cli { served, command, mut options } = Cli::parse();
+    let Cli { served, command, mut options } = Cli::try_parse().unwrap_or_else(|error| with_replacement(error).exit());
+    // The command of `exec` must inherit the limits as they are.
+    if !matches!(command, Some(Command::Exec(_))) {
+        platform::prepare_for_limits();
+    }
     let answer = match command {
         None => {
-            platform::allow_many_open_files();
             options.dirs.splice(..0, served);
             serve::run(&options)
         }
@@ -133,8 +137,20 @@ pub fn run() -> ExitCode {
     })
 }
 
+/// Names what takes the place of another file server's flag.
+fn with_replacement(mut error: clap::Error) -> clap::Error {
+    let tip = match error.get(ContextKind::InvalidArg).map(ToString::to_string).as_deref() {
+        Some("--allow-rename") => "use --allow-move, which covers renaming",
+        Some("--cwd") => "use `--dir .`. Relative paths start at the first directory, by default the working directory",
+        _ => return error,
+    };
+    error.remove(ContextKind::SuggestedArg);
+    error.remove(ContextKind::Usage);
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error
+}
+
 fn run_command(command: Command) -> Answer {
-    platform::allow_many_open_files();
     match command {
         Command::Exec(_) | Command::Hook(_) => Err(Unusable("this command must start on the main thread".into())),
         Command::Call(arguments) => call::run(&arguments),

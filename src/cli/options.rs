@@ -11,7 +11,9 @@ use crate::control::Control;
 use crate::journal::{self, Journal, Limits, NotKept};
 use crate::policy::{Action, FileKind, Flags, Ignored};
 use crate::printable;
-use crate::sandbox::{Access, Links, Obstacle, Root, Roots, Watcher, expand_home, normalize, platform, real_path};
+use crate::sandbox::{
+    Access, Confinement, Links, Obstacle, Root, Roots, Watcher, expand_home, normalize, platform, real_path,
+};
 use crate::tools::{self, MIN_BUDGET, Toolbox, WIRE_LIMIT};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
@@ -307,7 +309,7 @@ impl Options {
         let may_write = !readonly && (permitted.len() + policies.len() > 0 || self.is_undo_by_person);
         let writable = authorizer.roots().iter().filter(|root| may_write && root.access == Access::ByFlags);
         let state_directory = state_directory.as_deref().filter(|_| authorizer.journal.why_off().is_none());
-        let confinement = platform::confine(&writable.map(Root::dir).chain(state_directory).collect::<Vec<_>>());
+        let confinement = Confinement::start(writable.map(Root::dir).chain(state_directory).map(Into::into).collect())?;
         Ok(Toolbox::new(
             authorizer,
             self.max_response_bytes.map_or(Budget::DEFAULT, |bytes| Budget::of_bytes(bytes as usize)),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Answer, Options, output};
 use crate::control::Control;
 use crate::policy::Action;
-use crate::sandbox::Watcher;
+use crate::sandbox::{Folder, Watcher};
 use crate::server;
 use crate::tools::Toolbox;
 
@@ -36,4 +36,5 @@ fn warm_up(toolbox: &Toolbox) {
             output::warning(&format!("{}: {}.", crate::printable::name(&root.path), ruling.why_not(true)));
         }
     }
+    Folder::close_handles();
 }

@@ -1,15 +1,12 @@
 //! Finds what needs protecting outside the served directories, where no view is.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
-
 use crate::authz::Session;
 use crate::policy::{GIT_CONFIGURATION, IS_GIT, Source};
+use crate::sandbox::platform::{Mount, mounts};
 use crate::sandbox::{Links, Root, normalize};
 
 /// Each list has a directory before what is in it.
@@ -70,31 +67,6 @@ impl Outside {
             follows_links: flags.links == Links::Follow,
         }
     }
-}
-
-struct Mount {
-    device: Vec<u8>,
-    /// The part of the filesystem that it shows.
-    source: PathBuf,
-    place: PathBuf,
-}
-
-#[expect(clippy::disallowed_methods, reason = "it is a file of the kernel")]
-fn mounts() -> Vec<Mount> {
-    let table = std::fs::read("/proc/self/mountinfo").unwrap_or_default();
-    let path = |field: &[u8]| {
-        let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
-        PathBuf::from(OsString::from_vec(
-            escapes.iter().fold(field.to_vec(), |text, (escape, plain)| text.replace(escape, plain)),
-        ))
-    };
-    let of_line = |line: &[u8]| match line.split_str(" ").collect::<Vec<_>>()[..] {
-        [_, _, device, source, place, ..] => {
-            Some(Mount { device: device.into(), source: path(source), place: path(place) })
-        }
-        _ => None,
-    };
-    table.lines().filter_map(of_line).collect()
 }
 
 fn aliases_of(path: &Path, mounts: &[Mount]) -> Vec<(PathBuf, PathBuf)> {

@@ -69,7 +69,7 @@ pub(super) fn fork() -> io::Result<Fork> {
         std::env::set_var("RUST_MIN_STACK", crate::threads::STACK_BYTES.to_string());
     }
     SigSet::all().thread_block()?;
-    platform::allow_many_open_files();
+    platform::prepare_for_limits();
     // A pipe ends when the command closes it, as it would without Palisade.
     let nothing = rustix::fs::open("/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?;
     rustix::stdio::dup2_stdin(&nothing).and_then(|()| rustix::stdio::dup2_stdout(&nothing))?;

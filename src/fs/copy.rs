@@ -51,7 +51,7 @@ impl<'a> Copier<'a> {
                 let made = to.create_directory()?;
                 node.children.par_iter().try_for_each(|child| self.copy_node(child, &made.place(child.name())))?;
                 let (Some(from), Some(to)) = (from.open_directory()?, to.open_directory()?) else { return Ok(()) };
-                self.copy_attributes(&from, &to).and_then(|()| to.sync_all())
+                self.copy_attributes(&from, &to).and_then(|()| platform::sync(&to))
             }
         }
     }
@@ -69,6 +69,6 @@ impl<'a> Copier<'a> {
             platform::restore_mode(from, to)?;
             to.set_modified(metadata.modified()?.into_std())?;
         }
-        to.sync_all()
+        platform::sync(to)
     }
 }

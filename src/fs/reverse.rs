@@ -110,5 +110,5 @@ pub(super) fn write_in_place(path: &Place, bytes: &[u8]) -> io::Result<()> {
     file.rewind()?;
     file.write_all(start)?;
     file.set_len(bytes.len() as u64)?;
-    file.sync_all()
+    platform::sync(&file)
 }

@@ -13,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use cap_fs_ext::MetadataExt;
+use parking_lot::Mutex;
 
 use super::temporary::Temporary;
 use super::{failing, read_all};
@@ -31,7 +32,9 @@ const CLOCK_TICK: Duration = Duration::from_secs(2);
 /// The file that is being replaced, as it was when the call took it.
 #[derive(Debug)]
 struct Original {
-    lock: Option<File>,
+    lock: Mutex<Option<File>>,
+    /// What is held instead where the file cannot be locked.
+    reservation: Option<File>,
     stamp: Stamp,
     /// Replacing one name of a file moves the change time that its other names show.
     has_other_names: bool,
@@ -75,12 +78,13 @@ impl Writer {
     pub fn take(session: &Session<'_>, target: Target, expects: Expects) -> Result<Self, Refusal> {
         let file = session.prepare(target.clone(), expects)?;
         let take = || {
-            let (lock, metadata) = lock(&file, session.control)?;
+            let (lock, reservation, metadata) = lock(&file, session.control)?;
             if !file.is_writable(&metadata) {
                 return Err(io::Error::other("the file has no write permission. A person can change its mode"));
             }
             Ok(Original {
-                lock: Some(lock),
+                lock: Mutex::new(Some(lock)),
+                reservation,
                 stamp: Stamp::of(&metadata),
                 has_other_names: metadata.nlink() > 1,
                 digest: None,
@@ -96,9 +100,8 @@ impl Writer {
 
     /// The present content, or `None` for a new file or one of more than `limit` bytes.
     pub fn content(&mut self, limit: usize) -> Result<Option<Vec<u8>>, Refusal> {
-        let Some(Original { lock: Some(file), stamp, has_other_names, digest }) = &mut self.original else {
-            return Ok(None);
-        };
+        let Some(Original { lock, stamp, has_other_names, digest, .. }) = &mut self.original else { return Ok(None) };
+        let Some(file) = lock.get_mut() else { return Ok(None) };
         let bytes = read_all(file, stamp.size, limit).map_err(failing("read", &self.target.shown))?;
         if *has_other_names || !stamp.is_older_than(CLOCK_TICK) {
             *digest = bytes.as_deref().map(digest_of);
@@ -129,9 +132,9 @@ impl Writer {
         known_digest: Option<Digest>,
         produce: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<Staged, E> {
-        let Self { file, target, expects, original, run_log } = self;
+        let Self { file, target, expects, mut original, run_log } = self;
         let (failed, temporary) = (failing("write", &target.shown), Temporary::logged_in(&run_log, file.temporary()));
-        let old = original.as_ref().and_then(|original| original.lock.as_ref());
+        let old = original.as_mut().and_then(|original| original.lock.get_mut().as_ref());
         let created = if old.is_some() { temporary.place.create_private_file() } else { temporary.place.create_file() };
         let mut sync = None;
         let (content, digest, has_owner) = match created {
@@ -183,7 +186,7 @@ impl Content for NewContent {
 impl Staged {
     /// Lets go of the old file, for a call that stages more files than it can hold open.
     pub fn release(&mut self) {
-        self.original.iter_mut().for_each(|original| original.lock = None);
+        self.original.iter_mut().for_each(|original| (*original.lock.get_mut(), original.reservation) = (None, None));
     }
 
     /// Returns once the new content is on the disk.
@@ -221,7 +224,7 @@ impl Drop for Staged {
     fn drop(&mut self) {
         // The last close of a replaced file frees its blocks, which takes as long as writing them.
         if self.has_displaced.load(Relaxed)
-            && let Some(old) = self.original.take().and_then(|original| original.lock)
+            && let Some(old) = self.original.take().and_then(|original| original.lock.into_inner())
         {
             in_background(move || drop(old));
         }
@@ -233,7 +236,7 @@ fn start_sync(file: File) -> Arc<OnceLock<io::Result<()>>> {
     let outcome = Arc::new(OnceLock::new());
     let shared = outcome.clone();
     in_background(move || {
-        let synced = file.sync_all();
+        let synced = platform::sync(&file);
         drop(file);
         let _ = shared.set(synced);
     });
@@ -249,22 +252,23 @@ fn digest_of(bytes: &[u8]) -> u64 {
 }
 
 /// Locks the file that has the name now. Whoever held the lock before may have put a new file there.
-fn lock(file: &Permitted<may::Prepare>, control: &Control) -> io::Result<(File, Metadata)> {
+fn lock(file: &Permitted<may::Prepare>, control: &Control) -> io::Result<(File, Option<File>, Metadata)> {
     let started = Instant::now();
     while started.elapsed() < LOCK_PATIENCE {
-        let old = file.open_old()?;
+        let reservation = platform::try_reserve(&file.path());
+        let old = reservation.is_ok().then(|| file.open_old()).transpose()?;
         // On a filesystem without locks, the check before the rename is all there is.
-        if let Err(TryLockError::WouldBlock) = platform::try_lock(&old) {
+        let Some(old) = old.filter(|old| !matches!(platform::try_lock(old), Err(TryLockError::WouldBlock))) else {
             control.check().map_err(io::Error::other)?;
             std::thread::sleep(Duration::from_micros(200));
             continue;
-        }
+        };
         let metadata = Metadata::from_file(&old)?;
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
         if Stamp::of(&metadata) == Stamp::of(&file.metadata_now()?) {
-            return Ok((old, metadata));
+            return Ok((old, reservation.unwrap_or_default(), metadata));
         }
     }
     Err(io::Error::other("another program keeps it locked. Try again later"))

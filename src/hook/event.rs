@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{How, Replacement, Use, patch, shell};
 use crate::authz::{Search, mentioned_paths};
 use crate::policy::Action;
-use crate::sandbox::expand_home;
+use crate::sandbox::{expand_home, is_on_other_share, platform};
 
 /// Gemini CLI has pasted the files in by the time that it asks. What comes before this has their real paths.
 const PASTED_FILES: &str = "--- Content from referenced files ---";
@@ -76,7 +76,10 @@ impl Event {
             "UserPromptSubmit" | "BeforeAgent" if self.client() != Client::Codex => {
                 let prompt = self.prompt.as_deref().ok_or(EventError::Missing("prompt"))?;
                 let paths = mentions(prompt, self.client()).into_iter().map(|word| resolve(&directory, &word));
-                Ok(paths.filter(|path| path.exists()).map(|path| Use { path, how: How::Read }).collect())
+                Ok(paths
+                    .filter(|path| !is_on_other_share(path, &directory) && path.exists())
+                    .map(|path| Use { path, how: How::Read })
+                    .collect())
             }
             _ => Ok(Vec::new()),
         }
@@ -84,7 +87,7 @@ impl Event {
 }
 
 pub(super) fn resolve(directory: &Path, path: &str) -> PathBuf {
-    directory.join(expand_home(path.as_ref()))
+    platform::as_others_read(directory.join(expand_home(path.as_ref())))
 }
 
 /// Each path that an `@` in a prompt may stand for. One can be quoted, have spaces, or end in a line number.

@@ -15,7 +15,8 @@ pub use self::event::{Client, Event, EventError};
 use crate::authz::{Content, Deletion, Expects, Operation, Refusal, Search, Session};
 use crate::fs::{self, MOST_DIFF_BYTES};
 use crate::policy::Action;
-use crate::sandbox::{normalize, real_path};
+use crate::printable;
+use crate::sandbox::{Obstacle, normalize, real_path};
 use crate::text::Text;
 
 /// What a client's tool is about to do to an absolute path.
@@ -58,6 +59,9 @@ struct Replacement {
 /// Gives the requests that a person must approve first, in words.
 pub fn judge(session: &Session<'_>, uses: &[Use]) -> Result<Vec<String>, Refusal> {
     for Use { path, how } in uses {
+        if session.authorizer.roots().is_on_other_share(path) {
+            return Err(Refusal::failed("use", &printable::name(path), &Obstacle::OtherShare));
+        }
         // A program follows a link before it takes a `..`, and a client's own tool may do the opposite.
         let has_way_up = path.components().any(|part| part == Component::ParentDir);
         for path in std::iter::once(path.components().collect()).chain(has_way_up.then(|| normalize(path))) {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::shell::Shell;
 use super::words::{Word, top_of_repository};
 use super::{How, Use, patch};
+use crate::sandbox::{is_on_other_share, platform};
 
 /// They run the rest of their arguments as a command.
 const WRAPPERS: [&str; 12] =
@@ -303,7 +304,9 @@ impl Shell {
 
     fn likely_path_of(&self, Word { text, is_unknown }: &Word) -> Option<PathBuf> {
         let can_be_path = !is_unknown && (1..LONGEST_PATH).contains(&text.len()) && !text.contains('\0');
-        can_be_path.then(|| self.state.directory.join(text))
+        let directory = &self.state.directory;
+        let path = can_be_path.then(|| platform::as_others_read(directory.join(platform::path_of_shell_word(text))));
+        path.filter(|path| !is_on_other_share(path, directory))
     }
 
     pub(super) fn add(&mut self, word: &Word, how: How) {

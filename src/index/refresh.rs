@@ -87,6 +87,7 @@ impl Index {
             return;
         };
         let (tops, control) = (self.wishes.lock().tops.clone(), Control::unlimited());
+        watcher.end_abandoned();
         let session = &authorizer.session(TOOL, &control);
         let mut starts: Vec<PathBuf> = {
             let mut known = self.known.write();

@@ -16,7 +16,7 @@ use crate::authz::{Approver, Authorizer};
 use crate::budget::Budget;
 use crate::control::Control;
 use crate::policy::{Action, Flags};
-use crate::sandbox::platform::Confinement;
+use crate::sandbox::Confinement;
 use crate::sandbox::{Access, Root, Roots, Watcher};
 use crate::tools::{self, Toolbox};
 
@@ -43,7 +43,7 @@ impl Pair {
         let toolbox = |watcher| {
             let roots = Roots::new(vec![Root::new(&root, Access::ByFlags).unwrap()]);
             let flags = Flags { permitted: vec![(Action::Edit, "--allow-edit")], ..Flags::default() };
-            Toolbox::new(Authorizer::new(roots, flags, watcher), Budget::DEFAULT, Confinement::Unavailable)
+            Toolbox::new(Authorizer::new(roots, flags, watcher), Budget::DEFAULT, Confinement::default())
         };
         let (mut indexed, plain) = (toolbox(Some(watcher)), toolbox(None));
         indexed.index = Index::new(Limits { large_tree: FILLERS, most_bytes });
@@ -287,7 +287,8 @@ fn after_the_queue_has_overflowed_nothing_is_ruled_out_until_it_is_checked() {
 fn past_the_limit_of_watches_or_of_memory_the_rest_is_scanned() {
     let names: Vec<String> = (0..30).map(|number| format!("d{number}/a")).collect();
     let files: Vec<(&str, &str)> = names.iter().map(|name| (&**name, "before")).collect();
-    for (most_bytes, most_watches) in [(1 << 20, 30), (12_000, 1000)] {
+    let whole = Pair::new(&files).indexed.index.known.read().bytes;
+    for (most_bytes, most_watches) in [(whole, 30), (whole - 4000, 1000)] {
         let pair = Pair::with(&files, most_bytes, Watcher::new().unwrap().with_limit(most_watches));
         assert!(pair.knowledge_of("d9/a").is_none() && pair.indexed.index.known.read().bytes <= most_bytes);
         pair.write("d9/a", "needle");
@@ -326,4 +327,34 @@ fn a_served_directory_that_was_replaced_is_scanned() {
     fs::rename(&pair.root, pair.root.with_file_name("old")).unwrap();
     pair.write("a/b", "needle");
     assert!(pair.compare(SEARCH, json!({"regex": "needle"})).0.contains("|needle"));
+}
+
+#[test]
+fn watches_end_when_their_files_are_moved_out() {
+    let pair = Pair::new(&[]);
+    let share = || pair.indexed.authorizer.watcher().unwrap().share_in_use();
+    let at_first = share();
+    for round in 0..10 {
+        fs::rename(pair.root.join("0"), pair.root.with_file_name(format!("out{round}"))).unwrap();
+        (0..FILLERS).for_each(|number| pair.write(&format!("0/{number}"), ""));
+        pair.refresh(false);
+    }
+    assert!(share() < 2.5 * at_first, "{at_first} {}", share());
+    let link = pair.root.with_file_name("link");
+    fs::hard_link(pair.root.join("0/7"), &link).and_then(|()| fs::write(&link, "needle")).unwrap();
+    pair.expect("needle", 1);
+}
+
+#[test]
+fn a_renamed_folder_is_reported_by_its_latest_path_alone() {
+    let pair = Pair::new(&[("g0/a", "before")]);
+    for round in 0..5 {
+        fs::rename(pair.root.join(format!("g{round}")), pair.root.join(format!("g{}", round + 1))).unwrap();
+        pair.refresh(false);
+    }
+    pair.write("g5/a", "needle");
+    pair.expect("needle", 1);
+    pair.write("g5/a", "other");
+    let changes = pair.indexed.authorizer.watcher().unwrap().drain().unwrap();
+    assert!(!changes.is_empty() && changes.iter().all(|change| change.path.ends_with("g5/a")), "{changes:?}");
 }

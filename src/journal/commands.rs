@@ -1,6 +1,5 @@
 //! The record of a command under `exec`. While it runs, only the old states are written.
 
-use std::fs::TryLockError;
 use std::io::{self, BufReader, BufWriter, Seek, SeekFrom};
 use std::time::SystemTime;
 
@@ -30,7 +29,9 @@ impl Recorder<'_> {
     /// Gives all that was touched, and drops whatever a crash or a full disk has left after it.
     pub fn end_touching(&mut self) -> Result<Vec<Touched>, NotKept> {
         let _ = self.flush();
-        let mut reader = BufReader::new(self.storage.open_change(self.id).map_err(io::Error::other)?);
+        // On SMB the lock keeps out every other descriptor.
+        let mut reader = BufReader::new(self.out.get_ref().try_clone()?);
+        reader.rewind()?;
         let (mut touched, mut end) = (Vec::new(), lines::next(&mut reader)?.len() as u64);
         let mut position = end;
         loop {
@@ -70,7 +71,7 @@ impl Journal {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             opened => opened?,
         };
-        if self.is_finished(id) || matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        if self.is_finished(id) || file.try_lock().is_err() {
             return Ok(None);
         }
         let (last_alive, line) = (file.metadata()?.modified()?, lines::next(&mut BufReader::new(&file))?);

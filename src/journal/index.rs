@@ -44,7 +44,7 @@ impl Storage {
                 let name = id.to_string();
                 let has_spare =
                     !self.changes.try_exists(&name)? && self.changes.rename(SPARE, &self.changes, &name).is_ok();
-                open_file(&self.changes, name, OpenOptions::new().write(true).create_new(!has_spare))
+                open_file(&self.changes, name, OpenOptions::new().read(true).write(true).create_new(!has_spare))
             };
             let file = match create(index.next) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {

@@ -1,6 +1,6 @@
 //! Reads changes back. Every line is checked against its checksum, and all content against its digest.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 
 use cap_std::fs::OpenOptions;
@@ -55,7 +55,7 @@ impl Storage {
 
     fn read(&self, id: ChangeId, roots: Option<&Roots>) -> Result<RecordedChange, ReadError> {
         let file = self.open_change(id)?;
-        let is_being_recorded = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        let is_being_recorded = file.try_lock_shared().is_err();
         let metadata = cap_std::fs::Metadata::from_file(&file)?;
         if is_being_recorded || metadata.len() == 0 || self.is_expired(&metadata) {
             return Err(ReadError::Missing);

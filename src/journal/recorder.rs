@@ -10,6 +10,7 @@ use cap_std::fs::OpenOptions;
 
 use super::record::Line;
 use super::{ChangeId, Digest, Header, Item, Journal, KeptContent, NotKept, Storage, StoredPath, lines, open_file};
+use crate::sandbox::platform;
 
 /// New content that differs from the old by more than this is not kept, and the change has no diff.
 const MOST_NEW_BYTES: usize = 1 << 20;
@@ -114,7 +115,7 @@ impl Recorder<'_> {
     /// The same, and it outlasts a power loss.
     pub fn sync(&mut self) -> Result<(), NotKept> {
         self.flush()?;
-        Ok(self.out.get_ref().sync_data()?)
+        Ok(platform::sync(self.out.get_ref())?)
     }
 
     /// Drops the items so far, and records only that something was changed. An undo then stops at this change, and

@@ -14,7 +14,7 @@ use super::{
     DirRules, Entry, FileKind, FolderFiles, Handwritten, PatternMatch, RootRules, RuleFile, Rules, Source, Store,
 };
 use crate::sandbox::platform::{self, FileId};
-use crate::sandbox::{Folder, Metadata, RootId, Roots, Stamp};
+use crate::sandbox::{Folder, Metadata, RootId, Roots, Stamp, file_id, metadata_at};
 
 #[derive(Debug)]
 pub struct CommandRun {
@@ -40,7 +40,7 @@ impl CommandRun {
             read_only_outside: read_only_outside
                 .iter()
                 .filter_map(|path| metadata_of(path))
-                .map(|it| platform::file_id(&it))
+                .map(|it| file_id(&it))
                 .collect(),
             binary: Source::new(binary, None, false),
             made: Mutex::default(),
@@ -50,15 +50,15 @@ impl CommandRun {
     }
 
     pub fn note_made(&self, new: &Metadata) {
-        self.made.lock().insert(platform::file_id(new), new.created().ok());
+        self.made.lock().insert(file_id(new), new.created().ok());
     }
 
     pub fn note_gone(&self, old: &Metadata) {
-        self.made.lock().remove(&platform::file_id(old));
+        self.made.lock().remove(&file_id(old));
     }
 
     pub fn has_made(&self, found: &Metadata) -> bool {
-        self.made.lock().get(&platform::file_id(found)) == Some(&found.created().ok())
+        self.made.lock().get(&file_id(found)) == Some(&found.created().ok())
     }
 
     pub fn has_made_directory(&self, id: FileId) -> bool {
@@ -139,7 +139,7 @@ impl CommandRun {
         let may_be_forged = |step: Metadata| {
             !step.is_dir()
                 && platform::changed(&step) >= self.started
-                && !self.read_only_outside.contains(&platform::file_id(&step))
+                && !self.read_only_outside.contains(&file_id(&step))
         };
         let outside = found.agents_link.iter().flatten().filter(|step| roots.holding(step).is_none());
         if outside.filter_map(|step| metadata_of(step)).any(may_be_forged) {
@@ -159,5 +159,5 @@ pub(super) fn keep_first_versions(files: &mut Vec<Arc<RuleFile>>, first: &[Arc<R
 }
 
 fn metadata_of(path: &Path) -> Option<Metadata> {
-    path.symlink_metadata().ok().map(Metadata::from_just_metadata)
+    metadata_at(path).ok()
 }

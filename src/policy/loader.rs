@@ -11,7 +11,7 @@ use super::reader::{Content, Reader, Reading};
 use super::{FileKind, Handwritten, Origin, Repository, RuleFile, Source, Store};
 use crate::control::Control;
 use crate::printable;
-use crate::sandbox::{DirEntry, Folder, Kind, RootId};
+use crate::sandbox::{DirEntry, Folder, Kind, RootId, with_slashes};
 
 pub const HOLDS_POLICIES: &str = "it holds policies";
 const HOLDS_PERSONAL_RULES: &str = "it holds rules for every project";
@@ -235,7 +235,7 @@ impl Loader<'_> {
             reading
         };
         let compile = |name: &Path, path: &Path, content: Result<&[u8], &str>| {
-            let name = printable::name(name).replace(std::path::MAIN_SEPARATOR, "/");
+            let name = printable::name(&*with_slashes(name)).into_owned();
             Handwritten::compile(path.into(), format!("{label}{name}"), content, trust, &self.store.flags.tools)
         };
         let key = (directory.to_owned(), format!("{label}{}", name.display()));
@@ -247,7 +247,7 @@ impl Loader<'_> {
 
 fn label_from_home(path: &Path) -> String {
     let below_home = std::env::home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
-    printable::name(below_home.as_deref().unwrap_or(path)).replace(std::path::MAIN_SEPARATOR, "/")
+    printable::name(&*with_slashes(below_home.as_deref().unwrap_or(path))).into_owned()
 }
 
 /// Editors keep lock files such as `.#a.cedar` beside the real ones.

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf, is_separator};
 use std::sync::Arc;
 
 use super::{Overlay, Planned};
-use crate::sandbox::{Dependencies, Folder, Kind, Metadata, Place, Stamp, names, platform};
+use crate::sandbox::{Dependencies, Folder, Kind, Metadata, Place, Stamp, metadata_at, names, platform};
 
 pub const RULE_FILE_LIMIT: usize = 1 << 20;
 const MOST_LINKS: usize = 40;
@@ -133,7 +133,7 @@ impl Reader<'_> {
             Some(Planned::Nothing) => None,
             Some(Planned::NewDirectory) => Some(Kind::Directory),
             Some(Planned::Bytes(_)) => Some(Kind::File),
-            Some(Planned::Like(_)) | None => kind_of(real.symlink_metadata().map(Metadata::from_just_metadata))?,
+            Some(Planned::Like(_)) | None => kind_of(metadata_at(real))?,
         };
         (way.kind == Some(Kind::Link)).then(|| real.read_link()).transpose()
     }
@@ -168,6 +168,10 @@ impl Reader<'_> {
             (_, kind) if name == ".gitignore" && (is_link || kind.is_some_and(|kind| kind != Kind::File)) => {
                 (Content::Absent, None)
             }
+            // A directory without search permission may still be listed.
+            (Err(error), _) if error.kind() == io::ErrorKind::PermissionDenied && self.lacks(path, name) => {
+                (Content::Absent, None)
+            }
             (Err(error), _) => (unreadable(&error), None),
             (_, None) if is_link => (unreadable(&"it is a link to nothing"), None),
             (_, None) => (Content::Absent, None),
@@ -178,6 +182,14 @@ impl Reader<'_> {
             (_, Some(_)) => (unreadable(&"it is not a file"), None),
         };
         Reading { content, stamp, way }
+    }
+
+    fn lacks(&self, directory: &Path, name: &Path) -> bool {
+        let first =
+            name.iter().next().filter(|_| name.is_relative() && !name.starts_with("..") && !name.starts_with("."));
+        let is_missing =
+            |names: Vec<OsString>| first.is_some_and(|first| !names.iter().any(|it| it.eq_ignore_ascii_case(first)));
+        self.list(directory).is_ok_and(is_missing)
     }
 
     fn content(&self, path: &Path, place: Option<Place>) -> io::Result<(Content, Option<Stamp>)> {

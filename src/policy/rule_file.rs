@@ -10,6 +10,7 @@ use super::glob::{Dialect, trim_spaces};
 use super::matcher::{Case, Matcher};
 use super::{Cause, Ignored, Mistake, Statement};
 use crate::printable::excerpt;
+use crate::sandbox::with_slashes;
 
 const FORBIDDEN_BY_DEFAULT: [&str; 19] = [
     ".env",
@@ -225,7 +226,7 @@ fn why_it_cannot_work(pattern: &str, Origin { kind, folder, .. }: Origin<'_>) ->
     // Such as `/home/you`. A file that holds for every project is likely to name that.
     let mut above = folder.ancestors().skip(1).filter(|above| kind.is_personal() && above.iter().count() > 2);
     let starts_above = above.any(|above| Path::new(pattern).starts_with(above));
-    let folder = folder.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    let folder = with_slashes(folder).to_string_lossy().into_owned();
     let below_folder =
         pattern.strip_prefix(&folder).filter(|rest| folder.len() > 1 && (rest.is_empty() || rest.starts_with('/')));
     match (pattern.strip_prefix("~/"), below_folder) {

@@ -10,7 +10,7 @@ use gix_index::entry::Mode;
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use crate::sandbox::{Metadata, Stamp};
+use crate::sandbox::{Metadata, Stamp, metadata_at, real_path};
 
 const MOST_INDEXES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
@@ -95,7 +95,7 @@ impl Tracked {
     }
 
     fn load(&self) -> Option<Arc<SortedPaths>> {
-        let stamp = Stamp::of(&Metadata::from_just_metadata(self.index.metadata().ok().filter(|it| it.is_file())?));
+        let stamp = Stamp::of(&metadata_at(&real_path(&self.index)).ok().filter(Metadata::is_file)?);
         let known = self.indexes.0.lock().get(&stamp).cloned();
         known.or_else(|| {
             let paths = Arc::new(SortedPaths::read(&self.index, self.uses_sha256, stamp.size)?);

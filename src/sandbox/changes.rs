@@ -7,14 +7,14 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::names;
-use super::platform::EventQueue;
+use super::platform::{EventQueue, FileId};
+use super::{file_id, metadata_at, names};
 
 /// Past this many, the changes that nobody has taken count as unknown.
 const MOST_KEPT: usize = 1 << 16;
@@ -51,33 +51,74 @@ pub struct Watcher {
     queue: EventQueue,
     /// Half of what the user may have, which leaves the rest to editors and build tools.
     most_watches: usize,
-    /// Hard links, bind mounts and moves give one watch several paths.
-    paths: Mutex<HashMap<WatchId, SmallVec<[PathBuf; 1]>>>,
+    watches: Mutex<HashMap<WatchId, Watched>>,
+    /// How many were left by the last [`Self::end_abandoned`].
+    fewest_watches: AtomicUsize,
     /// A copy of what was drained, for [`Self::take_changes`]. `None` while nobody asks, and when some is unknown.
     kept: Mutex<Option<Vec<Changed>>>,
+}
+
+#[derive(Debug)]
+struct Watched {
+    id: Option<FileId>,
+    /// Hard links, bind mounts and moves give one watch several paths.
+    paths: SmallVec<[PathBuf; 1]>,
+}
+
+fn id_at(path: &Path) -> Option<FileId> {
+    metadata_at(path).ok().map(|found| file_id(&found))
 }
 
 impl Watcher {
     pub fn new() -> Option<Self> {
         let (queue, limit) = EventQueue::new()?;
-        Some(Self { queue, most_watches: limit / 2, paths: Mutex::default(), kept: Mutex::default() })
+        let (watches, fewest_watches, kept) = Default::default();
+        Some(Self { queue, most_watches: limit / 2, watches, fewest_watches, kept })
     }
 
     /// `None` if the path cannot be watched.
     pub fn watch(&self, path: &Path, interest: Interest) -> Option<WatchId> {
         // Held while the watch is added, so that none of its events is drained before its path is known.
-        let mut paths = self.paths.lock();
-        let watch = (paths.len() < self.most_watches).then(|| self.queue.watch(path, interest))??;
-        let known = paths.entry(watch).or_default();
-        if !known.iter().any(|known| known == path) {
-            known.push(path.to_owned());
+        let mut watches = self.watches.lock();
+        let watch = (watches.len() < self.most_watches).then(|| self.queue.watch(path, interest))??;
+        let Watched { id, paths } =
+            watches.entry(watch).or_insert_with(|| Watched { id: id_at(path), paths: SmallVec::new() });
+        if !paths.iter().any(|known| known == path) {
+            // Whoever relied on a former path has had the event of the move.
+            if paths.len().is_power_of_two() {
+                paths.retain(|known| id_at(known) == *id);
+            }
+            paths.push(path.to_owned());
         }
         Some(watch)
     }
 
+    /// Ends the watches on what is at none of its paths any more, since it was moved away. Each end is an event.
+    ///
+    /// It looks at every path, so it waits until the watches have grown by half.
+    pub fn end_abandoned(&self) {
+        // The kernel's queue must hold their events.
+        const MOST_AT_ONCE: usize = 8192;
+        let all: Vec<WatchId> = match self.watches.lock() {
+            watches if 2 * watches.len() > 3 * self.fewest_watches.load(SeqCst) => watches.keys().copied().collect(),
+            _ => return,
+        };
+        let end_if_abandoned = |watch: &&WatchId| {
+            let mut watches = self.watches.lock();
+            let is_abandoned = watches.get(watch).is_some_and(|it| it.paths.iter().all(|path| id_at(path) != it.id));
+            // The event of one that the kernel ended itself may have been lost in an overflow.
+            if is_abandoned && !self.queue.end_watch(**watch) {
+                watches.remove(watch);
+            }
+            is_abandoned
+        };
+        let ended = all.iter().filter(end_if_abandoned).take(MOST_AT_ONCE).count();
+        self.fewest_watches.store(if ended == MOST_AT_ONCE { 0 } else { all.len() - ended }, SeqCst);
+    }
+
     /// How much of this process's allowance of watches is taken, from 0 to 1.
     pub fn share_in_use(&self) -> f32 {
-        self.paths.lock().len() as f32 / self.most_watches as f32
+        self.watches.lock().len() as f32 / self.most_watches as f32
     }
 
     #[cfg(all(test, target_os = "linux"))]
@@ -87,16 +128,16 @@ impl Watcher {
 
     /// What changed since the last time. `None` if anything may have: the queue overflowed, or a mount changed.
     pub fn drain(&self) -> Option<Vec<Changed>> {
-        let (mut paths, mut changes) = (self.paths.lock(), Vec::new());
+        let (mut watches, mut changes) = (self.watches.lock(), Vec::new());
         let is_complete = self.queue.drain(|event| {
-            for watched in paths.get(&event.watch).into_iter().flatten() {
+            for watched in watches.get(&event.watch).into_iter().flat_map(|watched| &watched.paths) {
                 let path = event.name.map_or_else(|| watched.clone(), |name| watched.join(name));
                 let (watch, is_of_watched, has_appeared) = (event.watch, event.name.is_none(), event.has_appeared);
                 let is_clearing_up = event.removes_directory || event.ends_watch;
                 changes.push(Changed { path, watch, is_of_watched, has_appeared, is_clearing_up });
             }
             if event.ends_watch {
-                paths.remove(&event.watch);
+                watches.remove(&event.watch);
             }
         });
         if !(is_complete && changes.is_empty()) {
@@ -173,6 +214,10 @@ impl Dependencies {
         {
             self.give_up();
         }
+    }
+
+    pub fn can_hold(&self) -> bool {
+        self.are_all_watched.load(SeqCst)
     }
 
     /// From now on they never hold.

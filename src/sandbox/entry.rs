@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::time::SystemTime;
 
+use cap_fs_ext::MetadataExt;
 use cap_std::fs::FileType;
 pub use cap_std::fs::Metadata;
 
@@ -59,6 +60,10 @@ pub struct Attributes {
     pub extended: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
+pub fn file_id(metadata: &Metadata) -> FileId {
+    (metadata.dev(), metadata.ino())
+}
+
 /// What tells one state of a file from the next without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp {
@@ -71,7 +76,7 @@ pub struct Stamp {
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
         Self {
-            id: platform::file_id(metadata),
+            id: file_id(metadata),
             size: metadata.len(),
             modified: metadata.modified().ok(),
             changed: platform::changed(metadata),

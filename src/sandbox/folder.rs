@@ -15,8 +15,9 @@ use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 use parking_lot::Mutex;
 
+use super::names::StoredNames;
 use super::platform::{self, FileId};
-use super::{DirEntry, Metadata};
+use super::{DirEntry, Metadata, file_id, metadata_at};
 
 /// With the files that the calls in flight hold, this stays within a limit of 256 descriptors.
 const MOST_OPEN: usize = 64;
@@ -36,6 +37,8 @@ pub struct Folder {
     handle: Mutex<Weak<Dir>>,
     /// Set once a name in it has been found in one letter case and not in another.
     pub(super) tells_case_apart: AtomicBool,
+    /// Otherwise it is listed, to find how a name is stored.
+    pub(super) stored_names: Mutex<Option<Box<StoredNames>>>,
 }
 
 impl Folder {
@@ -86,7 +89,7 @@ impl Folder {
     pub fn metadata(&self, name: &OsStr) -> io::Result<Metadata> {
         match self.id {
             Some(_) => self.handle()?.symlink_metadata(name),
-            None => self.join(name).symlink_metadata().map(Metadata::from_just_metadata),
+            None => metadata_at(&self.join(name)),
         }
     }
 
@@ -96,15 +99,15 @@ impl Folder {
         match (known, &self.parent, self.id) {
             (Some(dir), ..) => Ok(dir),
             (None, Some(parent), Some(id)) => match parent.open_child(&self.name)? {
-                dir if platform::file_id(&dir.dir_metadata()?) == id => Ok(self.keep_open(dir)),
+                dir if file_id(&dir.dir_metadata()?) == id => Ok(self.keep_open(dir)),
                 _ => Err(io::Error::other("one of its directories was replaced during the call. Try again")),
             },
             _ => platform::open_directory(&self.path()).map(Arc::new),
         }
     }
 
-    /// Windows neither renames nor removes a directory while a handle on it, or in it, is open.
-    pub(super) fn close_handles(&self) {
+    /// Windows and SMB neither rename nor remove a directory while a handle on it, or in it, is open.
+    pub fn close_handles() {
         OPEN_HANDLES.lock().clear();
     }
 
@@ -116,6 +119,7 @@ impl Folder {
             changed: None,
             handle: Mutex::default(),
             tells_case_apart: AtomicBool::new(false),
+            stored_names: Mutex::default(),
         }
     }
 
@@ -129,7 +133,7 @@ impl Folder {
     fn opened_child(self: &Arc<Self>, name: &OsStr, dir: Dir) -> io::Result<Arc<Self>> {
         let mut child = self.child(name);
         let metadata = dir.dir_metadata()?;
-        (child.id, child.changed) = (Some(platform::file_id(&metadata)), Some(platform::changed(&metadata)));
+        (child.id, child.changed) = (Some(file_id(&metadata)), Some(platform::changed(&metadata)));
         child.keep_open(dir);
         Ok(Arc::new(child))
     }

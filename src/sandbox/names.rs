@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Folder, Metadata, Stamp, platform};
+use super::{Folder, Metadata, Stamp, file_id, platform};
 
 /// A name without regard to letter case and Unicode form.
 pub fn fold(name: &[u8]) -> Cow<'_, [u8]> {
@@ -38,15 +40,37 @@ pub fn fold_text(text: &str) -> String {
     text.nfd().flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfc().collect()
 }
 
+/// A recent listing. Without it, a call on each file of a directory would list that directory once for each.
+#[derive(Debug)]
+pub(super) struct StoredNames {
+    names: HashSet<OsString>,
+    listed_at: Instant,
+}
+
+impl StoredNames {
+    fn has(&self, name: &OsStr) -> bool {
+        self.listed_at.elapsed() < Duration::from_secs(1) && self.names.contains(name)
+    }
+}
+
 /// How a name that `dir` answers to is stored there. It differs on filesystems that disregard case or form.
 pub(super) fn stored(dir: &Folder, name: OsString, found: &Metadata) -> std::io::Result<OsString> {
+    if dir.stored_names.lock().as_ref().is_some_and(|stored| stored.has(&name)) {
+        return Ok(name);
+    }
     if !may_answer_to_another(dir, &name, found) && !platform::may_be_alias(&name) {
         return Ok(name);
     }
     let (_, entries) = platform::list(&*dir.handle()?, ".".as_ref())?;
+    let names = entries.iter().map(|entry| entry.name.clone()).collect();
+    *dir.stored_names.lock() = Some(Box::new(StoredNames { names, listed_at: Instant::now() }));
     let folded = fold(name.as_encoded_bytes());
     let exact = entries.iter().find(|entry| entry.name == name);
     let entry = exact.or_else(|| entries.iter().find(|entry| fold(entry.name.as_encoded_bytes()) == folded));
+    // A short name looks like no stored one. It could belong to any of a file's hard links, so there must be just one.
+    let mut same_file =
+        entries.iter().filter(|it| dir.metadata(&it.name).is_ok_and(|it| file_id(&it) == file_id(found)));
+    let entry = entry.or_else(|| same_file.next().filter(|_| same_file.next().is_none()));
     entry.map(|entry| entry.name.clone()).ok_or_else(|| std::io::Error::other("this is not the name that is stored"))
 }
 

@@ -129,6 +129,14 @@ impl Place {
         self.open_with(OpenOptions::new().read(true))
     }
 
+    /// To read it, and to lock it with `platform::try_lock`.
+    pub fn open_to_lock(&self) -> io::Result<File> {
+        let file = self.open()?;
+        let writable =
+            platform::locks_need_writing(&file).then(|| self.open_with(OpenOptions::new().read(true).write(true)));
+        Ok(writable.and_then(Result::ok).unwrap_or(file))
+    }
+
     pub fn open_to_overwrite(&self) -> io::Result<File> {
         self.open_with(OpenOptions::new().write(true))
     }
@@ -172,10 +180,7 @@ impl Place {
     /// Gives each of the two entries the name of the other, in one step. Fails with `Unsupported` where the system or
     /// the filesystem cannot.
     pub fn exchange(&self, other: &Self) -> io::Result<()> {
-        match platform::exchange(&*self.folder.handle()?, &self.name, &*other.folder.handle()?, &other.name) {
-            Err(error) if error.kind() == io::ErrorKind::InvalidInput => Err(io::ErrorKind::Unsupported.into()),
-            done => done,
-        }
+        platform::exchange(&*self.folder.handle()?, &self.name, &*other.folder.handle()?, &other.name)
     }
 
     pub fn rename_over(&self, to: &Self) -> io::Result<()> {
@@ -186,9 +191,13 @@ impl Place {
     pub fn rename_new(&self, kind: Kind, to: &Self) -> io::Result<()> {
         let from = self.handle_to_take_from(kind)?;
         match platform::rename_exclusively(&from, &self.name, &*to.folder.handle()?, &to.name) {
-            // NFS and some FUSE filesystems have no exclusive rename.
-            Err(error) if matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::InvalidInput) => {
-                if to.metadata().is_ok() { Err(io::ErrorKind::AlreadyExists.into()) } else { self.rename_over(to) }
+            // Windows, NFS, shares on macOS and some FUSE filesystems have no exclusive rename.
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+                if to.metadata().is_ok() {
+                    Err(io::ErrorKind::AlreadyExists.into())
+                } else {
+                    self.rename_over(to)
+                }
             }
             done => done,
         }
@@ -196,10 +205,14 @@ impl Place {
 
     fn handle_to_take_from(&self, kind: Kind) -> io::Result<Arc<cap_std::fs::Dir>> {
         let dir = self.folder.handle()?;
-        if kind == Kind::Directory && platform::HANDLES_PIN_DIRECTORIES {
-            self.folder.close_handles();
+        if kind == Kind::Directory && (platform::HANDLES_BLOCK_RENAMES || platform::is_on_smb(&dir)) {
+            Folder::close_handles();
         }
         Ok(dir)
+    }
+
+    pub fn is_on_smb(&self) -> bool {
+        self.folder.handle().is_ok_and(|dir| platform::is_on_smb(&dir))
     }
 
     pub fn is_readable(&self) -> bool {
@@ -222,6 +235,6 @@ impl Place {
 
     /// Makes the name last through a power loss.
     pub fn sync_name(&self) -> io::Result<()> {
-        platform::as_file(&*self.folder.handle()?)?.as_ref().map_or(Ok(()), File::sync_all)
+        platform::as_file(&*self.folder.handle()?)?.as_ref().map_or(Ok(()), platform::sync)
     }
 }

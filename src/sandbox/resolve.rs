@@ -11,6 +11,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
+use super::paths::plain_top;
 use super::{Dependencies, Folder, Kind, Metadata, Roots, names, platform};
 
 const MOST_LINKS: usize = 40;
@@ -40,6 +41,8 @@ pub enum Obstacle {
     Invalid(&'static str),
     #[error("it is outside the served directories")]
     Outside,
+    #[error("it names a network share or a device, which is outside the served directories")]
+    OtherShare,
     #[error("it goes through a link")]
     ThroughLink,
     #[error("its links form a loop")]
@@ -167,8 +170,8 @@ impl Resolver {
     fn turn_to(&self, progress: &mut Progress, path: &Path) {
         let is_name = |part: &Component<'_>| matches!(part, Component::Normal(_) | Component::ParentDir);
         progress.ahead.extend(path.components().rev().filter(is_name).map(|part| part.as_os_str().to_owned()));
-        let top: PathBuf =
-            path.components().take_while(|part| matches!(part, Component::Prefix(_) | Component::RootDir)).collect();
+        let is_top = |part: &Component<'_>| matches!(part, Component::Prefix(_) | Component::RootDir);
+        let top: PathBuf = path.components().take_while(is_top).map(plain_top).collect();
         if !top.as_os_str().is_empty() {
             progress.ahead.push(top.into_os_string());
             progress.at = self.start.clone();
@@ -204,15 +207,22 @@ impl Resolver {
                 }
             } else {
                 let path = progress.at.join(&name);
+                if self.roots.is_on_other_share(&path) {
+                    return Err(Obstacle::Outside);
+                }
+                let leads_to_root = self.roots.iter().any(|root| root.path.starts_with(&path));
+                if !leads_to_root && let Some(stored) = self.roots.stored_name(&path).filter(|it| *it != name) {
+                    progress.ahead.pop();
+                    progress.ahead.push(stored.into());
+                    continue;
+                }
                 match std::fs::read_link(&path) {
                     Ok(target) => {
                         self.follow(progress, &target)?;
                         continue;
                     }
                     Err(_) if is_last => return Err(Obstacle::Outside),
-                    Err(_) if self.roots.iter().any(|root| root.path.starts_with(&path)) => {
-                        self.remember(&progress.at, &name, || Ok(progress.at.assume(&name)))?
-                    }
+                    Err(_) if leads_to_root => self.remember(&progress.at, &name, || Ok(progress.at.assume(&name)))?,
                     Err(_) => progress.at.assume(&name),
                 }
             };

@@ -1,9 +1,15 @@
 //! The served directories, and how an argument becomes an absolute path. Containment is by component.
 
+use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use super::{Kind, Obstacle, platform};
+use super::names::fold;
+use super::{
+    Kind, Obstacle, canonicalize, expand_home, file_id, is_on_other_share, metadata_at, normalize, platform, real_path,
+    with_slashes,
+};
 use crate::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,8 +36,7 @@ pub struct Root {
 
 impl Root {
     pub fn new(given: &Path, access: Access) -> Result<Self, RootError> {
-        let path =
-            dunce::canonicalize(expand_home(given)).map_err(|source| RootError { path: given.into(), source })?;
+        let path = canonicalize(&expand_home(given)).map_err(|source| RootError { path: given.into(), source })?;
         let kind = if path.is_dir() { Kind::Directory } else { Kind::File };
         Ok(Self { path, kind, access })
     }
@@ -53,7 +58,7 @@ impl Root {
 
     /// The top of the filesystem or the home directory: too much to serve unless the user asks for it by name.
     pub fn is_everything(&self) -> bool {
-        let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
+        let home = std::env::home_dir().and_then(|home| canonicalize(&home).ok());
         self.path.parent().is_none() || home.as_ref() == Some(&self.path)
     }
 }
@@ -117,21 +122,40 @@ impl Roots {
         if path.as_os_str().len() > 32_768 || path.iter().count() > 2048 {
             return Err(Obstacle::Invalid("the path is longer than the limit of 32,768 bytes or 2,048 names"));
         }
-        Ok(normalize(&first.dir().join(path)))
+        let path = normalize(&first.dir().join(path));
+        if self.is_on_other_share(&path) { Err(Obstacle::OtherShare) } else { Ok(path) }
+    }
+
+    /// See [`is_on_other_share`].
+    pub fn is_on_other_share(&self, path: &Path) -> bool {
+        self.0.iter().all(|root| is_on_other_share(path, &root.path))
+    }
+
+    /// The name on the way to a root that `path` ends in, if it is spelled in another letter case or as a short name.
+    pub(super) fn stored_name(&self, path: &Path) -> Option<&OsStr> {
+        let (parent, name) = (path.parent(), path.file_name().unwrap_or(path.as_os_str()));
+        let is_spelled_so = |stored: &OsStr| {
+            platform::may_be_alias(name) || fold(stored.as_encoded_bytes()) == fold(name.as_encoded_bytes())
+        };
+        let id = |path: &Path| metadata_at(path).ok().map(|found| file_id(&found));
+        let siblings = self.0.iter().flat_map(|root| root.path.ancestors()).filter(|it| it.parent() == parent);
+        let mut named = siblings.map(|sibling| (sibling, sibling.file_name().unwrap_or(sibling.as_os_str())));
+        let is_same = |sibling: &Path| id(sibling).is_some_and(|one| id(path) == Some(one));
+        named.find(|(sibling, stored)| is_spelled_so(stored) && is_same(sibling)).map(|(_, stored)| stored)
     }
 
     /// `path` as an argument would spell it most briefly.
-    pub fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
+    pub fn shorten<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
         match self.0.first().and_then(|root| path.strip_prefix(root.dir()).ok()) {
-            Some(rest) if rest.as_os_str().is_empty() => Path::new("."),
-            Some(rest) if !rest.starts_with("~") => rest,
-            _ => path,
+            Some(rest) if rest.as_os_str().is_empty() => Path::new(".").into(),
+            Some(rest) if !rest.starts_with("~") => with_slashes(rest),
+            _ => path.into(),
         }
     }
 
     /// The same, safe to print.
     pub fn shown(&self, path: &Path) -> String {
-        printable::name(self.shorten(path)).into_owned()
+        printable::name(&*self.shorten(path)).into_owned()
     }
 
     /// Where an argument leads for now, links and all. Good for scheduling a call, never for opening a file.
@@ -139,28 +163,4 @@ impl Roots {
         let Ok(spelled) = self.absolute(argument) else { return Vec::new() };
         vec![real_path(&spelled), spelled]
     }
-}
-
-/// An absolute path without links, as far as it exists.
-pub fn real_path(path: &Path) -> PathBuf {
-    let real = |part: &Path| Some(dunce::canonicalize(part).ok()?.join(path.strip_prefix(part).ok()?));
-    normalize(&path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned()))
-}
-
-pub fn expand_home(path: &Path) -> PathBuf {
-    let expanded = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    expanded.unwrap_or_else(|| path.to_owned())
-}
-
-/// Settles `.` and `..` by spelling alone.
-pub fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::with_capacity(path.as_os_str().len());
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
-        }
-    }
-    normal
 }

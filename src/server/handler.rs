@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
-    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ReadResourceRequestParams,
-    ReadResourceResponse, ReadResourceResult, Resource, ResourceContents, ServerCapabilities, ServerConfig,
-    ToolAnnotations,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion,
+    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, Resource, ResourceContents,
+    ServerCapabilities, ServerConfig, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -85,7 +85,8 @@ impl ServerHandler for Handler {
             let give_up = self.told_to_stop(&context, Some(Duration::ZERO));
             answers.push(asking::ask_now(&context, (tool.name, question), give_up).await);
         };
-        let content = reply.blocks.into_iter().map(content).collect();
+        let has_audio = context.protocol_version() != Some(ProtocolVersion::V_2024_11_05);
+        let content = reply.blocks.into_iter().map(|block| content(block, has_audio)).collect();
         let mut result = if reply.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
         if is_gemini_cli(&context) {
             // Where `structuredContent` is missing, Gemini CLI fills it with the first text block parsed as JSON, and
@@ -166,7 +167,7 @@ impl Handler {
         let (toolbox, shared) = (self.toolbox.clone(), control.clone());
         let mut work = tokio::task::spawn_blocking(move || {
             let _held = ticket;
-            toolbox.call(tool, arguments, approver, &shared)
+            toolbox.clone().confinement.run(move || toolbox.call(tool, arguments, approver, &shared))
         });
         let done = tokio::select! {
             biased;
@@ -176,7 +177,7 @@ impl Handler {
         };
         control.cancel();
         let done = if let Some(done) = done { done } else { work.await };
-        done.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        done.map_err(std::io::Error::from).flatten().map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 
     /// With `after_input`, the end of the input counts too, after that time.
@@ -222,13 +223,13 @@ fn listing(tool: &Tool) -> rmcp::model::Tool {
     rmcp::model::Tool::new(tool.name, tool.description, tool.input_schema()).with_annotations(annotations)
 }
 
-fn content(block: Block) -> ContentBlock {
+fn content(block: Block, has_audio: bool) -> ContentBlock {
     match block {
         Block::Text(text) => ContentBlock::text(text),
         Block::Media { mime_type, base64, .. } if mime_type.starts_with("image/") => {
             ContentBlock::image(base64, mime_type)
         }
-        Block::Media { mime_type, base64, .. } if mime_type.starts_with("audio/") => {
+        Block::Media { mime_type, base64, .. } if has_audio && mime_type.starts_with("audio/") => {
             ContentBlock::audio(base64, mime_type)
         }
         Block::Media { mime_type, base64, uri } => {

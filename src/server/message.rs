@@ -10,6 +10,7 @@ use rmcp::model::{
 };
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::framing::Line;
 use crate::printable::excerpt;
@@ -19,6 +20,9 @@ pub(super) enum Incoming {
     Message(Box<ClientJsonRpcMessage>),
     Mistake(ErrorData, Option<RequestId>),
 }
+
+/// The most messages in a batch, whose answers must wait for each other.
+const MOST_IN_BATCH: usize = 64;
 
 /// A tool call. Reading it directly spares it rmcp's trial of every other kind of message.
 #[derive(Deserialize)]
@@ -42,10 +46,22 @@ struct ToolCallParams {
     request_state: Option<String>,
 }
 
+fn trimmed(line: &[u8]) -> &[u8] {
+    line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line).trim_ascii()
+}
+
+/// The messages of a batch. `None` for any other line, and for a batch that is empty or past a limit.
+pub(super) fn split_batch<'l>(line: &Line<'l>) -> Option<Vec<&'l [u8]>> {
+    let Line::Whole(line) = line else { return None };
+    let line = Some(trimmed(line)).filter(|line| line.starts_with(b"[") && !has_too_many_values(line))?;
+    let messages: Vec<&RawValue> = serde_json::from_slice(line).ok()?;
+    (1..=MOST_IN_BATCH).contains(&messages.len()).then(|| messages.iter().map(|it| it.get().as_bytes()).collect())
+}
+
 /// `None` for what needs no answer: a blank line, or a notification that cannot be understood.
 pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
     let line = match line {
-        Line::Whole(line) => line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line).trim_ascii(),
+        Line::Whole(line) => trimmed(line),
         Line::TooLong(ends) => {
             let error =
                 ErrorData::invalid_request("The request is larger than the limit of 32 MiB. Nothing was done.", None);
@@ -88,14 +104,18 @@ pub(super) fn decode(line: Line<'_>) -> Option<Incoming> {
         (_, Some(_), Some("tools/call")) => {
             ErrorData::invalid_params(format!("The tool call is not valid: {why_no_call}."), None)
         }
+        (_, Some(_), Some("resources/read")) if !value["params"]["uri"].is_string() => {
+            ErrorData::invalid_params("The request needs a `uri`, as a string.", None)
+        }
         (Ok(message @ (JsonRpcMessage::Request(_) | JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))), ..)
         | (Ok(message @ JsonRpcMessage::Notification(_)), None, _) => {
             return Some(Incoming::Message(message.into()));
         }
         (_, None, Some(_)) => return None,
-        _ if value.is_array() => {
-            ErrorData::invalid_request("Batches are not supported. Send one message a line.", None)
-        }
+        _ if value.is_array() => ErrorData::invalid_request(
+            "A batch needs revision 2025-03-26, and holds 1 to 64 messages. Send one a line.",
+            None,
+        ),
         _ => ErrorData::invalid_request("The line is not a JSON-RPC 2.0 request.", None),
     };
     Some(Incoming::Mistake(error, id.and_then(|id| RequestId::deserialize(id).ok())))

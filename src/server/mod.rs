@@ -1,6 +1,7 @@
 //! The MCP server on stdio, and the only importer of rmcp.
 
 mod asking;
+mod batches;
 mod framing;
 mod handler;
 mod message;

@@ -8,14 +8,18 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, ClientNotification, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage, ProtocolVersion, RequestId,
+    ServerJsonRpcMessage, ServerResult,
+};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::Instant;
 
 use super::Phase;
+use super::batches::{Batch, Batches};
 use super::framing::{Line, Lines, REQUEST_LIMIT};
-use super::message::{Incoming, decode, encode};
+use super::message::{Incoming, decode, encode, split_batch};
 use crate::sandbox::platform::{Input, Output};
 
 const MOST_IN_FLIGHT: usize = 64;
@@ -35,6 +39,7 @@ struct Flight {
     /// The size of each request that has no answer yet.
     requests: HashMap<RequestId, usize>,
     unsent: usize,
+    batches: Batches,
 }
 
 struct Shared {
@@ -48,6 +53,9 @@ pub(super) struct Stdio {
     lines: Lines,
     waiting: VecDeque<(Incoming, usize)>,
     waiting_bytes: usize,
+    /// Cancellations and responses. They do not wait, since the calls in flight may be waiting for them.
+    urgent: VecDeque<Incoming>,
+    takes_batches: bool,
     shared: Arc<Shared>,
     phase: watch::Receiver<Phase>,
     deadline: Option<Instant>,
@@ -86,6 +94,11 @@ fn request_id(incoming: &Incoming) -> Option<&RequestId> {
     }
 }
 
+fn encoded(message: &ServerJsonRpcMessage) -> Option<Vec<u8>> {
+    let mut line = Vec::new();
+    encode(message, &mut line).ok().map(|()| line)
+}
+
 fn cancelled_id(incoming: &Incoming) -> Option<&RequestId> {
     let Incoming::Message(message) = incoming else { return None };
     let JsonRpcMessage::Notification(notification) = &**message else { return None };
@@ -97,7 +110,16 @@ impl Stdio {
     pub fn new((input, output): (Input, Output), stop: watch::Sender<Phase>) -> Self {
         let (outbox, phase) = (Mutex::new(Outbox { output, pending: Vec::new(), written: 0 }), stop.subscribe());
         let shared = Arc::new(Shared { outbox, flight: Default::default(), landed: Notify::new(), stop });
-        Self { lines: Lines::new(input), waiting: VecDeque::new(), waiting_bytes: 0, shared, phase, deadline: None }
+        Self {
+            lines: Lines::new(input),
+            waiting: VecDeque::new(),
+            waiting_bytes: 0,
+            urgent: VecDeque::new(),
+            takes_batches: false,
+            shared,
+            phase,
+            deadline: None,
+        }
     }
 
     /// The oldest waiting message, if there is room for it.
@@ -115,38 +137,76 @@ impl Stdio {
         self.waiting.pop_front().map(|(incoming, _)| incoming)
     }
 
-    /// Queues a message, or gives back a cancellation or a response. Calls in flight may be waiting for those.
-    fn accept(&mut self, incoming: Incoming, size: usize) -> Option<Incoming> {
-        if let Incoming::Message(message) = &incoming
+    fn accept(&mut self, incoming: Incoming, size: usize) {
+        if let Some(id) = cancelled_id(&incoming) {
+            self.waiting.retain(|(waiting, _)| request_id(waiting) != Some(id));
+            self.waiting_bytes = self.waiting.iter().map(|(_, size)| size).sum();
+            // A cancelled request gets no answer.
+            self.shared.flight.lock().requests.remove(id);
+            self.shared.flight.lock().batches.settle(id, None);
+            tokio::spawn(self.write(None));
+            self.urgent.push_back(incoming);
+        } else if let Incoming::Message(message) = &incoming
             && matches!(**message, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_))
         {
-            return Some(incoming);
-        }
-        let Some(id) = cancelled_id(&incoming) else {
+            self.urgent.push_back(incoming);
+        } else {
             self.waiting_bytes += size;
             self.waiting.push_back((incoming, size));
-            return None;
-        };
-        self.waiting.retain(|(waiting, _)| request_id(waiting) != Some(id));
-        self.waiting_bytes = self.waiting.iter().map(|(_, size)| size).sum();
-        // A cancelled request gets no answer.
-        self.shared.flight.lock().requests.remove(id);
-        Some(incoming)
+        }
+    }
+
+    fn accept_batch(&mut self, messages: Vec<(Incoming, usize)>) {
+        let (mut batch, mut sound) = (Batch::default(), Vec::new());
+        for (incoming, size) in messages {
+            let (error, id) = match (request_id(&incoming).cloned(), incoming) {
+                (_, Incoming::Mistake(error, id)) => (error, id),
+                (Some(id), _) if !batch.unanswered.insert(id.clone()) => {
+                    (ErrorData::invalid_request("The batch has this id twice.", None), Some(id))
+                }
+                (_, incoming) => {
+                    sound.push((incoming, size));
+                    continue;
+                }
+            };
+            batch.answers.extend(encoded(&JsonRpcMessage::error(error, id)));
+        }
+        self.shared.flight.lock().batches.add(batch);
+        sound.into_iter().for_each(|(incoming, size)| self.accept(incoming, size));
+        tokio::spawn(self.write(None));
+    }
+
+    /// Writes a message, and the batches that are complete.
+    fn write(&self, message: Option<ServerJsonRpcMessage>) -> impl Future<Output = io::Result<()>> + Send + use<> {
+        let mut flight = self.shared.flight.lock();
+        flight.unsent += 1;
+        let (unsent, batches) = (Unsent(self.shared.clone()), flight.batches.take_lines());
+        async move {
+            let mut outbox = unsent.0.outbox.lock().await;
+            outbox.pending.extend(batches);
+            message.iter().try_for_each(|message| encode(message, &mut outbox.pending))?;
+            // Nobody is listening any more.
+            outbox.flush().await.inspect_err(|_| _ = unsent.0.stop.send_replace(Phase::Stopping))
+        }
     }
 
     async fn next(&mut self) -> Option<Incoming> {
         loop {
-            if let Some(incoming) = self.admit() {
+            if let Some(incoming) = self.urgent.pop_front().or_else(|| self.admit()) {
                 return Some(incoming);
             }
             let may_read =
                 self.deadline.is_none() && self.waiting.len() < MOST_WAITING && self.waiting_bytes <= REQUEST_LIMIT;
             if may_read && let Some(line) = self.lines.next() {
-                let size = if let Line::Whole(line) = &line { line.len() } else { 0 };
-                match decode(line).and_then(|incoming| self.accept(incoming, size)) {
-                    Some(urgent) => return Some(urgent),
-                    None => continue,
+                if let Some(messages) = self.takes_batches.then(|| split_batch(&line)).flatten() {
+                    let messages = messages.into_iter().filter_map(|it| Some((decode(Line::Whole(it))?, it.len())));
+                    let messages = messages.collect();
+                    self.accept_batch(messages);
+                } else {
+                    let size = if let Line::Whole(line) = &line { line.len() } else { 0 };
+                    decode(line).into_iter().for_each(|incoming| self.accept(incoming, size));
                 }
+                continue;
             }
             if may_read && self.lines.has_ended && *self.phase.borrow() == Phase::Serving {
                 self.shared.stop.send_replace(Phase::InputEnded);
@@ -174,32 +234,30 @@ impl rmcp::transport::Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let id = match &message {
+            JsonRpcMessage::Response(response) => {
+                if let ServerResult::InitializeResult(agreed) = &response.result {
+                    self.takes_batches = agreed.protocol_version == ProtocolVersion::V_2025_03_26;
+                }
+                Some(&response.id)
+            }
+            JsonRpcMessage::Error(error) => error.id.as_ref(),
+            JsonRpcMessage::Request(_) | JsonRpcMessage::Notification(_) => None,
+        };
         let mut flight = self.shared.flight.lock();
-        flight.unsent += 1;
-        match &message {
-            JsonRpcMessage::Response(response) => _ = flight.requests.remove(&response.id),
-            JsonRpcMessage::Error(error) => _ = error.id.as_ref().map(|id| flight.requests.remove(id)),
-            JsonRpcMessage::Request(_) | JsonRpcMessage::Notification(_) => {}
-        }
-        let unsent = Unsent(self.shared.clone());
-        async move {
-            let mut outbox = unsent.0.outbox.lock().await;
-            encode(&message, &mut outbox.pending)?;
-            // Nobody is listening any more.
-            outbox.flush().await.inspect_err(|_| _ = unsent.0.stop.send_replace(Phase::Stopping))
-        }
+        id.inspect(|id| _ = flight.requests.remove(id));
+        let batched = id.filter(|id| flight.batches.awaits(id));
+        let is_batched = batched.inspect(|id| flight.batches.settle(id, encoded(&message))).is_some();
+        drop(flight);
+        self.write((!is_batched).then_some(message))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         loop {
             match self.next().await? {
                 Incoming::Message(message) => return Some(*message),
-                Incoming::Mistake(error, id) => {
-                    // The id may be that of a sound request which is still running.
-                    let running = id.as_ref().and_then(|id| self.shared.flight.lock().requests.remove_entry(id));
-                    tokio::spawn(self.send(JsonRpcMessage::error(error, id)));
-                    self.shared.flight.lock().requests.extend(running);
-                }
+                // Not by `send`: the id may be that of a sound request which is still running.
+                Incoming::Mistake(error, id) => drop(tokio::spawn(self.write(Some(JsonRpcMessage::error(error, id))))),
             }
         }
     }

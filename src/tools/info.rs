@@ -14,7 +14,7 @@ use crate::control::Control;
 use crate::fs;
 use crate::policy::{Action, Extent, Ignored};
 use crate::printable::{self, count};
-use crate::sandbox::platform::{self, Confinement};
+use crate::sandbox::platform::{self, Restrictions};
 use crate::sandbox::{Access, Kind, Links, Obstacle};
 
 /// The one resource. Its name is also `context.tool` when it is read.
@@ -114,10 +114,11 @@ fn flags(toolbox: &Toolbox) -> String {
     }
     let ignored = if flags.ignored == Ignored::ReadableByName { "readable when named" } else { "refused" };
     let links = if flags.links == Links::Follow { "followed inside the directories" } else { "not followed" };
-    let landlock = match toolbox.confinement {
-        Confinement::Full => "active",
-        Confinement::Partial => "active, without the restrictions that this kernel lacks",
-        Confinement::Unavailable => "not available",
+    let landlock = match toolbox.confinement.restrictions {
+        Restrictions::Full => "active",
+        Restrictions::Partial => "active, without the restrictions that this kernel lacks",
+        Restrictions::NetworkOnly => "only for TCP, since a directory is not on a local filesystem",
+        Restrictions::None => "not available",
     };
     let _ = writeln!(out, "symlinks: {links}\nignored paths: {ignored}\ngitignore: {}", !flags.no_gitignore);
     let _ = writeln!(out, "policy arguments: {}\nlandlock: {landlock}", flags.policies.len());

@@ -52,7 +52,7 @@ use crate::hashline::Memory;
 use crate::index::{Index, Limits};
 use crate::journal::DeniedCall;
 use crate::printable::count;
-use crate::sandbox::platform::Confinement;
+use crate::sandbox::Confinement;
 
 pub static TOOLS: [&Tool; 31] = [
     &read::READ_TEXT_FILE,

@@ -5,17 +5,25 @@ use crate::policy::ToolSwitch;
 use crate::printable::excerpt;
 
 #[derive(Debug, thiserror::Error)]
-#[error("there is no tool `{name}`; did you mean `{nearest}`?")]
-pub struct UnknownTool {
-    name: String,
-    nearest: &'static str,
+pub enum UnknownTool {
+    #[error("there is no tool `{name}`; did you mean `{nearest}`?")]
+    Misspelt { name: String, nearest: &'static str },
+    #[error("there is no tool `rename_file`. Use `move_file`, which renames too.")]
+    Rename,
+    #[error("there is no tool `{0}`, nor any other for JSON. Use `regex_search_content` or `read_file`.")]
+    Json(String),
 }
 
 impl UnknownTool {
     pub(super) fn new(name: &str) -> Self {
         let name = excerpt(name);
         let nearest = TOOLS.iter().map(|tool| tool.name).min_by_key(|known| strsim::levenshtein(&name, known));
-        Self { nearest: nearest.unwrap_or_default(), name }
+        // Other file servers have these, and the nearest name would be that of an unrelated tool.
+        match name.as_str() {
+            "rename_file" => Self::Rename,
+            _ if name.starts_with("json_") => Self::Json(name),
+            _ => Self::Misspelt { nearest: nearest.unwrap_or_default(), name },
+        }
     }
 }
 

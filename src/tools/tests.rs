@@ -21,7 +21,7 @@ fn project() -> (tempfile::TempDir, Toolbox) {
         Toolbox::new(
             Authorizer::new(roots, flags, None).with_journal(journal),
             Budget::DEFAULT,
-            Confinement::Unavailable,
+            Confinement::default(),
         ),
     )
 }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use schemars::JsonSchema;
@@ -14,7 +14,7 @@ use crate::fs::{self, Omissions, Visit, Walk, Walked};
 use crate::index::{Interest, Required, Subject};
 use crate::policy::{Action, Filter, escape_glob};
 use crate::printable::excerpt;
-use crate::sandbox::{Kind, normalize};
+use crate::sandbox::{Kind, normalize, with_slashes};
 use crate::search::{BinaryFiles, ScanSummary, Scanner};
 
 const GLOB_CHARACTERS: [char; 6] = ['*', '?', '[', '{', '!', '\\'];
@@ -63,8 +63,7 @@ impl Call<'_> {
     fn filter(&self, path: &str, given_patterns: &[String]) -> Result<Option<Filter>, Failure> {
         let roots = self.toolbox.authorizer.roots();
         let start = roots.absolute(path).unwrap_or_default();
-        let spellings =
-            [&*start, roots.shorten(&start)].map(|path| path.to_string_lossy().replace(MAIN_SEPARATOR, "/"));
+        let spellings = [with_slashes(&start), roots.shorten(&start)].map(|path| path.to_string_lossy().into_owned());
         let mut patterns = Vec::new();
         for given in given_patterns.iter().map(String::as_str).filter(|pattern| !pattern.is_empty()) {
             let (not, pattern) = given.strip_prefix('!').map_or(("", given), |pattern| ("!", pattern));
@@ -98,7 +97,7 @@ impl Call<'_> {
     fn with_named_entry(&self, start: &Path, pattern: &str) -> Option<String> {
         const MOST_NAMES: usize = 64;
         let below_start = |candidate: PathBuf| {
-            let below = candidate.strip_prefix(start).ok()?.to_str()?.replace(MAIN_SEPARATOR, "/");
+            let below = with_slashes(candidate.strip_prefix(start).ok()?).to_str()?.to_owned();
             (!below.is_empty() && self.names_a_visible_entry(candidate.to_str()?)).then_some(below)
         };
         let ends = std::iter::once(pattern.len()).chain(pattern.rmatch_indices('/').map(|(slash, _)| slash));

@@ -135,6 +135,7 @@ fn examples_in_the_docs_are_valid() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn the_job_for_ci_works_straight_after_init() {
     let (page, world) =
         (fs::read_to_string(project("docs/teams.md")).unwrap(), World::new(&[("a.key", ""), ("go.sum", "")]));

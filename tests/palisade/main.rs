@@ -11,6 +11,5 @@ mod docs;
 mod exec;
 #[cfg(target_os = "linux")]
 mod faults;
-#[cfg(unix)]
 mod random;
 mod world;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::client::Client;
@@ -75,9 +75,9 @@ impl World {
     }
 
     /// The entries below the root, relative to it and with `/` between their names. Links are not entered.
-    #[cfg(unix)]
     pub fn entries(&self) -> Vec<String> {
-        let relative = |path: PathBuf| path.strip_prefix(&self.root).unwrap().to_str().unwrap().to_owned();
+        let relative =
+            |path: PathBuf| path.strip_prefix(&self.root).unwrap().to_str().unwrap().replace(MAIN_SEPARATOR, "/");
         disk_below(&self.root).into_keys().map(relative).collect()
     }
 
@@ -109,9 +109,11 @@ impl World {
     }
 
     /// Makes `folder` a real repository that tracks nothing. An `info/exclude` that is already there stays.
-    #[track_caller]
     pub fn init_repository(&self, folder: &str) {
-        self.git(&["init", "--quiet", "--template=", folder]);
+        let git = self.path(folder).join(".git");
+        ["objects", "refs/heads"].iter().for_each(|name| fs::create_dir_all(git.join(name)).unwrap());
+        fs::write(git.join("HEAD"), "ref: refs/heads/main\n").unwrap();
+        fs::write(git.join("config"), "[core]\n\trepositoryformatversion = 0\n").unwrap();
     }
 
     /// The binary, started in the root.
@@ -151,11 +153,12 @@ fn temporary_dir_without_rules() -> PathBuf {
 }
 
 /// Every entry by its relative path, with its kind and mode, and its bytes or its target.
-#[cfg(unix)]
 pub type Tree = BTreeMap<PathBuf, (u32, Vec<u8>)>;
 
-#[cfg(unix)]
 pub fn tree_below(dir: &Path) -> Tree {
+    #[cfg(windows)]
+    let mode = |path: &Path| std::os::windows::fs::MetadataExt::file_attributes(&path.symlink_metadata().unwrap());
+    #[cfg(unix)]
     let mode = |path: &Path| std::os::unix::fs::MetadataExt::mode(&path.symlink_metadata().unwrap());
     disk_below(dir)
         .into_iter()

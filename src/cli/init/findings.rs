@@ -9,7 +9,7 @@ use crate::authz::Session;
 use crate::cli::{Unusable, git};
 use crate::fs::{self, Visit, Walk, Walked};
 use crate::policy::{Filter, RuleKind, escape_glob};
-use crate::sandbox::Kind;
+use crate::sandbox::{Kind, with_slashes};
 use crate::text::Text;
 
 /// Forbidden before there is any such file. A wider `*.pem` would cover the certificates that packages install.
@@ -156,8 +156,7 @@ pub(super) fn look(session: &Session<'_>, plain: &Session<'_>) -> Result<Finding
         walked.found.extend(classifier.classify(session, visit).map(|it| (visit.entry.path(), visit.entry.kind(), it)));
     })?;
     let tracked = git::paths(&top, &["ls-files", "-z"]).unwrap_or_default();
-    let relative =
-        |path: &Path| path.strip_prefix(&top).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    let relative = |path: &Path| with_slashes(path.strip_prefix(&top).unwrap_or(path)).to_string_lossy().into_owned();
     let mut by_kind: BTreeMap<String, Vec<Finding>> = BTreeMap::new();
     for (path, _, finding) in &walked.found {
         by_kind.entry(same_kind_in_folder(&relative(path))).or_default().push(*finding);

@@ -9,7 +9,7 @@ use crate::authz::Session;
 use crate::cli::init::KEY_FILES;
 use crate::policy::{Entry, Extent, FileKind, Filter, Inventory, InventoryFile, Rule, RuleFile, RuleKind};
 use crate::printable;
-use crate::sandbox::Kind;
+use crate::sandbox::{Kind, with_slashes};
 
 pub(super) fn warnings(session: &Session<'_>, inventory: &Inventory) -> Vec<String> {
     let (entries, mut warnings) = (entries_of(inventory), Vec::new());
@@ -106,14 +106,9 @@ fn missed_below(
         let matches_in = |directory: &[u8]| filter.matches(directory, entry.name.as_encoded_bytes(), entry.kind);
         let below = || {
             Some(
-                entry
-                    .parent
-                    .folder
-                    .path()
-                    .strip_prefix(&found.folder)
-                    .ok()?
+                with_slashes(entry.parent.folder.path().strip_prefix(&found.folder).ok()?)
                     .to_string_lossy()
-                    .replace(std::path::MAIN_SEPARATOR, "/"),
+                    .into_owned(),
             )
         };
         entry.kind == Kind::File && !entry.is(rule.kind) && below().is_some_and(|it| matches_in(it.as_bytes()))

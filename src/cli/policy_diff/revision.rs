@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use crate::cli::git;
 use crate::policy::{Planned, Present};
-use crate::sandbox::normalize;
+use crate::sandbox::{canonicalize, normalize};
 
 /// One repository at the revision.
 pub(super) struct Revision {
@@ -38,7 +38,7 @@ impl Revision {
     /// Of the repository that holds `directory`.
     pub fn read(directory: &Path, name: &str) -> io::Result<Self> {
         let line = |arguments: &[&str]| git::run(directory, arguments, b"").map(|it| it.trim_end().to_owned());
-        let top = dunce::canonicalize(line(&["rev-parse", "--show-toplevel"])?.to_path_lossy())?;
+        let top = canonicalize(&line(&["rev-parse", "--show-toplevel"])?.to_path_lossy())?;
         let tree = line(&["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{tree}}")])?
             .to_str_lossy()
             .into_owned();

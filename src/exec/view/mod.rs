@@ -33,7 +33,7 @@ use self::nodes::Nodes;
 use super::run::{Result, Run};
 use crate::authz::EXEC;
 use crate::control::Control;
-use crate::sandbox::{Metadata, platform};
+use crate::sandbox::{file_id, metadata_at};
 
 /// A request may wait for the disk or for another request, so even one core needs a few.
 const THREADS: std::ops::RangeInclusive<usize> = 3..=12;
@@ -76,7 +76,7 @@ impl View {
 
     /// A directory that takes the root's place has no view on it.
     pub fn has_its_root(&self) -> bool {
-        metadata_at(&self.root).is_ok_and(|found| platform::file_id(&found) == self.nodes.lock().root_id)
+        metadata_at(&self.root).is_ok_and(|found| file_id(&found) == self.nodes.lock().root_id)
     }
 
     /// Does for the files that are still open what closing them would.
@@ -102,9 +102,4 @@ impl View {
     fn path_of(&self, node: INodeNo) -> Result<PathBuf> {
         self.nodes.lock().path(node).ok_or(Errno::STALE.into())
     }
-}
-
-/// Only for comparing with what a node was. Nothing that the command gets comes from here.
-fn metadata_at(path: &Path) -> io::Result<Metadata> {
-    path.symlink_metadata().map(Metadata::from_just_metadata)
 }

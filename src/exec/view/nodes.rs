@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use cap_fs_ext::MetadataExt;
 use foldhash::HashMap;
 use fuser::{Generation, INodeNo};
 use smallvec::SmallVec;
@@ -14,8 +15,8 @@ use smallvec::SmallVec;
 use super::listing::Listed;
 use super::open::Handle;
 use crate::policy::DEPTH_LIMIT;
-use crate::sandbox::platform::{self, FileId};
-use crate::sandbox::{Kind, Metadata, Stamp, WatchId};
+use crate::sandbox::platform::FileId;
+use crate::sandbox::{Kind, Metadata, Stamp, WatchId, file_id};
 
 /// A directory, and the name of an entry in it.
 pub(super) type Name = (INodeNo, Arc<OsStr>);
@@ -99,17 +100,11 @@ impl Node {
 impl Nodes {
     pub fn new(root: &Path, found: &Metadata) -> Self {
         let by_number = HashMap::from_iter([(INodeNo::ROOT, Node { lookups: 1, ..Node::new(found, 0) })]);
-        Self {
-            root: root.into(),
-            root_id: platform::file_id(found),
-            by_number,
-            by_watch: HashMap::default(),
-            batches: 0,
-        }
+        Self { root: root.into(), root_id: file_id(found), by_number, by_watch: HashMap::default(), batches: 0 }
     }
 
     pub fn number_of(&self, found: &Metadata) -> INodeNo {
-        match platform::file_id(found) {
+        match file_id(found) {
             id if id == self.root_id => INodeNo::ROOT,
             (device, inode) if device == self.root_id.0 && inode > INodeNo::ROOT.0 => INodeNo(inode),
             // A filesystem that is mounted inside has numbers of its own.
@@ -175,8 +170,13 @@ impl Nodes {
     /// Counts that the kernel is given this entry.
     pub fn give_out(&mut self, parent: INodeNo, name: &OsStr, found: &Metadata) -> (INodeNo, Generation) {
         let number = self.number_of(found);
-        let is_another_file =
-            |node: &Node| node.kind != found.file_type().into() || (node.is_removed && node.handles.is_empty());
+        // Another program may have removed a file, and made one that got its number. The kernel may still know the
+        // old name, which must not lead to the new file.
+        let has_lost_its_names = !found.is_dir() && found.nlink() == 1 && self.child(parent, name) != Some(number);
+        let is_another_file = |node: &Node| {
+            node.kind != found.file_type().into()
+                || ((node.is_removed || has_lost_its_names) && node.handles.is_empty())
+        };
         let old = self
             .by_number
             .get(&number)

@@ -406,7 +406,8 @@ impl Filesystem for Requests {
             if handle.has_held_content() {
                 self.by_handle(Alone, &handle, |view, session, _| view.store_held_of(session, number))?;
             }
-            Ok(if only_data { handle.file.sync_data() } else { handle.file.sync_all() }?)
+            let sync = if only_data { rustix::fs::fdatasync } else { rustix::fs::fsync };
+            Ok(sync(&handle.file).map_err(std::io::Error::from)?)
         });
         answer(reply, synced);
     }

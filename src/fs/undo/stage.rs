@@ -109,6 +109,6 @@ impl<'s> Stager<'s> {
         attributes.modified.map_or(Ok(()), |time| file.set_modified(time))?;
         platform::set_attributes(&file, attributes)?;
         self.session.authorizer.store().note_own_write(Stamp::of_file(&file)?);
-        if self.syncs_singly || depth == 0 { file.sync_all() } else { Ok(()) }
+        if self.syncs_singly || depth == 0 { platform::sync(&file) } else { Ok(()) }
     }
 }

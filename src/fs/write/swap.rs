@@ -5,6 +5,7 @@
 
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use super::{NewContent, Original, Staged, digest_of};
 use crate::authz::{Destination, Refusal, Session};
@@ -102,9 +103,18 @@ impl Staged {
             new_digest: self.digest,
         };
         match transaction.take(step(new), || original.expect_stamp(place).and_then(|()| new.exchange(place))) {
+            // There a rename over a file that anyone has open fails, and deletes that file all the same.
+            Err(error) if error.kind() == io::ErrorKind::Unsupported && place.is_on_smb() => {
+                let old = transaction.temporary(place.temporary_sibling());
+                original.expect_unchanged(place)?;
+                transaction.rename(place, &old).and_then(|()| transaction.rename(new, place))
+            }
             Err(error) if error.kind() == io::ErrorKind::Unsupported => {
                 let old = copy_aside(transaction, place)?;
-                transaction.take(step(&old), || original.expect_unchanged(place).and_then(|()| new.rename_over(place)))
+                original.lock.lock().take_if(|_| platform::HANDLES_BLOCK_RENAMES);
+                transaction.take(step(&old), || {
+                    patiently(|| original.expect_unchanged(place).and_then(|()| new.rename_over(place)))
+                })
             }
             exchanged => exchanged.map(|()| self.has_displaced.store(true, Relaxed)),
         }
@@ -153,6 +163,22 @@ impl Staged {
                 Some((original, &old.place))
             }
             _ => None,
+        }
+    }
+}
+
+/// On Windows a rename fails while any program has the old file open, as a virus scanner does for a moment.
+fn patiently(rename: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    let started = Instant::now();
+    loop {
+        match rename() {
+            Err(error) if platform::HANDLES_BLOCK_RENAMES && error.kind() == io::ErrorKind::PermissionDenied => {
+                if started.elapsed() > Duration::from_secs(1) {
+                    return Err(io::Error::other("another program has it open, or it may not be replaced"));
+                }
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            done => return done,
         }
     }
 }

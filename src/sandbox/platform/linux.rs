@@ -1,4 +1,4 @@
-//! Linux: quick directory listing, change events and Landlock.
+//! Linux: quick directory listing, and change events.
 
 use std::ffi::OsStr;
 use std::io;
@@ -8,15 +8,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use cap_std::fs::Dir;
-use landlock::{
-    ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
-    path_beneath_rules,
-};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RawDir, StatxFlags};
 
-use super::{Confinement, Event};
+use super::Event;
+use super::linux_mounts::is_local;
 use crate::sandbox::{DirEntry, Interest, Kind};
 
 pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<DirEntry>)> {
@@ -65,9 +62,6 @@ impl EventQueue {
 
     /// Gives the watch's number. On a network or FUSE filesystem, changes made elsewhere would cause no event.
     pub fn watch(&self, path: &Path, interest: Interest) -> Option<i32> {
-        // ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS and ZFS.
-        const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x794c_7630, 0xf2f5_2010, 0x2fc1_2fc1];
-        let is_local = LOCAL.contains(&(rustix::fs::statfs(path).ok()?.f_type as u32));
         let names = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ONLYDIR;
         let content = WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE;
         let events = match interest {
@@ -76,7 +70,12 @@ impl EventQueue {
             Interest::Entries => names | content | WatchFlags::ATTRIB,
         };
         let add = || inotify::add_watch(&self.inotify, path, events | WatchFlags::DONT_FOLLOW | WatchFlags::MASK_ADD);
-        is_local.then(add)?.ok()
+        is_local(path).then(add)?.ok()
+    }
+
+    /// False if it had ended already.
+    pub fn end_watch(&self, watch: i32) -> bool {
+        inotify::remove_watch(&self.inotify, watch).is_ok()
     }
 
     pub fn wait(&self) {
@@ -135,23 +134,4 @@ pub const CAN_SYNC_FILESYSTEM: bool = true;
 /// Syncs all that was written to the filesystem that holds `file`.
 pub fn sync_filesystem(file: &std::fs::File) -> io::Result<()> {
     Ok(rustix::fs::syncfs(file)?)
-}
-
-/// From now on this thread, and those that it starts, can write only below `writable` and to files already open,
-/// and can neither run programs nor use TCP. Reading stays free, since rule files lie above the roots.
-pub fn confine(writable: &[&Path]) -> Confinement {
-    let restrict = || -> Result<RulesetStatus, RulesetError> {
-        let writes = AccessFs::from_write(ABI::V3);
-        let devices = AccessFs::MakeChar | AccessFs::MakeBlock;
-        let ruleset = Ruleset::default()
-            .handle_access(writes | AccessFs::Execute)?
-            .handle_access(AccessNet::from_all(ABI::V4))?
-            .scope(Scope::from_all(ABI::V6))?;
-        Ok(ruleset.create()?.add_rules(path_beneath_rules(writable, writes & !devices))?.restrict_self()?.ruleset)
-    };
-    match restrict() {
-        Ok(RulesetStatus::FullyEnforced) => Confinement::Full,
-        Ok(RulesetStatus::PartiallyEnforced) => Confinement::Partial,
-        Ok(RulesetStatus::NotEnforced) | Err(_) => Confinement::Unavailable,
-    }
 }

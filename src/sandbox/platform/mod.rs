@@ -3,6 +3,12 @@
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
+mod linux_landlock;
+#[cfg(target_os = "linux")]
+mod linux_locks;
+#[cfg(target_os = "linux")]
+mod linux_mounts;
+#[cfg(target_os = "linux")]
 mod linux_place;
 #[cfg(not(target_os = "linux"))]
 mod portable;
@@ -12,7 +18,7 @@ mod unix;
 mod windows;
 
 #[cfg(target_os = "linux")]
-pub use linux::*;
+pub use self::{linux::*, linux_landlock::*, linux_locks::*, linux_mounts::*};
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 #[cfg(unix)]
@@ -36,11 +42,13 @@ pub struct Event<'a> {
 /// Tells a file from every other on the machine.
 pub type FileId = (u64, u64);
 
-/// Whether the kernel holds the process to its writable directories.
+/// What the kernel keeps a thread from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Confinement {
+pub enum Restrictions {
     #[default]
-    Unavailable,
+    None,
+    /// A filesystem is one on which restricting files could refuse a permitted write.
+    NetworkOnly,
     /// An older kernel, which lacks some of the restrictions.
     Partial,
     Full,

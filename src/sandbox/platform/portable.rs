@@ -1,13 +1,14 @@
 //! What stands in for the Linux-only functions on macOS and Windows.
 
 use std::ffi::OsStr;
+use std::fs::{File, TryLockError};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
-use super::{Confinement, Event};
+use super::{Event, Restrictions};
 use crate::sandbox::{DirEntry, Interest};
 
 pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<DirEntry>)> {
@@ -20,19 +21,33 @@ pub fn list(parent: &Dir, name: &OsStr) -> io::Result<(Dir, Vec<DirEntry>)> {
     Ok((dir, entries))
 }
 
-pub fn confine(_writable: &[&Path]) -> Confinement {
-    Confinement::Unavailable
+pub fn restrict(_writable: &[(PathBuf, Dir)]) -> Restrictions {
+    Restrictions::None
+}
+
+pub fn locks_need_writing(_file: &File) -> bool {
+    false
+}
+
+/// For Linux's client, which has faults of its own.
+pub fn is_on_smb(_directory: &Dir) -> bool {
+    false
+}
+
+/// Windows enforces a lock on every reader, this process too, so there `try_reserve` takes its place.
+pub fn try_lock(file: &File) -> Result<(), TryLockError> {
+    if cfg!(windows) { Ok(()) } else { file.try_lock() }
 }
 
 pub fn lower_priority_of_thread() {}
 
 pub const CAN_SYNC_FILESYSTEM: bool = false;
 
-pub fn sync_filesystem(_file: &std::fs::File) -> io::Result<()> {
+pub fn sync_filesystem(_file: &File) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub fn is_mounted(_dir: &Dir, _file: &std::fs::File) -> bool {
+pub fn is_mounted(_dir: &Dir, _file: &File) -> bool {
     false
 }
 
@@ -46,6 +61,10 @@ impl EventQueue {
     }
 
     pub fn watch(&self, _path: &Path, _interest: Interest) -> Option<i32> {
+        match *self {}
+    }
+
+    pub fn end_watch(&self, _watch: i32) -> bool {
         match *self {}
     }
 

@@ -1,7 +1,7 @@
 //! Linux and macOS.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -10,16 +10,18 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use cap_std::fs::{Dir, OpenOptions};
+use nix::sys::signal::{SigSet, Signal};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags};
+use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit};
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use xattr::FileExt;
 
-use super::{FileId, Input, Output};
+use super::{Input, Output};
 use crate::sandbox::{Attributes, Metadata, Obstacle};
 
-pub const HANDLES_PIN_DIRECTORIES: bool = false;
+pub const HANDLES_BLOCK_RENAMES: bool = false;
 
 pub fn open_directory(path: &Path) -> io::Result<Dir> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
@@ -40,20 +42,24 @@ pub fn system_configuration() -> PathBuf {
     "/etc".into()
 }
 
-pub fn file_id(metadata: &Metadata) -> FileId {
-    (cap_std::fs::MetadataExt::dev(metadata), cap_std::fs::MetadataExt::ino(metadata))
+/// Of a link itself, not of its target.
+#[expect(clippy::disallowed_methods, reason = "here it is complete")]
+pub fn metadata_at(path: &Path) -> io::Result<Metadata> {
+    path.symlink_metadata().map(Metadata::from_just_metadata)
 }
 
 pub fn rename_exclusively(from: &Dir, name: &OsStr, to: &Dir, to_name: &OsStr) -> io::Result<()> {
-    Ok(rustix::fs::renameat_with(from, name, to, to_name, RenameFlags::NOREPLACE)?)
+    rename_with(from, name, to, to_name, RenameFlags::NOREPLACE)
 }
 
-/// Linux answers `EINVAL` on a filesystem that cannot, and macOS `ENOTSUP`.
 pub fn exchange(one: &Dir, name: &OsStr, other: &Dir, other_name: &OsStr) -> io::Result<()> {
-    match rustix::fs::renameat_with(one, name, other, other_name, RenameFlags::EXCHANGE) {
-        Err(rustix::io::Errno::NOTSUP) => Err(io::ErrorKind::Unsupported.into()),
-        done => Ok(done?),
-    }
+    rename_with(one, name, other, other_name, RenameFlags::EXCHANGE)
+}
+
+/// Fails with `Unsupported` on a filesystem that lacks the flag. Linux answers `EINVAL` there, and macOS `ENOTSUP`.
+fn rename_with(from: &Dir, name: &OsStr, to: &Dir, to_name: &OsStr, flags: RenameFlags) -> io::Result<()> {
+    let renamed = rustix::fs::renameat_with(from, name, to, to_name, flags).map_err(io::Error::from);
+    renamed.map_err(|error| if is_unsupported(&error) { io::ErrorKind::Unsupported.into() } else { error })
 }
 
 /// Makes the directory and its parents if they are missing, and closes it to all other users.
@@ -107,8 +113,7 @@ pub fn can_owner_search(directory: &Metadata) -> bool {
 /// The mode bits count for root too: they say what the owner wants.
 pub fn is_writable(dir: &Dir, name: &OsStr, metadata: &Metadata) -> bool {
     !metadata.permissions().readonly()
-        && rustix::fs::accessat(dir, name, rustix::fs::Access::WRITE_OK, AtFlags::empty())
-            != Err(rustix::io::Errno::ACCESS)
+        && rustix::fs::accessat(dir, name, rustix::fs::Access::WRITE_OK, AtFlags::empty()) != Err(Errno::ACCESS)
 }
 
 pub fn is_readable(dir: &Dir, name: &OsStr) -> bool {
@@ -201,8 +206,23 @@ pub fn make_executable(file: &File) {
     let _ = file.metadata().map(|metadata| rustix::fs::fchmod(file, with_execute(metadata.mode())));
 }
 
-pub fn try_lock(file: &File) -> Result<(), std::fs::TryLockError> {
-    file.try_lock()
+/// Here the file itself can be locked.
+pub fn try_reserve(_path: &Path) -> Result<Option<File>, TryLockError> {
+    Ok(None)
+}
+
+/// Makes a file or a directory last through a power loss.
+#[expect(clippy::disallowed_methods, reason = "this is the one caller")]
+pub fn sync(file: &File) -> io::Result<()> {
+    match file.sync_all() {
+        // There it asks the drive to empty its cache, which a share cannot pass on.
+        Err(error) if cfg!(target_os = "macos") && is_unsupported(&error) => Ok(rustix::fs::fsync(file)?),
+        done => done,
+    }
+}
+
+fn is_unsupported(error: &io::Error) -> bool {
+    [Errno::NOTSUP, Errno::NOTTY, Errno::INVAL].map(Some).contains(&Errno::from_io_error(error))
 }
 
 /// A directory as a file, to copy its attributes or to sync it.
@@ -222,8 +242,19 @@ pub fn check_name(_name: &OsStr) -> Result<(), Obstacle> {
     Ok(())
 }
 
-/// Calls that run at once each hold a few files open.
-pub fn allow_many_open_files() {
+/// The path that another program reaches by this spelling.
+pub fn as_others_read(path: PathBuf) -> PathBuf {
+    path
+}
+
+pub fn path_of_shell_word(word: &str) -> PathBuf {
+    word.into()
+}
+
+/// For this thread and those that it starts, a write past `ulimit -f` fails, and does not kill the process. Calls that
+/// run at once each hold a few files open, so that limit is raised.
+pub fn prepare_for_limits() {
+    let _ = SigSet::from(Signal::SIGXFSZ).thread_block();
     let Rlimit { current, maximum } = rustix::process::getrlimit(Resource::Nofile);
     // macOS refuses more than 10,240 while it reports no maximum.
     let wanted = Some(maximum.unwrap_or(10_240)).max(current);

@@ -1,26 +1,48 @@
 //! Windows.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::os::windows::fs::OpenOptionsExt;
+use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, OpenOptions};
+use etcetera::BaseStrategy;
 
-use super::{FileId, Input, Output};
-use crate::sandbox::{Attributes, Metadata, Obstacle};
+use super::{Input, Output};
+use crate::sandbox::{Attributes, Metadata, Obstacle, names};
 
-pub const HANDLES_PIN_DIRECTORIES: bool = true;
+/// An open directory cannot be renamed, and nothing can be renamed over an open file.
+pub const HANDLES_BLOCK_RENAMES: bool = true;
 
 pub fn open_directory(path: &Path) -> io::Result<Dir> {
     Dir::open_ambient_dir(path, cap_std::ambient_authority())
 }
 
+/// Opens the empty file that stands for `path` in locking. Those are among the user's application data.
+#[expect(clippy::disallowed_methods, reason = "it is Palisade's own file")]
+fn open_stand_in(path: &Path, options: &mut std::fs::OpenOptions) -> io::Result<File> {
+    let locks = etcetera::choose_base_strategy().map_err(io::Error::other)?.cache_dir().join(r"palisade\locks");
+    std::fs::create_dir_all(&locks)?;
+    let name = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&names::fold_path(path)));
+    options.read(true).write(true).create(true).open(locks.join(name))
+}
+
 /// Windows has no locks on directories.
-pub fn open_to_lock(_directory: &Path) -> Option<File> {
-    None
+pub fn open_to_lock(directory: &Path) -> Option<File> {
+    open_stand_in(directory, &mut File::options()).ok()
+}
+
+/// Keeps other Palisade processes from replacing a file, for as long as the result lives.
+pub fn try_reserve(path: &Path) -> Result<Option<File>, TryLockError> {
+    const FILE_FLAG_DELETE_ON_CLOSE: u32 = 0x0400_0000;
+    const ERROR_SHARING_VIOLATION: i32 = 32;
+    match open_stand_in(path, File::options().share_mode(0).custom_flags(FILE_FLAG_DELETE_ON_CLOSE)) {
+        Err(error) if error.raw_os_error() == Some(ERROR_SHARING_VIOLATION) => Err(TryLockError::WouldBlock),
+        opened => Ok(opened.ok()),
+    }
 }
 
 #[expect(clippy::disallowed_methods, reason = "rules are read for the server, never for the agent")]
@@ -32,10 +54,13 @@ pub fn system_configuration() -> PathBuf {
     std::env::var_os("ProgramData").map_or_else(|| r"C:\ProgramData".into(), PathBuf::from)
 }
 
-/// The time of creation stands in for the file's number, which not every way of asking gives.
-pub fn file_id(metadata: &Metadata) -> FileId {
-    let created = metadata.created().ok().and_then(|time| time.into_std().duration_since(SystemTime::UNIX_EPOCH).ok());
-    created.map_or((0, 0), |time| (time.as_secs(), time.subsec_nanos().into()))
+/// Of a link itself, not of its target. Only a handle gives the file's id and its number of links.
+#[expect(clippy::disallowed_methods, reason = "the handle gives no access to the content")]
+pub fn metadata_at(path: &Path) -> io::Result<Metadata> {
+    const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
+    const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
+    let flags = FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT;
+    Metadata::from_file(&File::options().access_mode(0).custom_flags(flags).open(path)?)
 }
 
 pub fn rename_exclusively(_from: &Dir, _name: &OsStr, _to: &Dir, _to_name: &OsStr) -> io::Result<()> {
@@ -138,9 +163,9 @@ pub fn restore_mode(from: &File, to: &File) -> io::Result<()> {
 
 pub fn make_executable(_file: &File) {}
 
-/// Windows enforces a lock on every reader, this process too, so the check before the rename stands alone.
-pub fn try_lock(_file: &File) -> Result<(), std::fs::TryLockError> {
-    Ok(())
+#[expect(clippy::disallowed_methods, reason = "this is the one caller")]
+pub fn sync(file: &File) -> io::Result<()> {
+    file.sync_all()
 }
 
 pub fn as_file(_dir: &Dir) -> io::Result<Option<File>> {
@@ -157,16 +182,40 @@ pub fn may_be_alias(name: &OsStr) -> bool {
     name.as_encoded_bytes().contains(&b'~')
 }
 
-/// Streams (`a:b`) and trailing dots or spaces are further names for a file.
+/// Streams (`a:b`) and trailing dots or spaces are further names for a file. Some names are devices in every folder.
 pub fn check_name(name: &OsStr) -> Result<(), Obstacle> {
-    let bytes = name.as_encoded_bytes();
-    if bytes.contains(&b':') || matches!(bytes.last(), Some(b'.' | b' ')) {
-        return Err(Obstacle::Invalid("on Windows a name cannot hold `:` or end in a dot or a space"));
+    let name = name.to_string_lossy().to_ascii_uppercase();
+    if name.contains([':', '<', '>', '"', '|', '?', '*']) || name.ends_with(['.', ' ']) {
+        return Err(Obstacle::Invalid("on Windows a name cannot hold any of `:<>\"|?*`, or end in a dot or a space"));
+    }
+    let stem = name.split('.').next().unwrap_or_default().trim_end_matches(' ');
+    let port = stem.strip_suffix(|last: char| last.is_ascii_digit() || "¹²³".contains(last));
+    if ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&stem) || matches!(port, Some("COM" | "LPT")) {
+        return Err(Obstacle::Invalid("on Windows that name is reserved for a device, with any extension"));
     }
     Ok(())
 }
 
-pub fn allow_many_open_files() {}
+/// The path that another program reaches by this spelling: `.env.` and `.env::$DATA` are both `.env`.
+pub fn as_others_read(path: PathBuf) -> PathBuf {
+    let plain = |part| match part {
+        Component::Normal(name) if let Some(text) = name.to_str() => {
+            OsStr::new(text.split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']))
+        }
+        other => other.as_os_str(),
+    };
+    path.components().map(plain).collect()
+}
+
+/// The shell that clients use here is Git Bash, in which `/c/dir` is `C:/dir`.
+pub fn path_of_shell_word(word: &str) -> PathBuf {
+    match word.strip_prefix('/').and_then(|rest| rest.split_once('/')) {
+        Some((drive, rest)) if drive.len() == 1 => format!("{drive}:/{rest}").into(),
+        _ => word.into(),
+    }
+}
+
+pub fn prepare_for_limits() {}
 
 pub fn stdio() -> io::Result<(Input, Output)> {
     Ok((Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout())))

@@ -122,7 +122,7 @@ fn an_audit_line_of_version_1_has_this_shape() {
     let mut line = log_lines(&world).remove(0);
     assert!(line["time"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
     // Version 1 was released without these. The rest must stay as it was.
-    for added in ["run", "root", "user", "client"] {
+    for added in ["run", "root", "user", "client", "approval"] {
         line.as_object_mut().unwrap().shift_remove(added).unwrap();
     }
     line["changes"][0].as_object_mut().unwrap().shift_remove("action").unwrap();

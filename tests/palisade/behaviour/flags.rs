@@ -246,3 +246,21 @@ fn a_wrong_command_line_exits_2_and_says_what_is_wrong() {
     assert_eq!(run.status, 2);
     assert_has(&run.stderr, &["ENABLE_READ_FILE"]);
 }
+
+#[test]
+fn the_names_of_other_servers_fail_with_their_replacement() {
+    let world = World::new(&[]);
+    let cases: [(&[&str], &str); 7] = [
+        (&["--allow-rename", "."], "--allow-move"),
+        (&["call", "--allow-rename", "read_file"], "--allow-move"),
+        (&["--cwd"], "--dir"),
+        (&["--cwd=."], "--dir"),
+        (&["call", "rename_file"], "`move_file`"),
+        (&["--tools", "rename_file"], "`move_file`"),
+        (&["call", "json_query"], "`regex_search_content`"),
+    ];
+    for (arguments, replacement) in cases {
+        let run = world.run(arguments);
+        assert!(run.status == 2 && run.stderr.contains(replacement), "{arguments:?}: {run:?}");
+    }
+}

@@ -52,6 +52,7 @@ fn a_list_that_is_there_is_extended_and_its_exceptions_still_hold() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn credentials_are_found_by_name_and_by_content_and_never_printed() {
     let key = format!("-----BEGIN EC PRIVATE KEY-----\n{}\n{SECRET}", "A".repeat(64));
     let secret = format!("apiVersion: v1\r\nkind: Secret\r\nstringData:\r\n  password: {SECRET}\r\n");

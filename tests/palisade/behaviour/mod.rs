@@ -38,13 +38,13 @@ mod rules;
 mod schemas;
 mod search_and_replace;
 mod searching;
-#[cfg(unix)]
 mod shortcuts;
 mod snapshots;
 mod syntax_notes;
-#[cfg(unix)]
 mod undo;
 mod void_rules;
+#[cfg(windows)]
+mod windows;
 mod xml;
 mod xml_as_found;
 

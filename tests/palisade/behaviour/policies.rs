@@ -159,6 +159,7 @@ fn a_given_policy_that_disappears_denies_everything() {
     for given in ["../folder/a.cedar", "../folder"] {
         let world = World::new(&[("../folder/a.cedar", "forbid (principal, action, resource);"), ("a", SECRET)]);
         let client = world.serve(&["--policy", given]);
+        client.refused("read_file", json!({"path": "a"}));
         std::fs::remove_dir_all(world.path("../folder")).unwrap();
         assert_has(&client.refused("read_file", json!({"path": "a"})), &["does not exist"]);
     }

@@ -22,6 +22,7 @@ fn diff(world: &World, status: i32) -> String {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn each_way_of_widening_is_given_with_its_paths_and_its_line() {
     let world = committed(&[
         ("AGENTS.md", &agents("forbidden: [vault/, \"*.key\"]\nread_only: [api/auth.py, db/]")),
@@ -53,6 +54,7 @@ fn each_way_of_widening_is_given_with_its_paths_and_its_line() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn a_rule_that_covers_nothing_here_still_counts() {
     for (name, before, after, said) in [
         (
@@ -84,6 +86,7 @@ fn a_rule_that_covers_nothing_here_still_counts() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn what_only_restricts_or_only_looks_different_is_no_widening() {
     let policy = "forbid (principal, action, resource == File::\"x\");";
     let world = committed(&[
@@ -98,6 +101,7 @@ fn what_only_restricts_or_only_looks_different_is_no_widening() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn a_pattern_that_others_stand_in_for_is_not_missed() {
     for (before, after, status) in [
         ("prod.env", "*.env", 0),
@@ -114,6 +118,7 @@ fn a_pattern_that_others_stand_in_for_is_not_missed() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn moving_a_file_out_of_its_rule_or_taking_the_hook_away_widens() {
     let hook = r#"{"command": "palisade hook"}"#;
     let world = committed(&[
@@ -129,6 +134,7 @@ fn moving_a_file_out_of_its_rule_or_taking_the_hook_away_widens() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn a_secret_that_stays_ignored_still_opens_to_commands() {
     let world = committed(&[("AGENTS.md", &agents("forbidden: [a.key]")), (".gitignore", "a.key\n"), ("a.key", "")]);
     world.write("AGENTS.md", "");
@@ -159,6 +165,7 @@ fn no_name_leaves_the_code_block_of_a_comment() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn what_cannot_be_compared_is_an_error() {
     let world = World::new(&[("a", "")]);
     assert_has(&world.complaint(&["policy", "diff", "HEAD"]), &["not a git repository"]);

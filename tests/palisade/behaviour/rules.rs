@@ -121,6 +121,7 @@ fn without_a_repository_ignore_files_count_up_to_the_root() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn a_worktree_shares_the_exclude_file_of_its_repository() {
     let world = world_of(&[("../main/.git/info/exclude", "a\n")]);
     world.init_repository("../main");

@@ -3,10 +3,12 @@
 mod commands;
 mod property;
 mod rules;
+#[cfg(unix)]
 mod stored;
 
 use std::fs;
 use std::io::Write;
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use serde_json::json;
@@ -20,6 +22,7 @@ fn tree(world: &World) -> Tree {
     tree_below(&world.base)
 }
 
+#[cfg(unix)]
 fn chmod(world: &World, name: &str, mode: u32) {
     fs::set_permissions(world.path(name), fs::Permissions::from_mode(mode)).unwrap();
 }
@@ -115,6 +118,7 @@ fn a_change_that_someone_has_reversed_by_hand_does_not_block_older_ones() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_journal_does_not_change_through_a_hard_link_or_an_open_file() {
     for call in [write("a", "new\n"), delete("a")] {
         let world = World::new(&[("a", "old\n")]);
@@ -171,12 +175,13 @@ fn a_change_that_is_not_kept_is_made_and_says_so() {
     let without = world.serve(&["--full-access", "--no-journal"]);
     assert_has(&without.ok("delete_file", json!({"path": "a"})), &["cannot be undone", "--no-journal"]);
     assert_has(&without.refused("undo_change", json!({})), &["--no-journal"]);
-    assert!(!world.has("a") && !world.home.join(".local").exists());
+    let state = world.home.join(if cfg!(windows) { "AppData/Local/palisade/journal" } else { ".local" });
+    assert!(!world.has("a") && !state.exists());
 
-    fs::write(world.home.join(".local"), "a file in the way").unwrap();
+    fs::write(&state, "a file in the way").unwrap();
     let reply = world.serve(&["--full-access"]).ok("write_file", json!({"path": "a", "content": "x"}));
     assert_has(&reply, &["cannot be undone", "no state directory"]);
-    fs::remove_file(world.home.join(".local")).unwrap();
+    fs::remove_file(state).unwrap();
 
     let client = world.serve(&["--full-access"]);
     assert_lacks(&client.ok("write_file", json!({"path": "a", "content": "y"})), &["undone"]);

@@ -121,6 +121,7 @@ fn check_warns_of_the_doubtful() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn check_warns_of_what_git_holds_and_of_what_it_does_not() {
     let world = project();
     world.init_repository(".");

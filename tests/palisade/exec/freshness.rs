@@ -30,6 +30,19 @@ with_fuse! {
         }
     }
 
+    fn a_removed_name_never_leads_to_the_file_that_got_its_number() {
+        let world = project();
+        let view = world.view(FULL);
+        for round in 0..repeats(300, 5000) {
+            let (old, new) = (format!("src/{round}"), format!("src/{}", round + 1));
+            world.write(&old, "old");
+            view.read(&old).unwrap();
+            fs::remove_file(world.path(&old)).unwrap();
+            world.write(&new, "new");
+            assert!(view.read(&new).is_ok() && view.read(&old).is_err(), "round {round}");
+        }
+    }
+
     fn cached_attributes_and_open_files_follow() {
         let world = project();
         let view = world.view(FULL);

@@ -70,7 +70,6 @@ pub fn kill_during(
 fn kill_in_tree(tool: &str, arguments: Value, check: impl Fn(&Disk, &Disk, &Disk)) {
     let world = World::new(&[]);
     let reset = || {
-        // The root itself stays, since the server's Landlock rule is tied to it.
         for entry in std::fs::read_dir(&world.root).unwrap().map(|entry| entry.unwrap().path()) {
             std::fs::remove_file(&entry).or_else(|_| std::fs::remove_dir_all(&entry)).unwrap();
         }
@@ -134,26 +133,21 @@ fn a_killed_replacement_leaves_each_file_old_or_new() {
     );
 }
 
-/// The kernel kills a process that writes past its file size limit, which is a crash at a known point.
-fn crash_while_writing(world: &World, tool: &str, arguments: Value) {
-    let command = after_shell("ulimit -c 0 && ulimit -f 8", &world.command(&["--full-access", "--no-journal"]));
-    let mut wire = Wire::start(command, Channel::Pipes);
-    wire.send(&tool_call(1, tool, arguments));
-    assert_eq!(wire.next(), None);
+#[test]
+fn a_write_past_the_limit_on_file_size_fails_and_the_server_goes_on() {
+    let world = World::new(&[("a.txt", "old\n")]);
+    let before = world.disk();
+    let mut wire = Wire::start(after_shell("ulimit -f 8", &world.command(&["--full-access"])), Channel::Pipes);
+    wire.fails("write_file", json!({"path": "a.txt", "content": "x".repeat(100_000)}), "too large");
+    assert_eq!(world.disk(), before);
+    wire.ok("write_file", json!({"path": "a.txt", "content": "new\n"}));
 }
 
 #[test]
 fn what_a_crash_without_a_journal_leaves_behind_never_shows_and_is_in_nobodys_way() {
     let world = World::new(&[("dir/a.txt", "old\n")]);
-    let half_written = format!("{SECRET}\n").repeat(10_000);
-    world.write("../source/big.txt", &half_written);
-    crash_while_writing(&world, "write_file", json!({"path": "dir/a.txt", "content": half_written}));
-    std::fs::rename(world.base.join("source"), world.path("source")).unwrap();
-    crash_while_writing(&world, "copy_file", json!({"source": "source", "destination": "dir/copy"}));
-    std::fs::remove_dir_all(world.path("source")).unwrap();
-    let leftovers: Vec<PathBuf> =
-        world.disk().into_keys().filter(|path| path.to_string_lossy().contains(TEMPORARY)).collect();
-    assert_eq!((leftovers.len(), world.read("dir/a.txt").as_str()), (3, "old\n"));
+    let leftovers = ["1", "2", "2/big.txt"].map(|name| format!("dir/{TEMPORARY}{name}"));
+    [&leftovers[0], &leftovers[2]].iter().for_each(|name| world.write(name, SECRET));
 
     let mut wire = Wire::full_access(&world);
     for (tool, arguments) in [

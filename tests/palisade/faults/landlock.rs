@@ -1,4 +1,4 @@
-//! The kernel's wall behind the rules. It binds one thread, so a test can stand behind it.
+//! Landlock behind the rules. It binds one thread, so a test can confine a thread of its own.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -6,21 +6,22 @@ use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
 
-use palisade::sandbox::platform::{Confinement, confine};
+use palisade::sandbox::Confinement;
+use palisade::sandbox::platform::Restrictions;
 use serde_json::json;
 
-use super::wire::{Channel, Wire};
+use super::wire::Wire;
 use crate::world::{BINARY, World, disk_below};
 
-fn this_kernel() -> Confinement {
-    std::thread::spawn(|| confine(&[])).join().unwrap()
+fn confine(writable: &[&Path]) -> Confinement {
+    Confinement::start(writable.iter().map(Into::into).collect()).unwrap()
 }
 
 /// Runs `attempts` on a confined thread.
 fn confined(writable: &[&Path], attempts: impl FnOnce() + Send) {
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            assert_eq!(confine(writable), Confinement::Full);
+            assert_eq!(confine(writable).restrictions, Restrictions::Full);
             attempts();
         });
     });
@@ -35,31 +36,49 @@ fn expect_denied<T>(attempt: io::Result<T>) {
 #[test]
 fn get_permissions_says_whether_landlock_is_active() {
     let world = World::new(&[]);
-    let mut wire = Wire::full_access(&world);
-    let expected = match this_kernel() {
-        Confinement::Full => "landlock: active\n",
-        Confinement::Partial => "landlock: active, without",
-        Confinement::Unavailable => "landlock: not available",
+    let (mut wire, root) = (Wire::full_access(&world), world.root.clone());
+    let expected = match std::thread::spawn(move || confine(&[&root]).restrictions).join().unwrap() {
+        Restrictions::Full => "landlock: active\n",
+        Restrictions::Partial => "landlock: active, without",
+        Restrictions::NetworkOnly => "landlock: only for TCP",
+        Restrictions::None => "landlock: not available",
     };
     let text = wire.ok("get_permissions", json!({}));
     assert!(text.contains(expected), "{text}");
 }
 
-/// The rules go by path and Landlock by inode, so a new directory at the root's path is allowed by one wall only.
 #[test]
-#[cfg_attr(not(has_landlock), ignore = "this kernel has no Landlock")]
-fn the_server_itself_stands_behind_the_wall() {
+fn a_project_that_was_cloned_again_is_still_writable() {
+    let world = World::new(&[("a/1.txt", "old"), ("b/2.txt", "old")]);
+    let mut wire = Wire::full_access(&world);
+    for _ in 0..3 {
+        wire.ok("replace_in_files", json!({"path": ".", "regex": "old", "replacement": "new"}));
+        wire.ok("write_file", json!({"path": "c/d/3.txt", "content": "made"}));
+        wire.ok("move_file", json!({"source": "a", "destination": "c/a"}));
+        assert_eq!([world.read("c/a/1.txt"), world.read("c/d/3.txt")], ["new", "made"]);
+        fs::remove_dir_all(&world.root).unwrap();
+        ["a/1.txt", "b/2.txt"].iter().for_each(|name| world.write(name, "old"));
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_full_landlock), ignore = "this kernel lacks Landlock, or some of its restrictions")]
+fn work_in_a_replaced_directory_is_confined_to_that() {
     let world = World::new(&[]);
-    let log = world.base.join("audit.log");
-    let mut wire = Wire::start(world.command(&["--full-access", "--audit-log", log.to_str().unwrap()]), Channel::Pipes);
-    wire.ok("write_file", json!({"path": "a.txt", "content": "a"}));
-    assert!(fs::read_to_string(&log).unwrap().contains("a.txt"));
-    fs::rename(&world.root, world.base.join("earlier")).unwrap();
-    world.write("b.txt", "b");
-    assert!(wire.ok("get_permissions", json!({"path": "a.txt"})).contains("create: allow"));
-    assert!(wire.call("write_file", json!({"path": "a.txt", "content": "a"})).failed);
-    assert!(wire.call("copy_file", json!({"source": "b.txt", "destination": "c.txt"})).failed);
-    assert_eq!(disk_below(&world.root).len(), 1);
+    let (root, outside) = (world.root.clone(), world.base.join("outside"));
+    let (to_thread, replaced) = std::sync::mpsc::sync_channel(0);
+    let thread = std::thread::spawn(move || {
+        let confinement = confine(&[&root]);
+        replaced.iter().take(2).for_each(drop);
+        expect_denied(fs::write(root.join("a"), ""));
+        confinement.run(move || (fs::write(root.join("a"), ""), fs::write(outside, ""))).unwrap()
+    });
+    to_thread.send(()).unwrap();
+    fs::remove_dir(&world.root).and_then(|()| fs::create_dir(&world.root)).unwrap();
+    to_thread.send(()).unwrap();
+    let (inside, outside) = thread.join().unwrap();
+    inside.unwrap();
+    expect_denied(outside);
 }
 
 #[test]

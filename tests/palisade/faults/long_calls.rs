@@ -133,6 +133,18 @@ fn a_change_that_is_cancelled_while_it_waits_its_turn_never_happens() {
 }
 
 #[test]
+fn a_long_read_stops_soon_after_the_input_ends() {
+    let world = world();
+    let mut wire = Wire::full_access(&world);
+    let [(tool, arguments), ..] = endless();
+    begin(&mut wire, tool, &arguments);
+    drop(wire.take_input());
+    // At the time limit it would give the hits so far.
+    let reply = reply_of(&answers(wire.rest())[0]);
+    assert!(reply.failed && !reply.text.contains("needle"), "{}", reply.text);
+}
+
+#[test]
 fn sigterm_stops_long_calls_and_changes_nothing() {
     let world = world();
     for channel in CHANNELS {

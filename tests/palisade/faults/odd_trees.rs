@@ -217,7 +217,7 @@ fn entries_that_vanish_during_a_walk_do_not_fail_it() {
 
 /// Built by handle, since the path is longer than the system takes.
 fn nest(world: &World, levels: usize) -> String {
-    palisade::sandbox::platform::allow_many_open_files();
+    palisade::sandbox::platform::prepare_for_limits();
     let flags = OFlags::RDONLY | OFlags::CLOEXEC;
     let mut dir = rustix::fs::open(&world.root, flags, Mode::empty()).unwrap();
     let below = "d".repeat((5000 / levels).min(20));

@@ -119,8 +119,45 @@ fn a_request_that_cannot_be_served_gets_an_error_and_the_server_goes_on() {
     assert!(wire.ask("initialize", greeting("2025-06-18"))["result"].is_object());
     assert_eq!(wire.ask("no/such", json!({}))["error"]["code"], -32601);
     assert_eq!(wire.ask("tools/call", json!({"name": "no_such"}))["error"]["code"], INVALID_PARAMS);
-    assert!(wire.ask("resources/read", json!({"uri": 7}))["error"].is_object());
+    for params in [json!({"uri": 7}), json!({})] {
+        assert_eq!(wire.ask("resources/read", params)["error"]["code"], INVALID_PARAMS);
+    }
     wire.expect_alive();
+}
+
+#[test]
+fn a_batch_is_answered_in_one_line_in_the_revision_that_has_batches() {
+    let world = world();
+    let mut wire = Wire::open(world.command(&["--allow-edit"]), Channel::Pipes);
+    wire.ask("initialize", greeting("2025-03-26"));
+    let (note, ping) =
+        (json!({"jsonrpc": "2.0", "method": "notifications/initialized"}), |id| request(id, "ping", json!({})));
+    wire.send(&json!([note]));
+    let write = json!({"name": "write_file", "arguments": {"path": "a.txt", "content": "two"}});
+    let (write, read) = (request(11, "tools/call", write), request(12, "tools/call", read_a()));
+    wire.send(&json!([write, note, read, 42, ping(12), ping(13), cancellation(13)]));
+    let answers = wire.receive().as_array().unwrap().clone();
+    let of = |id: u64| answers.iter().find(|answer| answer["id"] == id && answer["result"].is_object()).unwrap();
+    assert!(!reply_of(of(11)).failed && reply_of(of(12)).text == "two");
+    assert_eq!((answers.len(), answers.iter().filter(|it| it["error"]["code"] == INVALID_REQUEST).count()), (4, 2));
+    for size in [0, 65] {
+        wire.send(&(100..100 + size).map(ping).collect());
+        assert_eq!(wire.receive()["error"]["code"], INVALID_REQUEST);
+    }
+    wire.send(&(100..164).map(ping).collect());
+    drop(wire.take_input());
+    assert_eq!(wire.rest().iter().map(|line| line.as_array().unwrap().len()).collect::<Vec<_>>(), [64]);
+}
+
+#[test]
+fn audio_is_a_resource_in_the_revision_that_has_no_audio_block() {
+    let world = World::new(&[("a.wav", "RIFF\0\0\0\0WAVE")]);
+    for (revision, kind) in [("2024-11-05", "resource"), ("2025-03-26", "audio")] {
+        let mut wire = Wire::open(world.command(&[]), Channel::Pipes);
+        wire.ask("initialize", greeting(revision));
+        let answer = wire.ask("tools/call", json!({"name": "read_media_file", "arguments": {"path": "a.wav"}}));
+        assert_eq!(answer["result"]["content"][0]["type"], kind, "{answer}");
+    }
 }
 
 #[test]

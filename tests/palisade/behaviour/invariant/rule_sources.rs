@@ -14,6 +14,7 @@ fn repository_with_its_git_directory_in_store() -> World {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn the_excludes_of_a_git_directory_by_another_name_are_guarded() {
     let world = repository_with_its_git_directory_in_store();
     let exclude = "store/info/exclude";
@@ -26,6 +27,7 @@ fn the_excludes_of_a_git_directory_by_another_name_are_guarded() {
 }
 
 #[test]
+#[cfg_attr(not(has_git), ignore = "git cannot be run here")]
 fn the_configuration_and_hooks_of_a_git_directory_by_another_name_are_guarded() {
     let world = repository_with_its_git_directory_in_store();
     let files = ["store/config", "store/hooks/pre-commit", "store/commondir", "store/HEAD"];

@@ -26,10 +26,13 @@ fn project() -> World {
     let files = [("a", "item\n"), ("d/run.sh", "item\n"), ("d/e/b", "\0\x01"), ("e/a", ""), ("e/d/b", "item")];
     let world = World::new(&files);
     fs::create_dir(world.path("d/empty")).unwrap();
-    world.link("d/link", "../a");
-    world.link("e/dangling", "nowhere");
-    for (name, mode) in [("d/run.sh", 0o751), ("d/e", 0o700), ("e/a", 0o400), ("a", 0o640)] {
-        chmod(&world, name, mode);
+    #[cfg(unix)]
+    {
+        world.link("d/link", "../a");
+        world.link("e/dangling", "nowhere");
+        for (name, mode) in [("d/run.sh", 0o751), ("d/e", 0o700), ("e/a", 0o400), ("a", 0o640)] {
+            chmod(&world, name, mode);
+        }
     }
     world
 }

@@ -97,6 +97,7 @@ fn old_content_is_hidden_with_the_file_wherever_that_has_gone() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_directory_that_has_become_a_link_is_not_followed() {
     let world = World::new(&[("d/a", "old"), ("other/b", "")]);
     let client = world.serve(&["--full-access"]);
@@ -109,6 +110,7 @@ fn a_directory_that_has_become_a_link_is_not_followed() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_state_directory_is_private_and_never_served() {
     let world = World::new(&[]);
     let state = world.home.join(".local/state/palisade");
@@ -136,6 +138,7 @@ fn the_state_directory_is_private_and_never_served() {
 }
 
 #[test]
+#[cfg(unix)]
 fn old_content_stays_hidden_once_a_person_has_put_the_file_or_its_directory_away() {
     let world = World::new(&[("key", SECRET), ("old/key", SECRET), ("AGENTS.md", &agents("forbidden: [vault/]"))]);
     let client = world.serve(&["--full-access"]);
@@ -150,6 +153,7 @@ fn old_content_stays_hidden_once_a_person_has_put_the_file_or_its_directory_away
 }
 
 #[test]
+#[cfg(unix)]
 fn the_default_journal_is_not_served_while_another_is_in_use() {
     let world = World::new(&[("key", SECRET)]);
     world.stdout(0, &["call", "--allow-delete", "delete_file", r#"{"path": "key"}"#]);
@@ -160,6 +164,7 @@ fn the_default_journal_is_not_served_while_another_is_in_use() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_private_directory_comes_back_private_when_one_of_its_files_does() {
     use std::os::unix::fs::PermissionsExt;
     let world = World::new(&[("d/a", ""), ("d/b", "")]);
