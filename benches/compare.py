@@ -1,24 +1,29 @@
 #!/usr/bin/env python3
 """Times Palisade, with rules on, beside its peers in one run, and prints a Markdown table.
 
-It copies the tree that it is given, and installs the two peer servers from npm and crates.io into a temporary folder.
+It copies the tree that it is given, and installs fff and the two peer servers from npm and crates.io into a temporary folder.
 ripgrep, fd and xmllint must be on the PATH.
 """
 
 import argparse
 import itertools
 import os
+import random
+import re
 import resource
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 
-from rpc import PALISADE, WORK, Connection, Json, run, write_orders
+from rpc import PALISADE, RULES, WORK, Connection, Json, run, write_orders
 
 Trial = Callable[[], float]
+Row = tuple[str, int, dict[str, Trial]]
 NEEDLE = "palisade_bench_needle"
+FD = [shutil.which("fdfind") or "fd", "--hidden", "--exclude", ".git", "--glob"]
 
 
 def install_peers(home: Path) -> dict[str, list[str | Path]]:
@@ -26,6 +31,8 @@ def install_peers(home: Path) -> dict[str, list[str | Path]]:
     rust = home / "bin/rust-mcp-filesystem"
     if not official.exists():
         subprocess.run(["npm", "install", "--prefix", home, "@modelcontextprotocol/server-filesystem"], check=True)
+    if not (home / "node_modules/@ff-labs/fff-node").exists():
+        subprocess.run(["npm", "install", "--prefix", home, "@ff-labs/fff-node"], check=True)
     if not rust.exists():
         subprocess.run(["cargo", "install", "--locked", "--root", home, "rust-mcp-filesystem"], check=True)
     return {"official": ["node", official], "rust-mcp-filesystem": [rust, "-w"]}
@@ -39,8 +46,7 @@ class Tree:
         shutil.rmtree(self.root, ignore_errors=True)
         shutil.copytree(source, self.root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
         subprocess.run(["git", "init", "-q", self.root], check=True)
-        patterns = [pattern for n in range(25) for pattern in (f"vault-{n}/", f"**/*.sealed{n}")]
-        (self.root / "AGENTS.md").write_text(f"---\nforbidden: {patterns}\n---\n")
+        (self.root / "AGENTS.md").write_text(RULES)
         listed = subprocess.check_output(["git", "ls-files", "-zo", "--exclude-standard"], cwd=self.root)
         self.files = [self.root / os.fsdecode(name) for name in listed.split(b"\0") if name]
         sources = (path for path in self.files if path.suffix in {".c", ".go", ".py", ".rs", ".ts"} and path.is_file())
@@ -69,7 +75,7 @@ def after_touching(path: str, trial: Trial) -> Trial:
     return touched
 
 
-def rows(tree: Tree, commands: dict[str, list[str | Path]]) -> Iterator[tuple[str, int, dict[str, Trial]]]:
+def rows(tree: Tree, commands: dict[str, list[str | Path]], notes: list[str]) -> Iterator[Row]:
     servers = {name: Connection(command) for name, command in commands.items()}
 
     def calls(expect: str, copies: int = 1, **by_server: tuple[str, Json]) -> dict[str, Trial]:
@@ -78,6 +84,17 @@ def rows(tree: Tree, commands: dict[str, list[str | Path]]) -> Iterator[tuple[st
 
         names = {"ours": "Palisade", "official": "official", "rust": "rust-mcp-filesystem"}
         return {names[key]: trial(servers[names[key]], *call) for key, call in by_server.items()}
+
+    def as_first_call(tool: str, arguments: Json) -> Trial:
+        """A server that has been asked twice answers from its index."""
+
+        def trial() -> float:
+            server = Connection(commands["Palisade"])
+            seconds = server.call(tool, arguments, NEEDLE)[0]
+            server.close()
+            return seconds
+
+        return trial
 
     def start(command: list[str | Path]) -> float:
         server = Connection(command)
@@ -105,7 +122,6 @@ def rows(tree: Tree, commands: dict[str, list[str | Path]]) -> Iterator[tuple[st
     reads = {"ours": ("read_file", small), "official": ("read_text_file", small), "rust": ("read_text_file", small)}
     glob, regex = f"*{NEEDLE}*", r"int\s+\w+_bench_\w+\(|struct\s+\w+_nowhere\s"
     ripgrep = ["rg", "--hidden", "--glob", "!.git", "--line-number"]
-    fd = [shutil.which("fdfind") or "fd", "--hidden", "--exclude", ".git", "--glob", glob, str(tree.root)]
 
     yield "Start to `tools/list`", 20, {name: lambda c=command: start(c) for name, command in commands.items()}
     yield "Read 12 KB", 500, calls("\n", **reads)
@@ -119,16 +135,17 @@ def rows(tree: Tree, commands: dict[str, list[str | Path]]) -> Iterator[tuple[st
     yield "List about 1,400 entries", 100, {name: after_touching(wide["path"], trial) for name, trial in listings.items()}
     yield "List them again", 100, listings
     yield "Tree of about 2,000 files", 15, calls(NEEDLE, **dict.fromkeys(reads, ("directory_tree", deep)))
-    yield "Find a name in about 6,000 files", 7, calls(
-        NEEDLE, ours=("search_files", part | {"pattern": glob}), rust=("search_files", part | {"pattern": glob}),
-        official=("search_files", part | {"pattern": f"**/{glob}"}))
-    yield "Find text in the same", 3, calls(
-        NEEDLE, ours=("regex_search_content", part | {"regex": NEEDLE}),
-        rust=("search_files_content", part | {"pattern": "*", "query": NEEDLE}))
-    yield f"Find a name in {len(tree.files):,} files", 9, calls(NEEDLE, ours=("search_files", whole | {"pattern": glob})) | {
-        "fd": lambda: run(fd, NEEDLE)}
+    yield "First search for a name in about 6,000 files", 7, calls(
+        NEEDLE, rust=("search_files", part | {"pattern": glob}), official=("search_files", part | {"pattern": f"**/{glob}"})
+    ) | {"Palisade": as_first_call("search_files", part | {"pattern": glob})}
+    yield "First search for text in the same", 3, calls(
+        NEEDLE, rust=("search_files_content", part | {"pattern": "*", "query": NEEDLE})
+    ) | {"Palisade": as_first_call("regex_search_content", part | {"regex": NEEDLE})}
+    yield f"First search for a name in {len(tree.files):,} files", 9, {
+        "Palisade": as_first_call("search_files", whole | {"pattern": glob}), "fd": lambda: run([*FD, glob, tree.root], NEEDLE)}
     for what, pattern in (("text", NEEDLE), ("a regex", regex)):
-        yield f"Find {what} in the same", 7, calls(NEEDLE, ours=("regex_search_content", whole | {"regex": pattern})) | {
+        yield f"First search for {what} in the same", 7, {
+            "Palisade": as_first_call("regex_search_content", whole | {"regex": pattern}),
             "ripgrep": lambda p=pattern: run([*ripgrep, p, str(tree.root)], NEEDLE)}
     orders = tree.root / "orders.xml"
     query = f"//order[@id='o{write_orders(orders, 45)}']/buyer/text()"
@@ -140,10 +157,40 @@ def rows(tree: Tree, commands: dict[str, list[str | Path]]) -> Iterator[tuple[st
         "xmllint": lambda: run(["xmllint", "--xpath", upward, orders], "Buyer")}
     # xmllint is by far the largest of the programs that have ended.
     largest = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    print(f"\nPeak memory before the last row: {peaks}.")
-    print(f"In the last row: Palisade {servers['Palisade'].peak_megabytes():.0f} MB, xmllint {largest:.0f} MB.")
+    notes.append(f"Peak memory before the second XPath: {peaks}.")
+    notes.append(f"In that one: Palisade {servers['Palisade'].peak_megabytes():.0f} MB, xmllint {largest:.0f} MB.")
     for server in servers.values():
         server.close()
+
+
+def repeated_rows(tree: Tree, command: list[str | Path], peers: Path, notes: list[str]) -> Iterator[Row]:
+    """Each round looks for another function, so that no answer can be remembered."""
+    rounds, chosen = 30, random.Random(1)
+    sources = chosen.sample(sorted(path for path, size in tree.sizes.items() if size > 5000), 1000)
+    found = [(path, re.findall(r"\b([a-z]+_[a-z]+_[a-z_]{6,})\(", path.read_text(errors="replace"))) for path in sources]
+    unused = iter([(path, chosen.choice(names)) for path, names in found if names])
+    ours, fff = Connection(command), Connection(["node", Path(__file__).resolve().with_name("fff.mjs"), tree.root], peers)
+    for _ in range(2):
+        ours.call("regex_search_content", {"regex": NEEDLE}, NEEDLE)
+    # Both build their index meanwhile.
+    time.sleep(40)
+
+    def searches(spell: Callable[[str], str], mode: str, ignore_case: bool) -> dict[str, Trial]:
+        names = [name for _, name in itertools.islice(unused, rounds + 1)]
+        mine = (ours.call("regex_search_content", {"regex": spell(it), "ignoreCase": ignore_case}, it)[0] for it in names)
+        theirs = (fff.call("grep", {"pattern": spell(it), "mode": mode, "ignoreCase": ignore_case}, it)[0] for it in names)
+        return {"Palisade": mine.__next__, "fff": theirs.__next__}
+
+    yield "Repeated search for text in the whole tree", rounds, searches(str, "plain", False)
+    yield "The same in any letter case", rounds, searches(str, "plain", True)
+    yield "The same for a regex", rounds, searches(lambda name: re.sub("_[a-z]+_", "_[a-z]+_", name, count=1), "regex", False)
+    files = [path.name for path, _ in itertools.islice(unused, rounds + 1)]
+    yield "The same for a name", rounds, {
+        "Palisade": (ours.call("search_files", {"pattern": f"*{it}"}, it)[0] for it in files).__next__,
+        "fd": (run([*FD, f"*{it}", tree.root], it) for it in files).__next__}
+    notes.append(f"With an index: Palisade {ours.peak_megabytes():.0f} MB, fff {fff.peak_megabytes():.0f} MB.")
+    ours.close()
+    fff.close()
 
 
 def main() -> None:
@@ -157,13 +204,16 @@ def main() -> None:
     os.sync()
     commands = {name: [*command, tree.root] for name, command in {"Palisade": ours, **install_peers(options.peers)}.items()}
     print("| Work | Palisade | Fastest peer | Ratio |\n|---|--:|--:|--:|")
-    for title, rounds, trials in rows(tree, commands):
+    notes: list[str] = []
+    repeated = repeated_rows(tree, commands["Palisade"], options.peers, notes)
+    for title, rounds, trials in itertools.chain(rows(tree, commands, notes), repeated):
         # The sides take turns, so that a busy moment costs them alike. The first round warms the caches.
         times = [{name: trial() for name, trial in trials.items()} for _ in range(rounds + 1)][1:]
         medians = {name: median(round_[name] for round_ in times) * 1000 for name in trials}
         own = medians.pop("Palisade")
         peer = min(medians, key=medians.__getitem__)
         print(f"| {title} | {own:,.2f} ms | {peer} {medians[peer]:,.2f} ms | {own / medians[peer]:.2f} |", flush=True)
+    print("", *notes, sep="\n")
 
 
 if __name__ == "__main__":

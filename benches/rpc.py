@@ -18,16 +18,18 @@ WORK = Path(tempfile.gettempdir()) / "palisade-bench"
 PALISADE = Path(os.environ.get("PALISADE", PROJECT / "target" / "release" / "palisade"))
 # The journal stays on, but apart from the user's own.
 os.environ["XDG_STATE_HOME"] = str(WORK / "state")
+# Fifty patterns that match nothing.
+RULES = f"---\nforbidden: {[pattern for n in range(25) for pattern in (f'vault-{n}/', f'**/*.sealed{n}')]}\n---\n"
 
 
 class Connection:
     """A started server that has listed its tools."""
 
-    def __init__(self, command: Sequence[str | Path]) -> None:
+    def __init__(self, command: Sequence[str | Path], directory: Path | None = None) -> None:
         began = perf_counter()
         self.socket, theirs = socket.socketpair()
         with theirs:
-            self.child = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=subprocess.DEVNULL)
+            self.child = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=subprocess.DEVNULL, cwd=directory)
         self.reader = self.socket.makefile("rb", buffering=1 << 20)
         self.ids = itertools.count(1)
         client = {"name": "bench", "version": "0"}

@@ -23,8 +23,8 @@ use crate::journal::{Digest, RunLog};
 use crate::sandbox::{Attributes, Metadata, Stamp, platform};
 use crate::threads::in_background;
 
-const OWNER_AND_LINKS: &str = "a new file would not have its owner or group, and writing into it would change its \
-    hard links too. A person can change its owner";
+const IN_PLACE_WITH_LINKS: &str = "it has another owner or group, or is on an SMB share, so it must be written in place. That \
+    would change its hard links too. A person can change its owner, or remove the links";
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 /// The coarsest clock that a filesystem keeps. Within it, two changes can leave the same stamp.
 const CLOCK_TICK: Duration = Duration::from_secs(2);
@@ -64,8 +64,9 @@ pub struct Staged {
     original: Option<Original>,
     content: NewContent,
     digest: Digest,
-    /// False if the new file could not be given the owner and the group of the old one.
-    has_owner: bool,
+    /// False if the content must be written into the old file. A new one may lack its owner or group. And on SMB a rename
+    /// over a file that anyone has open fails, but deletes that file all the same.
+    can_replace: bool,
     /// The outcome of syncing the temporary file, once that has ended.
     sync: Option<Arc<OnceLock<io::Result<()>>>>,
     /// The new file has taken its name, and the old one has the temporary name.
@@ -137,14 +138,15 @@ impl Writer {
         let old = original.as_mut().and_then(|original| original.lock.get_mut().as_ref());
         let created = if old.is_some() { temporary.place.create_private_file() } else { temporary.place.create_file() };
         let mut sync = None;
-        let (content, digest, has_owner) = match created {
+        let (content, digest, can_replace) = match created {
             Ok(mut new) => {
                 let mut out = BufWriter::with_capacity(64 << 10, &new);
                 produce(&mut out)?;
                 out.into_inner().map_err(|error| failed(error.into_error()))?;
                 // After the content, since a write clears the set-user-id bit. Until now only this user can open it.
                 let keep_attributes = |old| platform::set_attributes(&new, &platform::read_attributes(old)?);
-                let has_owner = old.map_or(Ok(true), keep_attributes).map_err(&failed)?;
+                let can_replace =
+                    old.map_or(Ok(true), keep_attributes).map_err(&failed)? && !temporary.place.is_on_smb();
                 if old.is_none() && is_script {
                     platform::make_executable(&new);
                 }
@@ -152,7 +154,7 @@ impl Writer {
                 let digest = known_digest.map_or_else(read_digest, Ok).map_err(&failed)?;
                 let stamp = Stamp::of_file(&new).map_err(&failed)?;
                 sync = Some(start_sync(new));
-                (NewContent::Beside(temporary, stamp), digest, has_owner)
+                (NewContent::Beside(temporary, stamp), digest, can_replace)
             }
             Err(error) if is_closed(&error) && old.is_some_and(|old| file.is_mounted(old)) => {
                 let mut bytes = Vec::new();
@@ -162,11 +164,11 @@ impl Writer {
             }
             Err(error) => return Err(failed(error).into()),
         };
-        if !has_owner && original.as_ref().is_some_and(|original| original.has_other_names) {
-            return Err(Refusal::failed("write", &target.shown, &OWNER_AND_LINKS).into());
+        if !can_replace && original.as_ref().is_some_and(|original| original.has_other_names) {
+            return Err(Refusal::failed("write", &target.shown, &IN_PLACE_WITH_LINKS).into());
         }
         let has_displaced = AtomicBool::new(false);
-        Ok(Staged { target, expects, original, content, digest, has_owner, sync, has_displaced, hashes: None })
+        Ok(Staged { target, expects, original, content, digest, can_replace, sync, has_displaced, hashes: None })
     }
 }
 

@@ -41,7 +41,7 @@ impl Confinement {
             }
         })?;
         let restrictions = platform::restrict(&directories);
-        if matches!(restrictions, Restrictions::None | Restrictions::NetworkOnly) {
+        if matches!(restrictions, Restrictions::None | Restrictions::NotOnFiles) {
             return Ok(Self { restrictions, ..Self::default() });
         }
         Ok(Self { restrictions, directories, unrestricted_thread: Some(sender) })

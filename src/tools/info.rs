@@ -117,7 +117,7 @@ fn flags(toolbox: &Toolbox) -> String {
     let landlock = match toolbox.confinement.restrictions {
         Restrictions::Full => "active",
         Restrictions::Partial => "active, without the restrictions that this kernel lacks",
-        Restrictions::NetworkOnly => "only for TCP, since a directory is not on a local filesystem",
+        Restrictions::NotOnFiles => "not used for files, which needs Linux 5.19 and local filesystems",
         Restrictions::None => "not available",
     };
     let _ = writeln!(out, "symlinks: {links}\nignored paths: {ignored}\ngitignore: {}", !flags.no_gitignore);

@@ -71,7 +71,7 @@ impl Staged {
                 let place = transaction.make_parents(to)?;
                 transaction.rename(&new.place, &place)
             }
-            (NewContent::Beside(new, _), Some(original)) if !self.has_owner => {
+            (NewContent::Beside(new, _), Some(original)) if !self.can_replace => {
                 self.overwrite(transaction, original, to.place()?, &new.place)
             }
             (NewContent::Beside(new, stamp), Some(original)) => {
@@ -103,12 +103,6 @@ impl Staged {
             new_digest: self.digest,
         };
         match transaction.take(step(new), || original.expect_stamp(place).and_then(|()| new.exchange(place))) {
-            // There a rename over a file that anyone has open fails, and deletes that file all the same.
-            Err(error) if error.kind() == io::ErrorKind::Unsupported && place.is_on_smb() => {
-                let old = transaction.temporary(place.temporary_sibling());
-                original.expect_unchanged(place)?;
-                transaction.rename(place, &old).and_then(|()| transaction.rename(new, place))
-            }
             Err(error) if error.kind() == io::ErrorKind::Unsupported => {
                 let old = copy_aside(transaction, place)?;
                 original.lock.lock().take_if(|_| platform::HANDLES_BLOCK_RENAMES);

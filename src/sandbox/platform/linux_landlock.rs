@@ -21,8 +21,7 @@ pub fn restrict(writable: &[(PathBuf, Dir)]) -> Restrictions {
 fn restrict_as(newest: ABI, writable: &[(PathBuf, Dir)]) -> Restrictions {
     let writes = AccessFs::from_write(newest);
     // The first version refuses every rename from one directory to another, whatever is granted.
-    let can_grant_renames = writes.contains(AccessFs::Refer)
-        && Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::Refer).is_ok();
+    let can_grant_renames = writes.contains(AccessFs::Refer) && kernel_has(AccessFs::Refer);
     let covers_files = writable.is_empty() || (can_grant_renames && are_all_local(writable));
     let restrict = || -> Result<RulesetStatus, RulesetError> {
         let ruleset =
@@ -35,11 +34,15 @@ fn restrict_as(newest: ABI, writable: &[(PathBuf, Dir)]) -> Restrictions {
         Ok(ruleset.handle_access(writes | AccessFs::Execute)?.create()?.add_rules(rules)?.restrict_self()?.ruleset)
     };
     match restrict() {
+        Ok(_) if !covers_files && kernel_has(AccessFs::Execute) => Restrictions::NotOnFiles,
         Ok(RulesetStatus::NotEnforced) | Err(_) => Restrictions::None,
-        Ok(_) if !covers_files => Restrictions::NetworkOnly,
         Ok(RulesetStatus::PartiallyEnforced) => Restrictions::Partial,
         Ok(RulesetStatus::FullyEnforced) => Restrictions::Full,
     }
+}
+
+fn kernel_has(right: AccessFs) -> bool {
+    Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(right).is_ok()
 }
 
 /// A grant belongs to an inode. 9p gives a directory a new one at will, and Docker Desktop's shared folders and

@@ -47,8 +47,8 @@ pub type FileId = (u64, u64);
 pub enum Restrictions {
     #[default]
     None,
-    /// A filesystem is one on which restricting files could refuse a permitted write.
-    NetworkOnly,
+    /// With this kernel or filesystem, restricting files could refuse a permitted write.
+    NotOnFiles,
     /// An older kernel, which lacks some of the restrictions.
     Partial,
     Full,

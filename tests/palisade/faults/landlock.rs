@@ -40,7 +40,7 @@ fn get_permissions_says_whether_landlock_is_active() {
     let expected = match std::thread::spawn(move || confine(&[&root]).restrictions).join().unwrap() {
         Restrictions::Full => "landlock: active\n",
         Restrictions::Partial => "landlock: active, without",
-        Restrictions::NetworkOnly => "landlock: only for TCP",
+        Restrictions::NotOnFiles => "landlock: not used for files",
         Restrictions::None => "landlock: not available",
     };
     let text = wire.ok("get_permissions", json!({}));

@@ -139,9 +139,8 @@ fn a_long_read_stops_soon_after_the_input_ends() {
     let [(tool, arguments), ..] = endless();
     begin(&mut wire, tool, &arguments);
     drop(wire.take_input());
-    // At the time limit it would give the hits so far.
     let reply = reply_of(&answers(wire.rest())[0]);
-    assert!(reply.failed && !reply.text.contains("needle"), "{}", reply.text);
+    assert!(reply.text.contains("cancelled"), "{}", reply.text);
 }
 
 #[test]

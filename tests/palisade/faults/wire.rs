@@ -156,7 +156,7 @@ impl Wire {
         let line = line.ok()?;
         assert!(line.ends_with(b"\n") && line.len() <= REPLY_LIMIT, "a torn or oversized line of {}", line.len());
         let message: Value = serde_json::from_slice(&line).unwrap();
-        assert_eq!(message["jsonrpc"], "2.0");
+        assert_eq!(message.get(0).unwrap_or(&message)["jsonrpc"], "2.0");
         Some(message)
     }
 
