@@ -1,8 +1,7 @@
 //! Palisade gives a coding agent files over MCP, under rules that compile to Cedar.
 //!
 //! The product is the `palisade` binary. This library exists for it, its tests and its fuzz targets, and is not a
-//! stable interface. Imports point one way: `cli`, `server`, `exec`, `hook`, `tools`, `index`, then the executors `fs`, `hashline`, `images`,
-//! `syntax` and `xml`, then `search`, `text`, `authz`, `journal`, `policy` and `sandbox`.
+//! stable interface. Imports point down the table in `docs/architecture.md`.
 
 pub mod authz;
 pub mod budget;

@@ -8,14 +8,14 @@ use std::sync::LazyLock;
 
 use palisade::budget::Budget;
 use palisade::control::Control;
-use palisade::sandbox::platform::Confinement;
+use palisade::sandbox::Confinement;
 use palisade::tools::{Block, Effect, MIN_BUDGET, TOOLS, Toolbox};
 use palisade_fuzz::{OPEN_FILES, SECRET};
 use serde_json::{Map, Value};
 
 static PROJECT: LazyLock<(PathBuf, Toolbox)> = LazyLock::new(|| {
     let (root, authorizer) = palisade_fuzz::project("arguments");
-    (root, Toolbox::new(authorizer, Budget::of_bytes(MIN_BUDGET), Confinement::Unavailable))
+    (root, Toolbox::new(authorizer, Budget::of_bytes(MIN_BUDGET), Confinement::default()))
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

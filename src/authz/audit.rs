@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::trace::Record;
 use super::{Approval, Refusal, Session};
-use crate::journal::{Caller, Header, StoredPath, UndoOf};
+use crate::journal::{Caller, DeniedCall, Header, StoredPath, UndoOf};
 use crate::policy::Source;
 use crate::printable;
 use crate::sandbox::{platform, real_path};
@@ -96,7 +96,18 @@ impl AuditLog {
     }
 }
 
+impl Refusal {
+    pub fn outcome(&self) -> Outcome {
+        if matches!(self, Self::Denied(_)) { Outcome::Denied } else { Outcome::Failed }
+    }
+}
+
 impl Session<'_> {
+    /// For `palisade history`. The denial holds whether or not it is recorded.
+    pub fn note_denial(&self, message: String) {
+        let _ = self.authorizer.journal.note_denial(&DeniedCall { header: self.journal_header(None), message });
+    }
+
     pub fn is_audited(&self) -> bool {
         self.authorizer.audit.is_some()
     }

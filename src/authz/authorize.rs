@@ -14,7 +14,7 @@ use crate::sandbox::{Kind, LastLink, LockGuard};
 const ENDS_IN_SEPARATOR: &str = "the new path ends in `/`. Give the whole path, with the file's name";
 
 /// An operation with its paths resolved.
-pub(super) struct Step<'p> {
+pub(super) struct ResolvedOperation<'p> {
     pub operation: &'p Operation<'p>,
     pub target: Located,
     /// Of a move or a copy.
@@ -25,7 +25,7 @@ pub(super) struct Step<'p> {
 
 /// A plan that Cedar has allowed.
 pub(super) struct Judged<'a, 'p> {
-    pub steps: Vec<Step<'p>>,
+    pub steps: Vec<ResolvedOperation<'p>>,
     pub lock: Option<LockGuard<'a>>,
     pub linked_folders: Arc<[LinkedFolder]>,
     pub newly_hidden: usize,
@@ -51,14 +51,14 @@ impl<'a> Session<'a> {
             check.step().map_err(|stopped| Refusal::failed("finish", self.tool, &stopped))?;
             self.judge_named(&rules, target, operation)
         });
-        let mut steps = named.collect::<Result<Vec<Step<'_>>, _>>()?;
+        let mut steps = named.collect::<Result<Vec<ResolvedOperation<'_>>, _>>()?;
 
         // 2. Policies, client configuration and git directories need `change_rules` as well, whatever the change.
         let linked_folders = if plan.is_first_look { Arc::default() } else { self.linked_folders_for(&rules, &steps)? };
         self.judge_guarded_paths(&rules, &steps, &linked_folders)?;
 
         // 3. The plan must make sense: a file to edit exists, a destination does not.
-        if !plan.is_system_call {
+        if !plan.skips_existence_checks {
             steps.iter().try_for_each(check_possible)?;
         }
 
@@ -79,12 +79,12 @@ impl<'a> Session<'a> {
         rules: &Rules<'_>,
         target: &Target,
         operation: &'p Operation<'p>,
-    ) -> Result<Step<'p>, Refusal> {
+    ) -> Result<ResolvedOperation<'p>, Refusal> {
         let mut located = self.locate_for(rules, target, operation);
         if located.end.parent.folder.ancestors().any(|folder| self.may_be_newer_than_rules(folder)) {
             located = self.locate_for(&self.refresh_rules(), target, operation);
         }
-        let require = |action: Action| self.require(self.rule(&located, action), action.name(), &located);
+        let require = |action: Action| self.require(self.ruling_on_located(&located, action), action.name(), &located);
         let mut destination = None;
         match operation {
             Operation::Read => require(Action::Read)?,
@@ -108,7 +108,7 @@ impl<'a> Session<'a> {
             Operation::HardLink(to) => {
                 require(Action::Read).and_then(|()| require(Action::Edit))?;
                 let link = self.locate(rules, to, LastLink::Keep, located.end.kind);
-                self.require(self.rule(&link, Action::Create), "create", &link)?;
+                self.require(self.ruling_on_located(&link, Action::Create), "create", &link)?;
                 self.require_no_gain(&located.end, &link.end, &located.shown)?;
                 destination = Some(link);
             }
@@ -127,14 +127,19 @@ impl<'a> Session<'a> {
                 destination = Some(self.judge_destination(rules, to, &located, Action::Create)?);
             }
         }
-        Ok(Step { operation, target: located, destination, tree: None })
+        Ok(ResolvedOperation { operation, target: located, destination, tree: None })
     }
 
     fn require_create_or_edit(&self, file: &Located) -> Result<(), Refusal> {
-        let mut ruling = self.rule(file, if file.exists { Action::Edit } else { Action::Create });
+        let mut ruling = self.ruling_on_located(file, if file.exists { Action::Edit } else { Action::Create });
         // Which of the two was needed would tell whether a hidden path exists.
-        if !ruling.decision.allowed && file.exists && !self.aside().rule(file, Action::List).decision.allowed {
-            ruling = Some(self.rule(file, Action::Create)).filter(|create| !create.decision.allowed).unwrap_or(ruling);
+        if !ruling.decision.allowed
+            && file.exists
+            && !self.unrecorded().ruling_on_located(file, Action::List).decision.allowed
+        {
+            ruling = Some(self.ruling_on_located(file, Action::Create))
+                .filter(|create| !create.decision.allowed)
+                .unwrap_or(ruling);
         }
         self.require(ruling, "write", file)
     }
@@ -148,7 +153,7 @@ impl<'a> Session<'a> {
     ) -> Result<Located, Refusal> {
         let destination = self.locate(rules, to, LastLink::Keep, from.end.kind);
         let verb = if action == Action::Move { "move to" } else { "copy to" };
-        self.require(self.rule(&destination, action), verb, &destination)?;
+        self.require(self.ruling_on_located(&destination, action), verb, &destination)?;
         for parent in destination.missing_parents.iter().filter(|_| action == Action::Move) {
             let parent = parent.clone().with(Facts::PARENT_FOR_MOVE);
             self.require(self.ruling(&parent, Action::Create), verb, &destination)?;
@@ -171,7 +176,7 @@ impl<'a> Session<'a> {
         };
         let replacement = if destination.end.kind == Kind::Directory { Action::Delete } else { Action::Edit };
         for action in arrival.into_iter().chain((destination.exists && !is_exchange).then_some(replacement)) {
-            self.require(self.rule(&destination, action), "move to", &destination)?;
+            self.require(self.ruling_on_located(&destination, action), "move to", &destination)?;
         }
         Ok(destination)
     }
@@ -190,7 +195,9 @@ impl<'a> Session<'a> {
     }
 }
 
-fn check_possible(Step { operation, target, destination, .. }: &Step<'_>) -> Result<(), Refusal> {
+fn check_possible(
+    ResolvedOperation { operation, target, destination, .. }: &ResolvedOperation<'_>,
+) -> Result<(), Refusal> {
     let verb = match operation {
         Operation::Read => "read",
         Operation::List | Operation::Describe | Operation::ChangeRules => "list",

@@ -28,7 +28,7 @@ pub enum Refusal {
 
 fn about(approval: Approval) -> &'static str {
     match approval {
-        Approval::Missing => " A person's approval would allow it, but nobody can be asked here.",
+        Approval::Missing => " It needs a person's approval, but nobody can be asked here.",
         Approval::Refused => " The person was asked, and did not approve it.",
         Approval::Irrelevant | Approval::Asked | Approval::Given => "",
     }
@@ -131,7 +131,7 @@ fn objection(statement: &Statement, ruling: &Ruling, may_name_path: bool) -> Str
                 RuleKind::ReadOnRequest => "is only to be read on request",
                 RuleKind::Ignore => "is ignored",
                 RuleKind::ReadOnly => "is made read-only",
-                RuleKind::AskBeforeChange => "is kept for changes that a person approves",
+                RuleKind::AskBeforeChange => "is listed under ask_before_change",
             };
             let way_out = match ruling.how_to_lift() {
                 Some(changes) if may_name_path => format!("A person can lift that by {changes}"),

@@ -16,10 +16,10 @@ impl Session<'_> {
     /// Nobody is asked. A denial says that approval is missing only if that would let the whole call through.
     pub fn explain(&self, target: &Target, action: Action) -> Ruling {
         if !self.approvals.is_by_nobody() {
-            return self.aside().explain(target, action);
+            return self.unrecorded().explain(target, action);
         }
         let ruling = self.judge_plainest_call(target, action);
-        let if_approved = || self.aside().with_approver(Approver::Assumed).judge_plainest_call(target, action);
+        let if_approved = || self.unrecorded().with_approver(Approver::Assumed).judge_plainest_call(target, action);
         (ruling.approval == Approval::Missing).then(if_approved).filter(|it| !it.decision.allowed).unwrap_or(ruling)
     }
 
@@ -37,7 +37,9 @@ impl Session<'_> {
         };
         match self.authorize(&Plan::to_judge([(target.clone(), operation())])) {
             Err(Refusal::Denied(denial)) => denial.ruling,
-            Ok(_) | Err(Refusal::Failed(_)) => self.rule(&self.locate_for(&self.rules(), target, &operation()), action),
+            Ok(_) | Err(Refusal::Failed(_)) => {
+                self.ruling_on_located(&self.locate_for(&self.rules(), target, &operation()), action)
+            }
         }
     }
 

@@ -22,7 +22,7 @@ impl Session<'_> {
         }
         // Package managers clone into the folders that a project ignores.
         let mut matches = entry.by_root.iter().flat_map(|(_, facts)| &facts.matches);
-        let is_of_a_package = matches.any(|found| found.kind.sets_aside() && found.depth < depth);
+        let is_of_a_package = matches.any(|found| found.kind.ignores_or_is_on_request() && found.depth < depth);
         (!is_of_a_package && self.configures_git(entry, depth)).then_some(CONFIGURES_GIT)
     }
 

@@ -48,7 +48,7 @@ impl Session<'_> {
         // What the command clones, it has read on the way.
         let is_own = top.folder.metadata(".git".as_ref()).map_or(true, |git| run.has_made(&git));
         let rules = self.rules();
-        // That walk watches every folder, so a rule file that appears in one has this forgotten.
+        // Called for its watches: a new rule file in any folder then clears this cache.
         let _ = self.authorizer.tracker.linked_folders(&rules);
         let has_secret =
             !is_own && rules.entry_at(&path).and_then(|top| self.tracked_secret_in(&rules, root, &top)).is_some();
@@ -59,7 +59,7 @@ impl Session<'_> {
     fn tracked_secret_in(&self, rules: &Rules<'_>, root: RootId, directory: &Entry) -> Option<Ruling> {
         let inside = rules.enter(directory, directory.parent.folder.enter(&directory.name).ok()?, Present::all());
         let (repository, prefix) = inside.under(root)?.scope.repository()?;
-        let survey = Survey { session: self, rules, root };
+        let survey = TrackedFileScan { session: self, rules, root };
         crate::threads::in_parallel(|| {
             survey.first_secret(&inside, repository.tracked.paths_in(prefix), prefix.len(), 0)
         })
@@ -67,13 +67,13 @@ impl Session<'_> {
 }
 
 /// Goes through the paths of an index. It lists no directory.
-struct Survey<'s> {
+struct TrackedFileScan<'s> {
     session: &'s Session<'s>,
     rules: &'s Rules<'s>,
     root: RootId,
 }
 
-impl Survey<'_> {
+impl TrackedFileScan<'_> {
     /// `paths` are those below the directory, whose own path is their first `start` bytes.
     fn first_secret(
         &self,

@@ -12,7 +12,7 @@ use super::locate::Located;
 use super::{Denial, Refusal, Session};
 use crate::policy::{Action, DEPTH_LIMIT, Entry, Facts, LinkedFolder, Rules, is_instructions};
 use crate::sandbox::platform::FileId;
-use crate::sandbox::{Kind, file_id, metadata_at};
+use crate::sandbox::{Kind, file_id, file_id_at};
 
 type ByFile = HashMap<FileId, Vec<Entry>>;
 
@@ -35,8 +35,7 @@ impl Session<'_> {
     ) -> Result<(), Refusal> {
         let metadata = self.command_run().and(file.metadata()).filter(|it| it.is_file() && it.nlink() > 1);
         let Some(id) = metadata.map(file_id) else { return Ok(()) };
-        let is_other_name =
-            |path: &PathBuf| *path != file.end.path() && metadata_at(path).is_ok_and(|it| file_id(&it) == id);
+        let is_other_name = |path: &PathBuf| *path != file.end.path() && file_id_at(path) == Some(id);
         // The command's own links were judged when it made them.
         let protected = if file.end.has(Facts::MADE_BY_COMMAND) { Arc::default() } else { self.protected_links(rules) };
         let others: Vec<&Entry> =
@@ -71,7 +70,7 @@ impl Session<'_> {
         let is_protected = || {
             !self.allows(&entry, Action::Edit)
                 || entry.guarded_because().or_else(|| self.guard_in_git(&entry)).is_some()
-                || (!entry.is_set_aside() && is_instructions(&entry.path()))
+                || (!entry.is_ignored_or_on_request() && is_instructions(&entry.path()))
         };
         match entry.kind {
             Kind::Directory if depth <= DEPTH_LIMIT => {

@@ -10,56 +10,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::locate::Located;
+use super::mentions::{Mentions, mentions, words_after_at};
 use super::tree::TreeJob;
 use super::{Content, Session};
 use crate::policy::{Action, Entry, RuleKind, Rules, is_instructions, is_markdown};
 use crate::printable::excerpt;
-use crate::sandbox::{Kind, LastLink, Place, expand_home, normalize, platform};
+use crate::sandbox::{Kind, LastLink, Place, expand_home, moved_along, normalize, platform};
 use crate::text::MAX_TEXT_BYTES;
-
-/// Each way in which a client might read the word after an `@`. True where it is clearly meant as a path, and false
-/// where it counts only if there is such a file, as with `@media`, `@alice` or `"@scope/package"`.
-type Mentions = BTreeMap<String, bool>;
-
-/// The bytes after each `@` that could start an import, and whether white space comes before it.
-fn words_after_at(text: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
-    const LONGEST: usize = 4096;
-    memchr::memchr_iter(b'@', text).filter_map(|at| {
-        // A client wants white space or the end of some markup before it, which e-mail addresses and code lack.
-        let follows_space = match &text[..at] {
-            [] | [.., b' ' | b'\t'..=b'\r'] => true,
-            [.., b'*' | b'_' | b'~' | b'`' | b'[' | b']' | b')' | b'>' | b'|' | b';' | 0x80..] | [.., b'\\', _] => {
-                false
-            }
-            _ => return None,
-        };
-        let rest = text.get(at + 1..).unwrap_or_default();
-        let is_end = |(index, byte): (usize, &u8)| byte.is_ascii_whitespace() && !rest[..index].ends_with(b"\\");
-        let length = rest.iter().enumerate().take(LONGEST).position(is_end).unwrap_or(rest.len().min(LONGEST));
-        Some((&rest[..length], follows_space))
-    })
-}
-
-fn mentions(text: &[u8]) -> Mentions {
-    let mut found = Mentions::new();
-    for (word, follows_space) in words_after_at(text) {
-        let word = String::from_utf8_lossy(word).replace("\\ ", " ");
-        let word = word.split(|c: char| c != ' ' && c.is_whitespace()).next().unwrap_or_default();
-        let before_markup = word.split(['#', '`', '*', '<', '>', '[', ']', '(', ')', '"', '\'', ',', '|', '\\']).next();
-        let likely = before_markup.unwrap_or(word).trim_end_matches(['.', ';', ':', '!', '?', '_', '~']);
-        for reading in [Some(word), word.split('#').next(), before_markup, Some(likely)].into_iter().flatten() {
-            *found.entry(reading.to_owned()).or_default() |=
-                reading == likely && follows_space && likely.contains(['.', '/']);
-        }
-    }
-    found.retain(|word, _| !word.is_empty() && !word.contains('\0'));
-    found
-}
-
-/// Each way in which a client might read the words after the `@`s in a text.
-pub fn mentioned_paths(text: &str) -> Vec<String> {
-    mentions(text.as_bytes()).into_keys().collect()
-}
 
 fn content_of(file: &Place) -> io::Result<Vec<u8>> {
     let file = file.open()?;
@@ -85,7 +42,7 @@ fn added_mentions(file: &Located, new: &[u8]) -> io::Result<Mentions> {
 }
 
 fn resolve(directory: &Path, word: &str) -> PathBuf {
-    normalize(&platform::as_others_read(directory.join(expand_home(word.as_ref()))))
+    normalize(&platform::join_as_others_do(directory, &expand_home(word.as_ref())))
 }
 
 /// An `@word` in a file.
@@ -257,7 +214,7 @@ impl Session<'_> {
         let (rules, here, there) = (self.rules(), from.parent.folder.path(), to.parent.folder.path());
         let is_unchanged = |word: &str| {
             let (old, new) = (resolve(&here, word), resolve(&there, word));
-            let goes_along = old.strip_prefix(tops.0).is_ok_and(|below| tops.1.join(below) == new);
+            let goes_along = moved_along(&old, tops.0, tops.1).as_ref() == Some(&new);
             from.name == to.name && (old == new || goes_along)
         };
         // A command saves a file by renaming a new one over it.
@@ -298,7 +255,7 @@ impl Session<'_> {
     ) -> io::Result<Option<String>> {
         for import in &self.loaded_imports(rules)?.imports {
             let named = import.named();
-            let source = named.strip_prefix(to).ok().map(|below| from.iter().chain(below).collect::<PathBuf>());
+            let source = moved_along(&named, to, from);
             let Some((source, there)) = source.zip(named.parent()) else { continue };
             let arriving = self.follow(rules, &source);
             if !arriving.exists || arriving.end.kind != Kind::File {

@@ -84,7 +84,8 @@ impl Session<'_> {
         if self.may_be_newer_than_rules(&inside.folder) {
             let rules = self.refresh_rules();
             let entry = rules.entry_at(&directory.path()).ok_or(io::ErrorKind::NotFound)?;
-            inside = rules.enter(&entry, inside.folder.clone(), present);
+            let again = Some(entry.parent.folder.enter(name)?).filter(|again| again.id == id);
+            inside = rules.enter(&entry, again.ok_or(io::ErrorKind::NotFound)?, present);
         }
         let mistakes = inside.mistakes().filter_map(|it| Some(format!("{}: {}", it.origin, it.as_mistake()?)));
         let mut listing = Listing {
@@ -135,10 +136,14 @@ impl Session<'_> {
         is_allowed
     }
 
+    /// Whether its name may be shown.
+    pub(super) fn is_listed(&self, entry: &Entry) -> bool {
+        self.allows(entry, Action::List) && !entry.is_passage()
+    }
+
     /// An entry's path for a message, if it would show in a walk.
     pub(super) fn name_if_listed(&self, entry: &Entry) -> String {
-        let is_listed = self.allows(entry, Action::List) && !entry.is_passage();
-        if is_listed { self.authorizer.roots().shown(&entry.path()) } else { "a hidden entry".into() }
+        if self.is_listed(entry) { self.authorizer.roots().shown(&entry.path()) } else { "a hidden entry".into() }
     }
 
     /// Where a link points, unless that would name something that the rules hide.

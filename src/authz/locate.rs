@@ -115,7 +115,7 @@ impl Session<'_> {
 
     /// The first denial among a path's spellings, its end and the directories that it would create, or else a
     /// ruling that allows.
-    pub(super) fn rule(&self, located: &Located, action: Action) -> Ruling {
+    pub(super) fn ruling_on_located(&self, located: &Located, action: Action) -> Ruling {
         let parents = located.missing_parents.iter().filter(|_| action == Action::Create);
         let only_looks = matches!(action, Action::Read | Action::List);
         let as_directory = located.as_directory.iter().filter(|entry| only_looks && !entry.is_passage());

@@ -20,6 +20,7 @@ mod imports;
 mod lifting;
 mod listing;
 mod locate;
+mod mentions;
 mod new_names;
 mod other_tools;
 mod permit;
@@ -32,7 +33,7 @@ mod trace;
 mod tree;
 
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
@@ -41,8 +42,8 @@ pub use self::audit::{AuditLog, Hashes, LoggedAction, Outcome};
 pub use self::decide::{Decision, Ruling};
 pub use self::denial::{Denial, Refusal, Verdict};
 pub use self::difference::{AccessChange, ChangedPath, Difference};
-pub use self::imports::mentioned_paths;
 pub use self::listing::{Listing, Narrowing};
+pub use self::mentions::mentioned_paths;
 pub use self::other_tools::Search;
 pub use self::permit::{Change, Destination, Permit, Permitted, may};
 pub use self::plan::{Content, Deletion, Expects, Operation, Plan, Target};
@@ -52,7 +53,7 @@ pub use self::tree::Node;
 use crate::control::{Control, Stopped};
 use crate::journal::{Journal, NotKept};
 use crate::policy::{Action, CommandRun, Flags, PolicyLayer, Rules, Snapshot, Store, Tracker};
-use crate::sandbox::{ChangeLock, Folder, LockGuard, Roots, Watcher};
+use crate::sandbox::{ChangeLock, Folder, LockGuard, Roots, Stamp, Watcher};
 
 /// `context.tool` for what a command does under `palisade exec`.
 pub const EXEC: &str = "exec";
@@ -174,7 +175,7 @@ impl<'a> Session<'a> {
     }
 
     /// For a question on the side, by the same rules. It leaves no trace, and asks nobody.
-    fn aside(&self) -> Self {
+    fn unrecorded(&self) -> Self {
         let (snapshot, (trace, approvals)) = (Mutex::new(self.snapshot.lock().clone()), Default::default());
         Self { snapshot, trace, approvals, ..*self }
     }
@@ -195,8 +196,7 @@ impl<'a> Session<'a> {
     /// Whether a directory may have been moved to its place after this call read the rules above it. Another call may
     /// have added a rule for that place first, so they must then be read again.
     fn may_be_newer_than_rules(&self, folder: &Folder) -> bool {
-        const CLOCK_TICK: Duration = Duration::from_millis(10);
-        folder.changed.is_some_and(|changed| changed + CLOCK_TICK > self.started)
+        folder.changed.is_some_and(|changed| changed + Stamp::LOCAL_CLOCK_TICK > self.started)
     }
 
     /// Whether a flag or a `--policy` permit covers the action anywhere. It chooses the tools to list, and opens nothing.

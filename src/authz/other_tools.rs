@@ -29,7 +29,8 @@ struct SearchPass<'s> {
 
 impl Session<'_> {
     pub fn judge_other_tool(&self, path: PathBuf, operation: Operation<'_>) -> Result<(), Refusal> {
-        self.judge(&Plan { is_system_call: true, ..Plan::to_judge([(self.target_at(path), operation)]) }).map(drop)
+        self.judge(&Plan { skips_existence_checks: true, ..Plan::to_judge([(self.target_at(path), operation)]) })
+            .map(drop)
     }
 
     /// Refuses a search of a directory that would reach a file which may not be read.

@@ -6,7 +6,7 @@ use std::io;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-use super::authorize::{Judged, Step};
+use super::authorize::{Judged, ResolvedOperation};
 use super::locate::Located;
 use super::{Expects, Node, Operation, Plan, Refusal, Session, Target};
 use crate::policy::Entry;
@@ -81,7 +81,7 @@ impl<'a> Permit<'a> {
 }
 
 impl Change {
-    fn of(Step { operation, target, destination, tree }: Step<'_>) -> Option<Self> {
+    fn of(ResolvedOperation { operation, target, destination, tree }: ResolvedOperation<'_>) -> Option<Self> {
         let (shown, to) = (target.shown.clone(), destination.map(Destination::of));
         Some(match (operation, tree, to) {
             (Operation::Write { content: Some(_), .. }, ..) => Self::Write(Destination::of(target)),

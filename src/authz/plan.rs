@@ -103,8 +103,8 @@ pub struct Plan<'a> {
     pub(super) is_to_apply: bool,
     /// The same write is judged again with its content, so the search for links to it can wait.
     pub(super) is_first_look: bool,
-    /// The system will say what is missing or in the way, in the error numbers that a command expects.
-    pub(super) is_system_call: bool,
+    /// Another program does the work, and will itself learn what is missing or in the way.
+    pub(super) skips_existence_checks: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -113,7 +113,7 @@ impl<'a> Plan<'a> {
             operations: operations.into_iter().collect(),
             is_to_apply: true,
             is_first_look: false,
-            is_system_call: false,
+            skips_existence_checks: false,
         }
     }
 

@@ -115,7 +115,7 @@ impl RestorePass<'_> {
         if ruling.decision.allowed {
             return Ok(());
         }
-        let is_listed = self.session.allows(entry, Action::List) && !entry.is_passage();
+        let is_listed = self.session.is_listed(entry);
         Err(Denial::new(format!("restore {}, because of {name}", self.shown), ruling, is_listed).into())
     }
 

@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::authorize::Step;
+use super::authorize::ResolvedOperation;
 use super::comparison::{Comparison, Owner};
 use super::locate::Located;
 use super::tree::{TreeJob, TreePass};
 use super::{Content, Denial, Operation, Refusal, Session};
 use crate::policy::{Action, DirRules, Entry, LinkedFolder, Overlay, Planned, Present, RULE_FILE_LIMIT, Rules, Source};
-use crate::sandbox::{Kind, names};
+use crate::sandbox::{Kind, moved_along, names};
 
 pub(super) const CHANGES_RULES: &str = "it changes the rules in a file's frontmatter";
 
@@ -32,8 +32,8 @@ enum NewState<'s> {
     Other(Planned),
 }
 
-fn effects<'s>(steps: &'s [Step<'s>]) -> impl Iterator<Item = Effect<'s>> {
-    steps.iter().flat_map(|Step { operation, target, destination, .. }| {
+fn effects<'s>(steps: &'s [ResolvedOperation<'s>]) -> impl Iterator<Item = Effect<'s>> {
+    steps.iter().flat_map(|ResolvedOperation { operation, target, destination, .. }| {
         let at_target = match operation {
             Operation::Write { content, .. } => Some(NewState::Written(*content)),
             Operation::WriteUnseen => Some(NewState::Unseen),
@@ -66,7 +66,7 @@ impl Session<'_> {
     pub(super) fn linked_folders_for(
         &self,
         rules: &Rules<'_>,
-        steps: &[Step<'_>],
+        steps: &[ResolvedOperation<'_>],
     ) -> Result<Arc<[LinkedFolder]>, Refusal> {
         let Some(effect) = effects(steps).next() else { return Ok(Arc::default()) };
         self.authorizer.tracker.linked_folders(rules).map_err(|stopped| effect.failed(&stopped))
@@ -99,7 +99,7 @@ impl Session<'_> {
     pub(super) fn judge_guarded_paths(
         &self,
         rules: &Rules<'_>,
-        steps: &[Step<'_>],
+        steps: &[ResolvedOperation<'_>],
         linked: &[LinkedFolder],
     ) -> Result<(), Refusal> {
         for Effect { located, result } in effects(steps) {
@@ -130,7 +130,7 @@ impl Session<'_> {
     pub(super) fn judge_result(
         &self,
         rules: &Rules<'_>,
-        steps: &[Step<'_>],
+        steps: &[ResolvedOperation<'_>],
         linked: &[LinkedFolder],
     ) -> Result<usize, Refusal> {
         let (mut planned, mut owners, mut case_matters) = (Vec::new(), BTreeMap::new(), false);
@@ -179,10 +179,11 @@ impl Session<'_> {
             planned.push((end.path(), result));
             owners.extend(touched.into_iter().map(|owner| (owner.key(rules), (owner, effect.located))));
         }
-        let brings_entries = |step: &Step<'_>| {
+        let brings_entries = |step: &ResolvedOperation<'_>| {
             step.destination.is_some() || matches!(step.operation, Operation::Restore { staged: Some(_), .. })
         };
-        let brings_rule_files = |step: &Step<'_>| brings_entries(step) && step.target.end.kind == Kind::Directory;
+        let brings_rule_files =
+            |step: &ResolvedOperation<'_>| brings_entries(step) && step.target.end.kind == Kind::Directory;
         if owners.is_empty() && !steps.iter().any(brings_rule_files) {
             return steps.iter().try_for_each(|step| self.judge_destination_tree(rules, step)).map(|()| 0);
         }
@@ -197,7 +198,7 @@ impl Session<'_> {
         judge(false)
     }
 
-    fn judge_destination_tree(&self, after: &Rules<'_>, step: &Step<'_>) -> Result<(), Refusal> {
+    fn judge_destination_tree(&self, after: &Rules<'_>, step: &ResolvedOperation<'_>) -> Result<(), Refusal> {
         if let Operation::Restore { kind, staged: Some(staged) } = step.operation {
             return self.judge_restored(after, &step.target, staged, *kind);
         }
@@ -230,8 +231,8 @@ impl Session<'_> {
     }
 }
 
-fn left_out_at_destination(step: &Step<'_>) -> Vec<PathBuf> {
+fn left_out_at_destination(step: &ResolvedOperation<'_>) -> Vec<PathBuf> {
     let Some((tree, to)) = step.tree.as_ref().zip(step.destination.as_ref()) else { return Vec::new() };
     let (from, to) = (step.target.end.path(), to.end.path());
-    tree.left_out.iter().filter_map(|path| Some(to.join(path.strip_prefix(&from).ok()?))).collect()
+    tree.left_out.iter().filter_map(|path| moved_along(path, &from, &to)).collect()
 }

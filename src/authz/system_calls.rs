@@ -5,7 +5,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::authorize::{Judged, Step};
+use super::authorize::{Judged, ResolvedOperation};
 use super::locate::Located;
 use super::{Node, Operation, Permitted, Plan, Refusal, Session, may};
 use crate::policy::{Action, Entry, Facts, LinkedFolder, Present, Source, is_markdown};
@@ -38,7 +38,7 @@ pub struct Allowed {
     pub is_judged_by_content: bool,
     /// It is clutter such as build output, which the journal leaves out. What is renamed out of the clutter is recorded
     /// at its old path too, or an undo would only delete it.
-    pub is_set_aside: bool,
+    pub is_ignored_or_on_request: bool,
 }
 
 impl<'a> Session<'a> {
@@ -56,7 +56,7 @@ impl<'a> Session<'a> {
     }
 
     fn permit_look<A>(&self, path: PathBuf, operation: Operation<'_>) -> Result<Permitted<A>, SystemCallError> {
-        let plan = Plan { is_system_call: true, ..Plan::to_judge([(self.target_at(path), operation)]) };
+        let plan = Plan { skips_existence_checks: true, ..Plan::to_judge([(self.target_at(path), operation)]) };
         let located = self.judge(&plan)?.steps.pop().map(|step| step.target).ok_or_else(out_of_date)?;
         check_current(&located)?;
         if located.exists { Ok(Permitted::of(located)) } else { Err(io::Error::from(io::ErrorKind::NotFound).into()) }
@@ -84,15 +84,16 @@ impl<'a> Session<'a> {
         takes_lock: bool,
     ) -> Result<ChangePermit<'a>, SystemCallError> {
         let operations = operations.into_iter().map(|(path, operation)| (self.target_at(path), operation));
-        let plan = Plan { is_system_call: true, is_to_apply: takes_lock, ..Plan::to_apply(operations) };
+        let plan = Plan { skips_existence_checks: true, is_to_apply: takes_lock, ..Plan::to_apply(operations) };
         let Judged { steps, lock, linked_folders, .. } = self.judge(&plan)?;
         let mut permit = ChangePermit { paths: Vec::new(), trees: Vec::new(), _lock: lock };
-        for Step { target, destination, tree, .. } in steps {
+        for ResolvedOperation { target, destination, tree, .. } in steps {
             std::iter::once(&target).chain(&destination).try_for_each(check_current)?;
             let is_new = target.end.has(Facts::MADE_BY_COMMAND);
             let mut from = self.allowed(target, &linked_folders)?;
             let to = destination.map(|to| self.allowed(to, &linked_folders)).transpose()?;
-            from.is_set_aside &= is_new || tree.is_none() || to.as_ref().is_none_or(|to| to.is_set_aside);
+            from.is_ignored_or_on_request &=
+                is_new || tree.is_none() || to.as_ref().is_none_or(|to| to.is_ignored_or_on_request);
             permit.paths.extend(std::iter::once(from).chain(to));
             permit.trees.extend(tree.map(|tree| tree.top));
         }
@@ -122,7 +123,7 @@ impl<'a> Session<'a> {
         let is_new = metadata.is_none() || end.has(Facts::MADE_BY_COMMAND);
         Ok(Allowed {
             place: end.place(),
-            is_set_aside: self.is_set_aside(&end, is_new),
+            is_ignored_or_on_request: self.is_ignored_or_on_request(&end, is_new),
             path,
             metadata,
             is_judged_by_content,
@@ -130,8 +131,9 @@ impl<'a> Session<'a> {
     }
 
     /// A command cannot keep an older file out of the journal by adding it to a .gitignore.
-    fn is_set_aside(&self, entry: &Entry, is_new: bool) -> bool {
-        entry.is_set_aside() && (is_new || self.command_run().is_none_or(|run| run.was_set_aside(entry)))
+    fn is_ignored_or_on_request(&self, entry: &Entry, is_new: bool) -> bool {
+        entry.is_ignored_or_on_request()
+            && (is_new || self.command_run().is_none_or(|run| run.was_ignored_or_on_request(entry)))
     }
 
     /// Adds each entry below a tree that is to be renamed, as it is and as it will be. Both have the place that it has
@@ -139,22 +141,22 @@ impl<'a> Session<'a> {
     pub fn add_moved_entries(&self, tree: &Node, to: (&Path, bool), moved: &mut Vec<[Allowed; 2]>) {
         for child in &tree.children {
             let is_new = child.entry().has(Facts::MADE_BY_COMMAND);
-            let is_set_aside = self.is_set_aside(child.entry(), is_new);
+            let is_ignored_or_on_request = self.is_ignored_or_on_request(child.entry(), is_new);
             // What is ignored for its own name, such as `__pycache__`, will be so at the new place too.
-            let will_be_set_aside = to.1 || (is_set_aside && !tree.entry().is_set_aside());
-            if is_set_aside && will_be_set_aside {
+            let will_be_set_aside = to.1 || (is_ignored_or_on_request && !tree.entry().is_ignored_or_on_request());
+            if is_ignored_or_on_request && will_be_set_aside {
                 continue;
             }
             let (place, new_path) = (child.place(), to.0.join(child.name()));
-            let at = |path, metadata, is_set_aside| Allowed {
+            let at = |path, metadata, is_ignored_or_on_request| Allowed {
                 place: place.clone(),
                 path,
                 metadata,
                 is_judged_by_content: false,
-                is_set_aside,
+                is_ignored_or_on_request,
             };
             moved.push([
-                at(place.path(), place.metadata().ok(), is_set_aside && is_new),
+                at(place.path(), place.metadata().ok(), is_ignored_or_on_request && is_new),
                 at(new_path.clone(), None, will_be_set_aside),
             ]);
             self.add_moved_entries(child, (&new_path, will_be_set_aside), moved);

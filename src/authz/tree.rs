@@ -192,7 +192,9 @@ impl TreePass<'_> {
                 TreeJob::Copy => self.require(from, &to, Action::Create)?,
                 _ if from.has(Facts::MADE_BY_COMMAND) => self.require(from, &to, Action::Create)?,
                 // What shows now may not be moved out of sight.
-                _ if !from.is_set_aside() && !from.has(Facts::TEMPORARY) => self.require(from, &to, Action::Move)?,
+                _ if !from.is_ignored_or_on_request() && !from.has(Facts::TEMPORARY) => {
+                    self.require(from, &to, Action::Move)?
+                }
                 _ => self.require(from, &to.clone().with_its_directory(), Action::Move)?,
             }
             self.require_unguarded(from, &to)?;
@@ -240,7 +242,7 @@ impl TreePass<'_> {
         }
         let place = if Arc::ptr_eq(&judged.parent, &entry.parent) { "" } else { " at the destination" };
         let attempt = format!("{} {}, because of {name}{place}", self.verb(), self.top.shown);
-        Err(Denial::new(attempt, ruling, self.session.allows(entry, Action::List) && !entry.is_passage()).into())
+        Err(Denial::new(attempt, ruling, self.session.is_listed(entry)).into())
     }
 
     fn require_unguarded(&self, entry: &Entry, judged: &Entry) -> Result<(), Refusal> {

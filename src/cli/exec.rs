@@ -29,7 +29,7 @@ pub(super) fn run(arguments: &Arguments) -> ExitCode {
 
 #[cfg(target_os = "linux")]
 fn start(options: &Options, command: &[OsString]) -> Result<std::convert::Infallible, Unusable> {
-    crate::exec::run(options.for_command()?, command, output::note)?.repeat()
+    crate::exec::run(options.for_exec()?, command, output::note)?.repeat()
 }
 
 #[cfg(not(target_os = "linux"))]

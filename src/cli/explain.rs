@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::options::sound;
+use super::options::require_valid_policies;
 use super::{Answer, Options, Unusable, output};
 use crate::authz::{EXEC, HOOK, Ruling, Session, Verdict};
 use crate::control::Control;
@@ -40,7 +40,8 @@ pub(super) fn tool_name(given: Option<&str>) -> Result<&'static str, Unusable> {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
-    let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::default());
+    let (authorizer, control) =
+        (require_valid_policies(arguments.options.inspecting_authorizer()?)?, Control::default());
     let session = authorizer.session(tool_name(arguments.tool.as_deref())?, &control);
     let ruling = session.explain(&session.target(&arguments.path)?, arguments.action);
     if let Some(dir) = &arguments.bundle {

@@ -26,7 +26,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
-    let authorizer = arguments.options.auditor()?;
+    let authorizer = arguments.options.inspecting_authorizer()?;
     let (authorizer, control) = (arguments.options.with_journal(authorizer), Control::unlimited());
     let session = authorizer.session(LIST_CHANGES.name, &control);
     let view = ChangeView { session: &session, only_below: None };

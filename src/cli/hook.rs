@@ -2,17 +2,17 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
 use serde_json::json;
 
 use super::{Answer, Options, Unusable, output};
-use crate::authz::{Approver, HOOK, Outcome, Refusal};
+use crate::authz::{Approver, HOOK, Outcome};
 use crate::control::Control;
 use crate::hook::{self, Client, Event};
-use crate::journal::DeniedCall;
 use crate::policy::frontmatter;
+use crate::sandbox::is_top_of_repository;
 
 const EVENT_LIMIT: u64 = 32 << 20;
 /// Less than the clients wait, since some let a call run when its hook takes too long.
@@ -23,9 +23,10 @@ const STACK_BYTES: usize = 512 << 20;
 pub(super) fn run(options: Options) -> Answer {
     let (sender, answer) = sync_channel(1);
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || sender.send(answer_event(&options)))?;
-    answer
-        .recv_timeout(TIME_LIMIT)
-        .map_err(|_| Unusable("the call is denied, since it could not be judged in time".into()))?
+    answer.recv_timeout(TIME_LIMIT).map_err(|error| match error {
+        RecvTimeoutError::Timeout => Unusable("the call is denied, since it could not be judged in time".into()),
+        RecvTimeoutError::Disconnected => Unusable("the call is denied, since Palisade hit an internal error".into()),
+    })?
 }
 
 fn answer_event(options: &Options) -> Answer {
@@ -56,9 +57,8 @@ fn answer_event(options: &Options) -> Answer {
             output::raw(json!({"hookSpecificOutput": ask}).to_string().as_bytes())?;
         }
         Err(refusal) => {
-            session.finish(if matches!(refusal, Refusal::Denied(_)) { Outcome::Denied } else { Outcome::Failed });
-            let message = refusal.to_string();
-            let _ = authorizer.journal.note_denial(&DeniedCall { header: session.journal_header(None), message });
+            session.finish(refusal.outcome());
+            session.note_denial(refusal.to_string());
             return Err(refusal.into());
         }
     }
@@ -69,9 +69,8 @@ fn answer_event(options: &Options) -> Answer {
 fn project_directory(client: Client, started_in: &Path) -> PathBuf {
     let by_client = std::env::var_os("CLAUDE_PROJECT_DIR").filter(|_| client != Client::Codex).map(PathBuf::from);
     let home = std::env::home_dir();
-    let holding = |name: &str| {
-        started_in.ancestors().take_while(|it| Some(*it) != home.as_deref()).find(|folder| folder.join(name).exists())
-    };
-    let by_files = || holding(".codex/hooks.json").filter(|_| client == Client::Codex).or_else(|| holding(".git"));
+    let above = || started_in.ancestors().take_while(|it| Some(*it) != home.as_deref());
+    let of_codex = || above().find(|folder| client == Client::Codex && folder.join(".codex/hooks.json").exists());
+    let by_files = || of_codex().or_else(|| above().find(|folder| is_top_of_repository(folder)));
     by_client.filter(|path| path.is_dir()).unwrap_or_else(|| by_files().unwrap_or(started_in).into())
 }

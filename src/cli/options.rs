@@ -1,5 +1,7 @@
 //! The options that the server and every command share, and how they become a checked configuration.
 
+mod for_init;
+
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
@@ -12,7 +14,8 @@ use crate::journal::{self, Journal, Limits, NotKept};
 use crate::policy::{Action, FileKind, Flags, Ignored};
 use crate::printable;
 use crate::sandbox::{
-    Access, Confinement, Links, Obstacle, Root, Roots, Watcher, expand_home, normalize, platform, real_path,
+    Access, Confinement, Links, Obstacle, Root, Roots, Watcher, expand_home, normalize, platform,
+    real_path_keeping_last_link,
 };
 use crate::tools::{self, MIN_BUDGET, Toolbox, WIRE_LIMIT};
 
@@ -126,92 +129,6 @@ impl Options {
         Ok(Roots::new(roots))
     }
 
-    /// What `init` itself needs in order to write.
-    pub fn for_setting_up(&self) -> Self {
-        let (dirs, no_journal) = (self.dirs.iter().take(1).cloned().collect(), self.no_journal);
-        Self { dirs, no_journal, allow_create: true, allow_edit: true, allow_rule_edits: true, ..Self::default() }
-    }
-
-    /// The same options for a client's configuration. Without a permission flag or a policy, they permit creating and editing.
-    ///
-    /// With `project_as`, paths are spelled from there or from `~`, so that they hold on other machines.
-    pub fn to_arguments(&self, project: &Path, project_as: Option<&str>) -> std::io::Result<Vec<String>> {
-        let spelled = |path: &PathBuf| {
-            let path = real_path(&std::path::absolute(expand_home(path))?);
-            let starts = project_as.map(|start| [(Some(project.to_owned()), start), (std::env::home_dir(), "~")]);
-            let portable = starts.into_iter().flatten().find_map(|(folder, start)| {
-                let names = path.strip_prefix(folder?).ok()?.iter().map(|name| format!("/{}", name.to_string_lossy()));
-                Some(start.to_owned() + &names.collect::<String>())
-            });
-            std::io::Result::Ok(portable.unwrap_or_else(|| path.to_string_lossy().into_owned()))
-        };
-        // Every field is named, so that a new option cannot be forgotten.
-        let Self {
-            dirs,
-            read_only_dirs,
-            no_follow_symlinks,
-            allow_create,
-            allow_edit,
-            allow_move,
-            allow_delete,
-            full_access,
-            readonly,
-            allow_rule_edits,
-            read_ignored,
-            no_gitignore,
-            policies,
-            agent,
-            tools,
-            disable_tools,
-            max_response_bytes,
-            explain,
-            audit_log,
-            no_journal,
-            is_undo_by_person: _,
-            is_exec: _,
-            allows_git_history: _,
-        } = self;
-        let has_none = policies.is_empty()
-            && ![allow_create, allow_edit, allow_move, allow_delete, full_access, readonly].contains(&&true);
-        let switches = [
-            ("--allow-create", *allow_create || has_none),
-            ("--allow-edit", *allow_edit || has_none),
-            ("--allow-move", *allow_move),
-            ("--allow-delete", *allow_delete),
-            ("--full-access", *full_access),
-            ("--readonly", *readonly),
-            ("--allow-rule-edits", *allow_rule_edits),
-            ("--no-follow-symlinks", *no_follow_symlinks),
-            ("--read-ignored", *read_ignored),
-            ("--no-gitignore", *no_gitignore),
-            ("--explain", *explain),
-            ("--no-journal", *no_journal),
-        ];
-        let mut words: Vec<String> =
-            switches.iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| (*flag).into()).collect();
-        let list = |names: &[String]| (!names.is_empty()).then(|| names.join(","));
-        let values = [
-            ("--agent", agent.clone()),
-            ("--tools", list(tools)),
-            ("--disable-tools", list(disable_tools)),
-            ("--max-response-bytes", max_response_bytes.map(|bytes| bytes.to_string())),
-        ];
-        words.extend(values.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten());
-        let is_implied = project_as == Some(".") && dirs.len() <= 1;
-        let dirs: Vec<PathBuf> =
-            (!is_implied).then(|| project.into()).into_iter().chain(dirs.iter().skip(1).cloned()).collect();
-        let paths = [
-            ("--policy", &policies[..]),
-            ("--audit-log", audit_log.as_slice()),
-            ("--read-only-dir", read_only_dirs),
-            ("--dir", &dirs),
-        ];
-        for (flag, path) in paths.into_iter().flat_map(|(flag, paths)| paths.iter().map(move |path| (flag, path))) {
-            words.extend([flag.into(), spelled(path)?]);
-        }
-        Ok(words)
-    }
-
     fn flags(&self) -> Result<Flags, Unusable> {
         let given = [self.allow_create, self.allow_edit, self.allow_move, self.allow_delete];
         let permitted = Action::WRITES.into_iter().zip(given).chain([(Action::ChangeRules, self.allow_rule_edits)]);
@@ -222,12 +139,7 @@ impl Options {
         let names = |list: &[String]| list.iter().map(|name| name.trim().to_owned()).collect::<Vec<_>>();
         // The last name stays as given, so that a link is read anew on each call.
         let policy = |path: &PathBuf| {
-            let path = normalize(&std::path::absolute(expand_home(path))?);
-            std::io::Result::Ok(
-                path.parent()
-                    .zip(path.file_name())
-                    .map_or_else(|| path.clone(), |(dir, name)| real_path(dir).join(name)),
-            )
+            std::path::absolute(expand_home(path)).map(|it| real_path_keeping_last_link(&normalize(&it)))
         };
         Ok(Flags {
             agent: self.agent.clone().unwrap_or_else(|| "default".into()),
@@ -266,7 +178,7 @@ impl Options {
     }
 
     /// For the commands that judge paths without running a tool. Mistakes in the rules are theirs to report.
-    pub fn auditor(&self) -> Result<Authorizer, Unusable> {
+    pub fn inspecting_authorizer(&self) -> Result<Authorizer, Unusable> {
         Ok(Authorizer::new(self.some_roots()?, self.flags()?, None))
     }
 
@@ -276,16 +188,16 @@ impl Options {
     }
 
     #[cfg(target_os = "linux")]
-    pub fn for_command(&self) -> Result<Authorizer, Unusable> {
-        self.enforcer(self.some_roots()?, Watcher::new())
+    pub fn for_exec(&self) -> Result<Authorizer, Unusable> {
+        self.recording_authorizer(self.some_roots()?, Watcher::new())
     }
 
     pub fn for_hook(&self) -> Result<Authorizer, Unusable> {
-        self.enforcer(self.some_roots()?, None)
+        self.recording_authorizer(self.some_roots()?, None)
     }
 
     /// With the trace, the audit log and the journal.
-    fn enforcer(&self, roots: Roots, watcher: Option<Watcher>) -> Result<Authorizer, Unusable> {
+    fn recording_authorizer(&self, roots: Roots, watcher: Option<Watcher>) -> Result<Authorizer, Unusable> {
         let flags = self.flags()?;
         let open = |path: &PathBuf| {
             AuditLog::open(&expand_home(path))
@@ -294,7 +206,7 @@ impl Options {
         let audit = self.audit_log.as_ref().map(open).transpose()?;
         let tracing = if self.explain { Tracing::ToStderr } else { Tracing::Off };
         // Recovery comes first, since it may put a rule file back.
-        sound(self.with_journal(Authorizer::new(roots, flags, watcher).recording(tracing, audit)))
+        require_valid_policies(self.with_journal(Authorizer::new(roots, flags, watcher).recording(tracing, audit)))
     }
 
     /// For running tools. From here on the kernel, where it can, holds the process to what the flags allow.
@@ -303,7 +215,7 @@ impl Options {
         if roots.is_empty() {
             output::warning(&Obstacle::NothingServed.to_string());
         }
-        let authorizer = self.enforcer(roots, watcher)?;
+        let authorizer = self.recording_authorizer(roots, watcher)?;
         // A policy file may gain a permit while the server runs.
         let Flags { readonly, permitted, policies, state_directory, .. } = authorizer.flags();
         let may_write = !readonly && (permitted.len() + policies.len() > 0 || self.is_undo_by_person);
@@ -328,7 +240,7 @@ fn personal_rules() -> Vec<(FileKind, PathBuf)> {
 }
 
 /// A mistake in a hand-written policy stops start-up.
-pub(super) fn sound(authorizer: Authorizer) -> Result<Authorizer, Unusable> {
+pub(super) fn require_valid_policies(authorizer: Authorizer) -> Result<Authorizer, Unusable> {
     let control = Control::default();
     let rules = authorizer.session("", &control).rules();
     let of_roots = authorizer.roots().ids().flat_map(|root| rules.root(root).layers.clone());

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::options::sound;
+use super::options::require_valid_policies;
 use super::{Answer, Options, output};
 use crate::authz::{Ruling, Session, Verdict};
 use crate::control::Control;
@@ -42,7 +42,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(Arguments { json, options }: &Arguments) -> Answer {
-    let (authorizer, control) = (sound(options.auditor()?)?, Control::unlimited());
+    let (authorizer, control) = (require_valid_policies(options.inspecting_authorizer()?)?, Control::unlimited());
     let session = authorizer.session("", &control);
     let inventory = session.rules().inventory(authorizer.roots().ids(), Extent::Reachable);
     let mut rows = Vec::new();
@@ -91,7 +91,7 @@ impl Access {
     fn allowed_in_words(&self) -> String {
         match self.allowed.len() {
             0 => "none".into(),
-            6 => "all".into(),
+            all if all == SHOWN.len() => "all".into(),
             // `list` goes without saying beside `read`.
             _ => self
                 .allowed

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::options::sound;
+use super::options::require_valid_policies;
 use super::{Answer, Options, Unusable, output};
 use crate::authz::Authorizer;
 use crate::budget::Budget;
@@ -31,7 +31,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
-    let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::unlimited());
+    let (authorizer, control) =
+        (require_valid_policies(arguments.options.inspecting_authorizer()?)?, Control::unlimited());
     let mut inventory = authorizer.session("", &control).rules().inventory(authorizer.roots().ids(), Extent::Reachable);
     inventory.mistakes().for_each(|mistake| output::error(&output::mistake(mistake)));
     let is_sound = inventory.mistakes().next().is_none();

@@ -7,12 +7,14 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::explain::tool_name;
-use super::options::sound;
+use super::options::require_valid_policies;
 use super::{Answer, Options, Unusable, output};
 use crate::authz::Verdict;
 use crate::control::Control;
 use crate::policy::{Action, RULE_FILE_LIMIT, frontmatter, yaml};
 use crate::printable;
+
+pub(super) const TESTS: &str = ".palisade/tests.yaml";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -48,8 +50,8 @@ fn cases(path: &std::path::Path) -> Result<Vec<Case>, Unusable> {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
-    let authorizer = sound(arguments.options.auditor()?)?;
-    let default = authorizer.roots().first().map(|root| root.dir().join(".palisade/tests.yaml")).unwrap_or_default();
+    let authorizer = require_valid_policies(arguments.options.inspecting_authorizer()?)?;
+    let default = authorizer.roots().first().map(|root| root.dir().join(TESTS)).unwrap_or_default();
     let cases = cases(arguments.file.as_ref().unwrap_or(&default))?;
     let mut by_agent = HashMap::from_iter([(None, authorizer)]);
     let subject = |case: &Case| {
@@ -64,7 +66,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
         if !by_agent.contains_key(&case.agent) {
             let mut options = arguments.options.clone();
             options.agent.clone_from(&case.agent);
-            by_agent.insert(case.agent.clone(), options.auditor()?);
+            by_agent.insert(case.agent.clone(), options.inspecting_authorizer()?);
         }
         let session = by_agent[&case.agent].session(tool_name(case.tool.as_deref())?, &control);
         let target = session.target(&case.path)?;

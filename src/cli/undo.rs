@@ -12,7 +12,7 @@ use crate::control::Control;
 use crate::fs::{self, FsError, History, PastChange, UndoOptions, Undone};
 use crate::journal::{ChangeId, Item, RecordedChange, State};
 use crate::printable;
-use crate::sandbox::{expand_home, normalize, real_path};
+use crate::sandbox::{expand_home, normalize, real_path_keeping_last_link};
 use crate::tools::UNDO_CHANGE;
 
 #[derive(clap::Args)]
@@ -97,8 +97,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
 /// A relative path starts at the first served directory, as in a call. A link in the last place stays.
 fn absolute(authorizer: &Authorizer, path: &Path) -> PathBuf {
     let start = authorizer.roots().first().map_or(Path::new(""), |root| root.dir());
-    let path = normalize(&start.join(expand_home(path)));
-    path.parent().zip(path.file_name()).map_or_else(|| path.clone(), |(parent, name)| real_path(parent).join(name))
+    real_path_keeping_last_link(&normalize(&start.join(expand_home(path))))
 }
 
 fn select(session: &Session<'_>, arguments: &Arguments, below: Option<&Path>) -> Result<Vec<RecordedChange>, Refusal> {

@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use rustix::termios::LocalModes;
 
 use crate::authz::{Refusal, Session};
-use crate::journal::{DeniedCall, Digest};
+use crate::journal::Digest;
 
 /// Past this many, refusals are no longer told.
 const MOST_TOLD: usize = 10_000;
@@ -37,6 +37,6 @@ impl Reporter {
         if terminal.map_or(true, |settings| settings.local_modes.contains(LocalModes::ICANON)) {
             (self.tell)(&message);
         }
-        let _ = session.authorizer.journal.note_denial(&DeniedCall { header: session.journal_header(None), message });
+        session.note_denial(message);
     }
 }

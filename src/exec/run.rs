@@ -18,8 +18,8 @@ use crate::control::Control;
 use crate::fs::{CommandRecord, Recorded};
 use crate::policy::CommandRun;
 
-/// How long after `close` the kernel's word may take that it was the last one.
-const CLOSING_TIME: Duration = Duration::from_millis(50);
+/// How long to wait after a `flush` for the `release` that marks the last `close`.
+const RELEASE_DELAY: Duration = Duration::from_millis(50);
 
 pub(super) type Result<T> = std::result::Result<T, SystemCallError>;
 
@@ -104,7 +104,7 @@ impl Run {
     }
 
     pub fn refuse(&self, session: &Session<'_>, refusal: &Refusal) {
-        session.finish(if matches!(refusal, Refusal::Denied(_)) { Outcome::Denied } else { Outcome::Failed });
+        session.finish(refusal.outcome());
         self.reporter.report(session, refusal);
     }
 
@@ -136,7 +136,7 @@ impl Run {
     pub fn wait_for_closing_files(&self) {
         let mut closing = self.closing.lock();
         while let Some(&latest) = closing.values().max() {
-            if self.closed.wait_until(&mut closing, latest + CLOSING_TIME).timed_out() {
+            if self.closed.wait_until(&mut closing, latest + RELEASE_DELAY).timed_out() {
                 closing.retain(|_, closed| *closed > latest);
             }
         }

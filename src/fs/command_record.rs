@@ -22,7 +22,7 @@ use crate::sandbox::{Attributes, Kind, Metadata, Place, Stamp, platform};
 /// How often the record shows that the command is still changing files.
 const ALIVE_EVERY: Duration = Duration::from_secs(1);
 /// New content is kept only for diffs, so the end of a run is not held up by more than this.
-const MOST_DIFFED_BYTES: u64 = 16 << 20;
+const DIFF_BYTES_PER_RUN: u64 = 16 << 20;
 
 pub struct CommandRecord<'j> {
     journal: &'j Journal,
@@ -81,7 +81,7 @@ impl<'j> CommandRecord<'j> {
             let is_own =
                 is_being_written || [LastState::BeingChanged, LastState::of(entry.metadata.as_ref())].contains(last);
             *last = if is_own && *last != LastState::Shared { LastState::BeingChanged } else { LastState::Shared };
-        } else if !entry.is_set_aside
+        } else if !entry.is_ignored_or_on_request
             && self.outcome.is_none()
             && let Err(reason) = self.keep_first_state(session, entry)
         {
@@ -174,7 +174,7 @@ pub(super) fn finish_interrupted(journal: &Journal, id: ChangeId) -> io::Result<
     let is_own = |_: &Path, now: Option<&Metadata>| {
         now.is_none_or(|found| found.is_dir() || platform::changed(found) <= last_alive + 2 * ALIVE_EVERY)
     };
-    let ending = Ending { roots: &header.roots, is_own: &is_own, diffed_bytes: MOST_DIFFED_BYTES };
+    let ending = Ending { roots: &header.roots, is_own: &is_own, diffed_bytes: DIFF_BYTES_PER_RUN };
     ending.finish(journal, recorder).map(drop).map_err(io::Error::other)
 }
 
@@ -228,7 +228,7 @@ impl Ending<'_> {
     ) {
         let old = if let State::File(old) = before { Some(old) } else { None };
         let bytes = new.size + old.map_or(0, |old| old.size);
-        if self.diffed_bytes + bytes > MOST_DIFFED_BYTES {
+        if self.diffed_bytes + bytes > DIFF_BYTES_PER_RUN {
             return;
         }
         self.diffed_bytes += bytes;

@@ -1,4 +1,4 @@
-//! The one commit point. Every change to a served directory is authorized, checked, recorded in the journal, logged and
+//! The commit point of the tools and of undo. Each change is authorized, checked, recorded in the journal, logged and
 //! applied here, in that order. It touches only the entries that were judged, and is made whole or not at all.
 
 use std::io;

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use crate::authz::{Refusal, Session};
 use crate::journal::{ChangeId, Item, ReadError, RecordedChange, State};
-use crate::sandbox::{Kind, normalize};
+use crate::sandbox::{Kind, moved_along};
 
 type Records<'s> = Box<dyn Iterator<Item = (ChangeId, Result<RecordedChange, ReadError>)> + 's>;
 
@@ -89,9 +89,9 @@ impl<'s> History<'s> {
         };
         let (mut name, mut since, mut exists) = (path.to_owned(), id, after.kind() == Some(Kind::File));
         for later in self.moves.iter().rev().filter(|later| later.id > id) {
-            if let Ok(below) = name.strip_prefix(&later.from) {
+            if let Some(moved) = moved_along(&name, &later.from, &later.to) {
                 exists = self.exists_after(&name, exists, since, later.id).ok_or_else(lost)?;
-                (name, since) = (normalize(&later.to.join(below)), later.id);
+                (name, since) = (moved, later.id);
                 self.session.require_readable(&name, Kind::File, attempt)?;
             } else if name.starts_with(&later.to) {
                 // A move never overwrites, so the name was free.

@@ -62,3 +62,7 @@ fn advice(error: &io::Error) -> String {
     }
     .into()
 }
+
+fn changed_meanwhile() -> std::io::Error {
+    std::io::Error::other("something else changed it during the call. Try again")
+}

@@ -51,8 +51,9 @@ pub(super) fn describe(
     let _ = write!(plan.identity, "{requests:?} {:?}", plan.steps);
     let mut text = format!("{}\nThe whole call:\n{}", listed(&requests), listed(&plan.steps));
     text.extend(
-        (!plan.not_shown.is_empty())
-            .then(|| format!("\nToo large, binary or unreadable, and NOT SHOWN:\n{}", listed(&plan.not_shown))),
+        (!plan.not_shown.is_empty()).then(|| {
+            format!("\nToo many, too large, binary or unreadable, and NOT SHOWN:\n{}", listed(&plan.not_shown))
+        }),
     );
     let (mut diffs, mut is_cut) = (String::new(), false);
     for (index, diff) in plan.diffs.iter().enumerate() {

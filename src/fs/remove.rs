@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
+use super::changed_meanwhile;
 use super::transaction::Transaction;
 use crate::authz::Node;
 use crate::sandbox::{Kind, Place, Stamp};
@@ -42,7 +43,7 @@ impl TreeStamps {
     /// Checks what was at `path`, and is now `aside`.
     fn expect_unchanged(&self, path: &Path, aside: &Place, kind: Kind) -> io::Result<()> {
         if self.0.get(path) != Some(&stamp_of(aside, kind)?) {
-            return Err(io::Error::other("something else changed it during the call. Try again"));
+            return Err(changed_meanwhile());
         }
         let entries = if kind == Kind::Directory { aside.temporary_entries()? } else { Vec::new() };
         let mut judged = entries.iter().filter(|(entry, _)| !entry.has_temporary_name());

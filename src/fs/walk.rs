@@ -1,4 +1,4 @@
-//! The one walker. It runs in parallel, gives its results in a fixed order, and meets only entries that were permitted.
+//! The walker of the tools. It runs in parallel, gives its results in a fixed order, and meets only entries that were permitted.
 
 use std::borrow::Cow;
 use std::ffi::OsString;

@@ -26,8 +26,6 @@ use crate::threads::in_background;
 const IN_PLACE_WITH_LINKS: &str = "it has another owner or group, or is on an SMB share, so it must be written in place. That \
     would change its hard links too. A person can change its owner, or remove the links";
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
-/// The coarsest clock that a filesystem keeps. Within it, two changes can leave the same stamp.
-const CLOCK_TICK: Duration = Duration::from_secs(2);
 
 /// The file that is being replaced, as it was when the call took it.
 #[derive(Debug)]
@@ -104,7 +102,7 @@ impl Writer {
         let Some(Original { lock, stamp, has_other_names, digest, .. }) = &mut self.original else { return Ok(None) };
         let Some(file) = lock.get_mut() else { return Ok(None) };
         let bytes = read_all(file, stamp.size, limit).map_err(failing("read", &self.target.shown))?;
-        if *has_other_names || !stamp.is_older_than(CLOCK_TICK) {
+        if *has_other_names || !stamp.is_older_than(Stamp::COARSE_CLOCK_TICK) {
             *digest = bytes.as_deref().map(digest_of);
         }
         Ok(bytes)

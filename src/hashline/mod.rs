@@ -35,7 +35,6 @@ mod text_edit;
 #[cfg(test)]
 mod tests;
 
-pub use crate::text::{FileHash, file_hash};
 pub use anchor::InvalidFileHash;
 pub use anchored::{AnchoredEdit, OnConflict};
 pub use change::Change;

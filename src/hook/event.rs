@@ -87,7 +87,7 @@ impl Event {
 }
 
 pub(super) fn resolve(directory: &Path, path: &str) -> PathBuf {
-    platform::as_others_read(directory.join(expand_home(path.as_ref())))
+    platform::join_as_others_do(directory, &expand_home(path.as_ref()))
 }
 
 /// Each path that an `@` in a prompt may stand for. One can be quoted, have spaces, or end in a line number.
@@ -142,7 +142,7 @@ impl Input<'_> {
                 Ok(globs.filter_map(Value::as_str).map(|glob| self.search_by_glob(Action::Read, glob)).collect())
             }
             "PowerShell" => shell::uses_of_powershell(self.command()?, &self.folder()),
-            "Bash" | "run_shell_command" if cfg!(windows) && client != Client::Claude => {
+            "Bash" | "run_shell_command" if platform::HAS_POWERSHELL && client != Client::Claude => {
                 shell::uses_of_powershell(self.command()?, &self.folder())
             }
             "Bash" | "run_shell_command" => shell::uses(self.command()?, &self.folder()),

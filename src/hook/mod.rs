@@ -5,6 +5,7 @@
 
 mod event;
 mod patch;
+mod paths;
 mod programs;
 mod shell;
 mod words;
@@ -90,7 +91,7 @@ impl Judge<'_> {
             }
             How::Search(search) if !is_served => self.session.judge_search(path, search),
             _ if !is_served => Ok(()),
-            How::Read => self.ask(if path.is_dir() { Operation::List } else { Operation::Read }),
+            How::Read => self.authorize(if path.is_dir() { Operation::List } else { Operation::Read }),
             How::Word { is_likely_path } if exists && (*is_likely_path || !path.is_dir()) => self.judge(&How::Read),
             How::Word { is_likely_path } => match path.ancestors().find(|folder| folder.is_dir()) {
                 Some(folder) if *is_likely_path => Judge { path: folder, ..*self }.judge(&How::Read),
@@ -99,19 +100,19 @@ impl Judge<'_> {
             How::Search(_) if !path.is_dir() => self.judge(&How::Read),
             How::Search(search) => self.judge(&How::Read).and_then(|()| self.session.judge_search(path, search)),
             How::Write(Some(content)) => self.write(content.clone()),
-            How::Write(None) => self.ask(Operation::WriteUnseen),
+            How::Write(None) => self.authorize(Operation::WriteUnseen),
             How::Edit(replacements) => self.edit(replacements),
-            How::Touch if exists => self.ask(Operation::Modify),
+            How::Touch if exists => self.authorize(Operation::Modify),
             How::Touch => self.write(String::new()),
             How::MakeDirectory if exists => Ok(()),
-            How::MakeDirectory => self.ask(Operation::CreateDirectory),
-            How::ChangeRules => self.ask(Operation::ChangeRules),
+            How::MakeDirectory => self.authorize(Operation::CreateDirectory),
+            How::ChangeRules => self.authorize(Operation::ChangeRules),
             How::Delete if !exists => Ok(()),
-            How::Delete => self.ask(Operation::Delete(Deletion::Anything)),
+            How::Delete => self.authorize(Operation::Delete(Deletion::Anything)),
             How::MoveTo(to) if !self.is_served(to) => self.judge(&How::Delete),
-            How::MoveTo(to) => self.ask(Operation::Rename { to: target(to), is_exchange: false }),
+            How::MoveTo(to) => self.authorize(Operation::Rename { to: target(to), is_exchange: false }),
             How::CopyTo(to) if !self.is_served(to) => self.judge(&How::Read),
-            How::CopyTo(to) if path.is_dir() => self.ask(Operation::Copy(target(to))),
+            How::CopyTo(to) if path.is_dir() => self.authorize(Operation::Copy(target(to))),
             How::CopyTo(to) => {
                 self.judge(&How::Read).and_then(|()| Judge { path: to, ..*self }.judge(&How::Write(self.content())))
             }
@@ -122,13 +123,14 @@ impl Judge<'_> {
         [normalize(path), real_path(path)].iter().any(|path| self.session.authorizer.roots().holding(path).is_some())
     }
 
-    /// A call that would fail anyway is left to fail. So is what lies outside, and what is ignored and lacks only a flag.
-    fn ask(&self, operation: Operation<'_>) -> Result<(), Refusal> {
+    /// Passes on a denial, unless the path is outside the roots, or is ignored and lacks only a flag. Other failures are
+    /// left to the client's tool.
+    fn authorize(&self, operation: Operation<'_>) -> Result<(), Refusal> {
         match self.session.judge_other_tool(self.path.into(), operation) {
             Err(Refusal::Denied(denial)) => {
                 let (entry, decision) = (&denial.ruling.entry, &denial.ruling.decision);
                 let lacks_flag = denial.ruling.action != Action::ChangeRules && decision.reasons.is_empty();
-                let is_left_alone = entry.by_root.is_empty() || (entry.is_set_aside() && lacks_flag);
+                let is_left_alone = entry.by_root.is_empty() || (entry.is_ignored_or_on_request() && lacks_flag);
                 if is_left_alone && decision.error.is_none() { Ok(()) } else { Err(Refusal::Denied(denial)) }
             }
             Ok(()) | Err(Refusal::Failed(_)) => Ok(()),
@@ -137,7 +139,7 @@ impl Judge<'_> {
 
     fn write(&self, content: String) -> Result<(), Refusal> {
         let content = Text::new(content.into_bytes());
-        self.ask(Operation::Write { expects: Expects::Either, content: Some(&content as &dyn Content) })
+        self.authorize(Operation::Write { expects: Expects::Either, content: Some(&content as &dyn Content) })
     }
 
     /// `None` if it is no text of an ordinary size.
@@ -158,7 +160,7 @@ impl Judge<'_> {
         if let Some(new) = old.clone().and_then(|old| replacements.iter().try_fold(old, replace)) {
             return self.write(new);
         }
-        self.ask(Operation::WriteUnseen)?;
+        self.authorize(Operation::WriteUnseen)?;
         self.write(replacements.iter().fold(old.unwrap_or_default(), |text, it| text + "\n" + &it.new))
     }
 }

@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 use super::shell::Shell;
 use super::words::{Word, top_of_repository};
 use super::{How, Use, patch};
-use crate::sandbox::{is_on_other_share, platform};
 
 /// They run the rest of their arguments as a command.
-const WRAPPERS: [&str; 12] =
-    ["builtin", "command", "doas", "env", "exec", "nice", "nohup", "setsid", "stdbuf", "sudo", "timeout", "xargs"];
+const WRAPPERS: [&str; 10] = ["doas", "env", "exec", "nice", "nohup", "setsid", "stdbuf", "sudo", "timeout", "xargs"];
 /// To these, a bare word is a path, and no subcommand or name.
 const TAKE_PATHS: [&str; 16] = [
     "cat",
@@ -42,7 +40,6 @@ const NOT_READ: [&str; 10] = [
     "-path",
     "-wholename",
 ];
-const LONGEST_PATH: usize = 4096;
 
 fn is_interpreter(program: &str) -> bool {
     matches!(
@@ -83,8 +80,9 @@ impl<'w> Arguments<'w> {
 
     /// Whether a short option is given, alone or in a group such as `-pi`.
     fn has_letter(&self, letter: char) -> bool {
-        let letters =
-            |option: &'w str| option.chars().skip(1).take_while(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
+        let letters = |option: &'w str| {
+            option.chars().skip(1).take_while(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || *c == 'E')
+        };
         self.options.iter().any(|(option, _)| letters(option).any(|found| found == letter))
     }
 
@@ -98,14 +96,18 @@ impl Shell {
     pub(super) fn program(&mut self, words: &[Word], input: &str) {
         let Some((program, rest)) = words.split_first() else { return };
         if program.text.contains('/') {
-            self.name(program, false);
+            self.add_possible_read(program, false);
         }
         let name = program.text.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
         let with_values = |with_value: &[&str]| Arguments::of(rest, with_value);
         match name.trim_end_matches(".exe") {
-            name if WRAPPERS.contains(&name) => self.wrapped(rest, input),
+            "builtin" | "command" => self.wrapped(rest, input),
+            name if WRAPPERS.contains(&name) => self.in_subshell(|shell| shell.wrapped(rest, input)),
             "sh" | "bash" | "dash" | "ksh" | "zsh" => {
-                self.in_subshell(|shell| shell.script(&with_values(&["-o"]), input))
+                // As in `-euo pipefail`.
+                let names_option = |word: &&str| !word.starts_with("--") && word.ends_with(['o', 'O']);
+                let with_value: Vec<&str> = rest.iter().map(|word| &*word.text).filter(names_option).collect();
+                self.in_subshell(|shell| shell.script(&with_values(&with_value), input))
             }
             "eval" => self.run(&rest.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ")),
             "cd" | "pushd" | "set-location" => self.change_directory(with_values(&[]).operands.first().copied()),
@@ -120,11 +122,12 @@ impl Shell {
             "apply_patch" | "applypatch" => {
                 self.uses.extend(patch::uses(rest.first().map_or(input, |it| &it.text), &self.state.directory))
             }
-            "rm" | "rmdir" | "unlink" | "shred" | "del" | "remove-item" => {
+            "rm" | "rmdir" | "unlink" | "shred" | "del" | "erase" | "rd" | "ri" | "remove-item" => {
                 self.add_each(&with_values(&[]), How::Delete)
             }
-            "mv" | "move-item" => self.transfer(&with_values(&["-t"]), How::MoveTo),
-            "cp" | "install" | "rsync" | "copy-item" => {
+            "mv" | "mi" | "move" | "move-item" => self.transfer(&with_values(&["-t"]), How::MoveTo),
+            "rsync" => self.transfer(&with_values(&["-e"]), How::CopyTo),
+            "cp" | "install" | "copy" | "cpi" | "copy-item" => {
                 self.transfer(&with_values(&["-t", "-m", "-o", "-g"]), How::CopyTo)
             }
             "tee" | "truncate" | "sponge" => self.add_each(&with_values(&["-s"]), How::Write(None)),
@@ -137,15 +140,15 @@ impl Shell {
             "mkdir" => self.add_each(&with_values(&["-m"]), How::MakeDirectory),
             "chmod" | "chown" | "chgrp" => self.add_existing(&with_values(&[]).operands, How::Touch),
             "git" => self.git(rest),
-            name => self.in_subshell(|shell| shell.reader(name, rest, input)),
+            name => self.in_subshell(|shell| shell.other_program(name, rest, input)),
         }
     }
 
     /// A program that may read any argument, and that writes only where this says.
-    fn reader(&mut self, name: &str, words: &[Word], input: &str) {
+    fn other_program(&mut self, name: &str, words: &[Word], input: &str) {
         let is_grep = matches!(name, "grep" | "egrep" | "fgrep" | "rg" | "ag");
         // As after `uv run` or `npx`.
-        if let Some(start) = words.iter().position(|word| is_interpreter(&word.text)) {
+        if let Some(start) = words.iter().position(|word| is_interpreter(&word.text)).filter(|_| !is_grep) {
             self.program(&words[start..], input);
         }
         let is_interpreter = is_interpreter(name);
@@ -164,19 +167,19 @@ impl Shell {
         let has_pattern_first = (is_grep || matches!(name, "jq" | "yq"))
             && !["-e", "--regexp", "-f", "--files"].iter().any(|it| arguments.has(it));
         let operands = arguments.operands.get(usize::from(has_pattern_first)..).unwrap_or_default();
-        operands.iter().for_each(|word| self.name(word, TAKE_PATHS.contains(&name)));
+        operands.iter().for_each(|word| self.add_possible_read(word, TAKE_PATHS.contains(&name)));
         for (option, value) in arguments.options.iter().filter(|(option, _)| !NOT_READ.contains(option)) {
             match (value, *option) {
                 (Some(_), "-e" | "--regexp") if is_grep => {}
-                (Some(code), "-c" | "-e" | "--eval") if is_interpreter => self.name_quoted(&code.text),
+                (Some(code), "-c" | "-e" | "--eval") if is_interpreter => self.add_quoted_strings(&code.text),
                 (Some(file), "-o" | "--output" | "-O") if with_value.contains(option) && file.text != "-" => {
                     self.add(file, How::Write(None))
                 }
-                (value, _) => value.iter().for_each(|value| self.name(value, false)),
+                (value, _) => value.iter().for_each(|value| self.add_possible_read(value, false)),
             }
         }
         match (name, operands) {
-            ("sed" | "perl", _) if arguments.has_letter('i') || arguments.has("--in-place") || arguments.has("-Ei") => {
+            ("sed" | "perl", _) if arguments.has_letter('i') || arguments.has("--in-place") => {
                 self.add_existing(operands, How::Write(None))
             }
             ("yq" | "awk" | "gawk" | "clang-format", _) if arguments.has("-i") => {
@@ -198,7 +201,7 @@ impl Shell {
                 self.add(link, How::Write(None))
             }
             _ if is_interpreter => {
-                operands.iter().map(|word| &*word.text).chain([input]).for_each(|code| self.name_quoted(code))
+                operands.iter().map(|word| &*word.text).chain([input]).for_each(|code| self.add_quoted_strings(code))
             }
             _ => {}
         }
@@ -209,7 +212,7 @@ impl Shell {
         while let [first, later @ ..] = rest
             && (first.text.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || first.text.contains('='))
         {
-            self.name(first, false);
+            self.add_possible_read(first, false);
             if first.text == "-C" {
                 self.change_directory(later.first());
             }
@@ -217,7 +220,7 @@ impl Shell {
             rest = later.get(usize::from(takes_value)..).unwrap_or_default();
         }
         // In `xargs -a FILE`, what looks like the program is read.
-        rest.first().inspect(|first| self.name(first, false));
+        rest.first().inspect(|first| self.add_possible_read(first, false));
         self.program(rest, input);
     }
 
@@ -227,26 +230,36 @@ impl Shell {
             Some(_) => {}
             None => self.run(input),
         }
-        arguments.operands.iter().for_each(|word| self.name(word, false));
+        arguments.operands.iter().for_each(|word| self.add_possible_read(word, false));
     }
 
     fn git(&mut self, words: &[Word]) {
-        let mut arguments = Arguments::of(words, &["-C", "-c", "-m", "-am", "-qm", "-b", "-B"]);
-        let subcommand = if arguments.operands.is_empty() { "" } else { &arguments.operands.remove(0).text };
+        let first = Arguments::of(words, &["-C", "-c"]).operands.first().copied();
+        let (global, rest) = words.split_at(first.and_then(|word| words.element_offset(word)).unwrap_or(words.len()));
+        let Some((subcommand, rest)) = rest.split_first() else { return };
+        let with_value: &[&str] = match &*subcommand.text {
+            "checkout" | "worktree" => &["-b", "-B"],
+            "commit" | "merge" | "notes" | "stash" => &["-m", "-am", "-qm"],
+            "grep" => &["-A", "-B", "-C", "-m"],
+            _ => &[],
+        };
+        let (subcommand, arguments) = (&*subcommand.text, Arguments::of(rest, with_value));
         self.in_subshell(|shell| {
-            arguments.value_of(&["-C"]).inspect(|directory| shell.change_directory(Some(directory)));
+            Arguments::of(global, &["-C", "-c"]).value_of(&["-C"]).inspect(|to| shell.change_directory(Some(to)));
             match subcommand {
                 "check-ignore" | "branch" | "switch" | "tag" => {}
                 "rm" if arguments.has("--cached") => {}
                 "rm" => shell.add_each(&arguments, How::Delete),
                 "mv" => shell.transfer(&arguments, How::MoveTo),
-                "checkout" | "restore" if !arguments.has("--staged") => {
+                "checkout" | "restore"
+                    if !arguments.has("--staged") || arguments.has("--worktree") || arguments.has("-W") =>
+                {
                     shell.add_existing(&arguments.operands, How::Write(None))
                 }
-                "grep" => arguments.operands.iter().skip(1).for_each(|word| shell.name(word, true)),
+                "grep" => arguments.operands.iter().skip(1).for_each(|word| shell.add_possible_read(word, true)),
                 _ => {
                     let takes_paths = matches!(subcommand, "add" | "blame" | "diff" | "log" | "show");
-                    arguments.operands.iter().for_each(|word| shell.name(word, takes_paths));
+                    arguments.operands.iter().for_each(|word| shell.add_possible_read(word, takes_paths));
                     // The path in `HEAD:a` starts at the top.
                     shell.state.directory =
                         top_of_repository(&shell.state.directory).unwrap_or(shell.state.directory.clone());
@@ -254,14 +267,14 @@ impl Shell {
                         .operands
                         .iter()
                         .filter(|word| word.text.contains(':'))
-                        .for_each(|word| shell.name(word, true));
+                        .for_each(|word| shell.add_possible_read(word, true));
                 }
             }
         });
     }
 
     fn change_directory(&mut self, to: Option<&Word>) {
-        to.inspect(|word| self.name(word, true));
+        to.inspect(|word| self.add_possible_read(word, true));
         let left = (!self.state.is_lost).then(|| self.state.directory.clone());
         let previous = std::mem::replace(&mut self.state.previous_directory, left);
         match to.and_then(|word| if word.text == "-" { previous } else { self.path_of(word) }) {
@@ -284,7 +297,7 @@ impl Shell {
         let is_into =
             |path: &Path| sources.len() > 1 || to.text.ends_with('/') || path.is_dir() && !arguments.has("-T");
         for source in sources {
-            self.name(source, true);
+            self.add_possible_read(source, true);
             let last_name = Path::new(&source.text).file_name().filter(|_| !source.is_unknown).unwrap_or("*".as_ref());
             let destination = self.path_of(to).map(|path| if is_into(&path) { path.join(last_name) } else { path });
             match (self.path_of(source), destination) {
@@ -297,51 +310,7 @@ impl Shell {
         }
     }
 
-    /// `None` unless it is known where the word leads.
-    fn path_of(&self, word: &Word) -> Option<PathBuf> {
-        self.likely_path_of(word).filter(|_| !self.state.is_lost || Path::new(&word.text).has_root())
-    }
-
-    fn likely_path_of(&self, Word { text, is_unknown }: &Word) -> Option<PathBuf> {
-        let can_be_path = !is_unknown && (1..LONGEST_PATH).contains(&text.len()) && !text.contains('\0');
-        let directory = &self.state.directory;
-        let path = can_be_path.then(|| platform::as_others_read(directory.join(platform::path_of_shell_word(text))));
-        path.filter(|path| !is_on_other_share(path, directory))
-    }
-
-    pub(super) fn add(&mut self, word: &Word, how: How) {
-        match self.path_of(word) {
-            Some(path) => self.uses.push(Use { path, how }),
-            None => self.name(word, true),
-        }
-    }
-
     fn add_each(&mut self, arguments: &Arguments<'_>, how: How) {
         arguments.operands.iter().for_each(|word| self.add(word, how.clone()));
-    }
-
-    /// For a program whose other operands are no files. A directory counts only for its mode.
-    fn add_existing(&mut self, operands: &[&Word], how: How) {
-        let counts = |path: &PathBuf| path.is_file() || (path.is_dir() && how == How::Touch);
-        let paths: Vec<PathBuf> = operands.iter().filter_map(|word| self.path_of(word)).filter(counts).collect();
-        self.uses.extend(paths.into_iter().map(|path| Use { path, how: how.clone() }));
-    }
-
-    /// The word may be a path, or end in one as `if=a`, `@a` and `HEAD:a` do, or start with one as `./a:/b` does.
-    pub(super) fn name(&mut self, word: &Word, is_likely_path: bool) {
-        let end = word.text.rsplit_once(['=', '@', ':']).filter(|_| !word.text.contains(char::is_whitespace));
-        let start = end
-            .and_then(|_| word.text.split_once(":/"))
-            .filter(|(start, _)| start.contains(['/', '.']) && !word.is_unknown);
-        let parts = [end.map(|(_, end)| end), start.map(|(start, _)| start)].map(|part| part.map(Word::known));
-        for word in std::iter::once(word).chain(parts.iter().flatten()) {
-            let how = How::Word { is_likely_path: is_likely_path || word.text.contains(['/', '\\']) };
-            self.uses.extend(self.likely_path_of(word).map(|path| Use { path, how }));
-        }
-    }
-
-    /// The strings in a program's text.
-    fn name_quoted(&mut self, code: &str) {
-        code.split(['"', '\'']).skip(1).for_each(|text| self.name(&Word::known(text), false));
     }
 }

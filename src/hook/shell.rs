@@ -16,6 +16,8 @@ use super::{EventError, How, Use};
 
 /// Of brackets, and of commands that run commands. The parser recurses, and tries several readings at each level.
 const MOST_NESTED: usize = 32;
+/// Past this many in one command, the first value of a loop stands for them all.
+const MOST_ROUNDS: usize = 2000;
 
 /// What the shell would have done so far.
 #[derive(Default)]
@@ -25,6 +27,8 @@ pub(super) struct Shell {
     /// Another command gets what the present one prints, and may take it for paths.
     pub is_output_used: bool,
     depth: usize,
+    /// Of loops, beyond the first of each.
+    rounds: usize,
     is_too_deep: bool,
 }
 
@@ -79,7 +83,7 @@ impl Shell {
 
     /// For PowerShell, and for what Bash's grammar does not take, as zsh may. It knows only words, quotes, separators
     /// and `>`.
-    pub fn run_roughly(&mut self, command: &str) {
+    fn run_roughly(&mut self, command: &str) {
         static TOKEN: LazyLock<Option<Regex>> =
             LazyLock::new(|| Regex::new(r#""[^"]*"|'[^']*'|[;|&\n(){}`]|>+|[^\s;|&(){}`<>"',]+"#).ok());
         let (mut words, mut is_redirected) = (Vec::new(), false);
@@ -87,7 +91,7 @@ impl Shell {
             let word = Word { text: token.trim_matches(['"', '\'']).into(), is_unknown: token.starts_with('$') };
             match token.as_bytes() {
                 [b';' | b'|' | b'&' | b'\n' | b'(' | b')' | b'{' | b'}' | b'`'] => {
-                    words.first().inspect(|program| self.name(program, false));
+                    words.first().inspect(|program| self.add_possible_read(program, false));
                     self.program(&std::mem::take(&mut words), "")
                 }
                 [b'>', ..] => {}
@@ -142,8 +146,15 @@ impl Shell {
             CompoundCommand::Subshell(it) => self.in_subshell(|shell| shell.list(&it.list)),
             CompoundCommand::ForClause(it) => {
                 let values: Vec<Word> = it.values.iter().flatten().flat_map(|word| self.expand(&word.value)).collect();
-                values.iter().for_each(|value| self.name(value, false));
-                // The first value stands for them all.
+                values.iter().for_each(|value| self.add_possible_read(value, false));
+                let further = values.len().saturating_sub(1).min(MOST_ROUNDS - self.rounds);
+                self.rounds += further;
+                for value in values.iter().skip(1).take(further) {
+                    self.in_subshell(|shell| {
+                        shell.assign(&it.variable_name, Some(value));
+                        shell.list(&it.body.list);
+                    });
+                }
                 self.assign(&it.variable_name, values.first());
                 self.list(&it.body.list);
             }
@@ -179,7 +190,7 @@ impl Shell {
                         AssignmentValue::Array(members) => members.iter().map(|(_, word)| word).collect(),
                     };
                     let values: Vec<Word> = sources.into_iter().flat_map(|word| self.expand(&word.value)).collect();
-                    values.iter().for_each(|value| self.name(value, false));
+                    values.iter().for_each(|value| self.add_possible_read(value, false));
                     if let AssignmentName::VariableName(name) = &assignment.name {
                         self.assign(name, values.first().filter(|_| !assignment.append));
                     }

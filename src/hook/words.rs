@@ -10,6 +10,8 @@ use brush_parser::word::{
 use foldhash::HashMap;
 use gix_glob::wildmatch::Mode;
 
+use crate::sandbox::{is_on_other_share, is_top_of_repository, platform, real_path, with_slashes};
+
 /// Past this many, the rest of what one word stands for is not looked at.
 const MOST_RESULTS: usize = 20_000;
 const GLOB_CHARACTERS: [char; 3] = ['*', '?', '['];
@@ -97,7 +99,13 @@ impl Expander<'_> {
                 }
                 _ => match self.value_of(piece) {
                     Some(value) => found.push_literal(&value),
-                    None => found.push_unknown(written),
+                    None => {
+                        // As in `${A:-$(command)}`.
+                        if let Some(inner) = written.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')) {
+                            self.scan_document(inner);
+                        }
+                        found.push_unknown(written)
+                    }
                 },
             }
         }
@@ -110,24 +118,31 @@ impl Expander<'_> {
             WordPiece::CommandSubstitution(command) | WordPiece::BackquotedCommandSubstitution(command) => {
                 self.substitutions.push(command.clone());
                 if command.trim() == "git rev-parse --show-toplevel" {
-                    return top_of_repository(self.directory)?.to_str().map(Into::into);
+                    return as_word(&top_of_repository(self.directory)?);
                 }
                 (command.trim() == "pwd").then_some("PWD")?
             }
             _ => return None,
         };
         match name {
-            "PWD" => self.directory.to_str().map(Into::into),
-            "HOME" => self.variables.get(name).cloned().or_else(|| std::env::home_dir()?.to_str().map(Into::into)),
-            "CLAUDE_PROJECT_DIR" | "GEMINI_PROJECT_DIR" => std::env::var(name).ok(),
+            "PWD" => as_word(self.directory),
+            "HOME" => self.variables.get(name).cloned().or_else(|| as_word(&std::env::home_dir()?)),
+            "CLAUDE_PROJECT_DIR" | "GEMINI_PROJECT_DIR" => as_word(std::env::var_os(name)?.as_ref()),
             _ => self.variables.get(name).cloned(),
         }
     }
 
     #[expect(clippy::disallowed_methods, reason = "the names are only judged, and never shown")]
     fn matches(&self, glob: &str) -> Vec<Word> {
-        let mut paths = vec![PathBuf::from(if glob.starts_with('/') { "/" } else { "" })];
-        for part in glob.split('/').filter(|part| !part.is_empty()) {
+        let whole = platform::path_of_shell_word(glob).to_string_lossy().into_owned();
+        let top = Path::new(&whole)
+            .ancestors()
+            .last()
+            .filter(|top| top.has_root())
+            .and_then(Path::to_str)
+            .unwrap_or_default();
+        let mut paths = Vec::from_iter((!is_on_other_share(top.as_ref(), self.directory)).then(|| PathBuf::from(top)));
+        for part in whole.get(top.len()..).unwrap_or_default().split('/').filter(|part| !part.is_empty()) {
             let below = |path: &PathBuf| -> Vec<PathBuf> {
                 if !part.contains(GLOB_CHARACTERS) {
                     return vec![path.join(part.replace('\\', ""))];
@@ -150,8 +165,12 @@ impl Expander<'_> {
     }
 }
 
+fn as_word(path: &Path) -> Option<String> {
+    with_slashes(path).to_str().map(Into::into)
+}
+
 pub(super) fn top_of_repository(directory: &Path) -> Option<PathBuf> {
-    crate::sandbox::real_path(directory).ancestors().find(|folder| folder.join(".git").exists()).map(Into::into)
+    real_path(directory).ancestors().find(|folder| is_top_of_repository(folder)).map(Into::into)
 }
 
 /// What `a{b,c}` stands for. Of a sequence such as `{1..9}`, only the ends are taken.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::grams::{Filter, ROWS, Required};
+use super::grams::{BloomFilter, ROWS, Required};
 use crate::policy::Present;
 use crate::sandbox::platform::{self, FileId};
 use crate::sandbox::{DirEntry, Kind};
@@ -38,7 +38,7 @@ pub(super) struct Directory {
 }
 
 /// A directory while its entries are added.
-pub(super) struct NewDirectory {
+pub(super) struct DirectoryBuilder {
     directory: Directory,
     rows: Vec<Vec<u8>>,
 }
@@ -50,7 +50,7 @@ pub struct Known<'d> {
     pub kind: Kind,
     pub(super) knowledge: Knowledge,
     pub(super) stamp: u64,
-    pub(super) filter: Filter<'d>,
+    pub(super) filter: BloomFilter<'d>,
 }
 
 impl Known<'_> {
@@ -76,7 +76,7 @@ impl Known<'_> {
     }
 }
 
-impl NewDirectory {
+impl DirectoryBuilder {
     pub fn new(id: FileId) -> Self {
         let (entries, names, filters) = Default::default();
         Self {
@@ -128,7 +128,7 @@ impl Directory {
         self.entries.iter().scan((0, 0), |starts, &Packed { name_end, columns_end, stamp, kind, knowledge }| {
             let ends = (name_end as usize, columns_end as usize);
             let (name_start, first_column) = std::mem::replace(starts, ends);
-            let filter = Filter { table: &self.filters, first_column, columns: ends.1 - first_column };
+            let filter = BloomFilter { table: &self.filters, first_column, columns: ends.1 - first_column };
             Some(Known { name: self.names.get(name_start..ends.0)?, filter, kind, knowledge, stamp })
         })
     }

@@ -24,13 +24,13 @@ fn hash(gram: u32) -> u32 {
 /// A Bloom filter with one hash function, as some columns of a table with [`ROWS`] rows. A gram has the same row in every
 /// filter, so one table for all files of a directory lets a search read little memory.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Filter<'t> {
+pub(super) struct BloomFilter<'t> {
     pub table: &'t [u8],
     pub first_column: usize,
     pub columns: usize,
 }
 
-impl<'t> Filter<'t> {
+impl<'t> BloomFilter<'t> {
     /// The filter that has the table to itself.
     pub fn of(table: &'t [u8]) -> Self {
         Self { table, first_column: 0, columns: table.len() / ROWS }
@@ -89,7 +89,7 @@ impl FilterMaker {
         };
         let mut table = vec![0; (1 + self.seen.len() * bits_for_ten_grams / 80).next_multiple_of(ROWS)];
         for hash in self.seen.drain(..) {
-            let (byte, bit) = Filter::of(&table).place(hash);
+            let (byte, bit) = BloomFilter::of(&table).place(hash);
             table[byte] |= bit;
             self.is_seen[hash as usize / 64] = 0;
         }
@@ -119,7 +119,7 @@ impl Required {
         Some(Self::by_part(pattern)).filter(|required| *required != Self::NOTHING && required.grams() <= MOST_GRAMS)
     }
 
-    pub(super) fn may_be_in(&self, filter: Filter<'_>) -> bool {
+    pub(super) fn may_be_in(&self, filter: BloomFilter<'_>) -> bool {
         match self {
             Self::Grams(groups) => groups.iter().all(|group| {
                 let places = group.map(|hash| filter.place(hash));

@@ -55,7 +55,7 @@ pub enum Subject {
 
 /// What a search needs of an entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Interest {
+pub enum Need {
     None,
     /// It is binary, so it is judged and counted, but need not be opened.
     ToCount,
@@ -65,13 +65,13 @@ pub enum Interest {
 pub struct Index {
     limits: Limits,
     known: RwLock<Tree>,
-    wishes: Mutex<Wishes>,
-    first_wish: Condvar,
+    pending: Mutex<PendingWork>,
+    has_work: Condvar,
 }
 
 /// What the background thread is to do.
 #[derive(Default)]
-struct Wishes {
+struct PendingWork {
     /// Where the latest searches of large trees started.
     starts: Vec<PathBuf>,
     /// The trees to index.
@@ -121,47 +121,47 @@ impl Slot {
 
 impl Index {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, known: RwLock::default(), wishes: Mutex::default(), first_wish: Condvar::new() }
+        Self { limits, known: RwLock::default(), pending: Mutex::default(), has_work: Condvar::new() }
     }
 
-    /// What a walk from `start` has to visit. `interest` gets each entry with its directory, relative to `start`.
+    /// What a walk from `start` has to visit. `need` gets each entry with its directory, relative to `start`.
     ///
     /// The session has drained the kernel's queue, so every change that was finished before the call counts.
     pub fn shortlist(
         &self,
         session: &Session<'_>,
         start: &Path,
-        interest: &(dyn Fn(&[u8], &Known<'_>) -> Interest + Sync),
+        need: &(dyn Fn(&[u8], &Known<'_>) -> Need + Sync),
     ) -> Option<Shortlist> {
         let watcher =
             session.authorizer.watcher().filter(|_| self.known.read().slots.contains_key(start.as_os_str()))?;
         self.known.write().take_events(watcher);
         let known = self.known.read();
-        crate::threads::in_parallel(|| known.shortlist(start, b"", interest))
+        crate::threads::in_parallel(|| known.shortlist(start, b"", need))
     }
 
     /// Called after each search. The second of a large tree has it indexed.
     pub fn note_search(&self, session: &Session<'_>, start: &Path, subject: Subject) {
         let Some(watcher) = session.authorizer.watcher() else { return };
-        let mut wishes = self.wishes.lock();
-        let is_indexed = wishes.tops.iter().any(|(top, known)| start.starts_with(top) && *known >= subject);
+        let mut pending = self.pending.lock();
+        let is_indexed = pending.tops.iter().any(|(top, known)| start.starts_with(top) && *known >= subject);
         if !is_indexed && session.control.progress() >= self.limits.large_tree {
             let outer = |earlier: &PathBuf| match start.starts_with(earlier) {
                 true => Some(earlier.clone()),
                 false => earlier.starts_with(start).then(|| start.into()),
             };
-            if let Some(top) = wishes.starts.iter().filter_map(outer).min() {
-                let inner = wishes.tops.extract_if(.., |inner, _| inner.starts_with(&top));
+            if let Some(top) = pending.starts.iter().filter_map(outer).min() {
+                let inner = pending.tops.extract_if(.., |inner, _| inner.starts_with(&top));
                 let subject = inner.map(|(_, subject)| subject).fold(subject, Subject::max);
-                wishes.tops.insert(top, subject);
-                wishes.has_new_top = true;
+                pending.tops.insert(top, subject);
+                pending.has_new_top = true;
             }
-            wishes.starts.insert(0, start.into());
-            wishes.starts.truncate(MOST_STARTS);
+            pending.starts.insert(0, start.into());
+            pending.starts.truncate(MOST_STARTS);
         }
-        if !wishes.tops.is_empty() {
-            wishes.has_been_searched = true;
-            self.first_wish.notify_one();
+        if !pending.tops.is_empty() {
+            pending.has_been_searched = true;
+            self.has_work.notify_one();
             watcher.wake();
         }
     }
@@ -222,13 +222,13 @@ impl Tree {
         &self,
         path: &Path,
         relative: &[u8],
-        interest: &(dyn Fn(&[u8], &Known<'_>) -> Interest + Sync),
+        need: &(dyn Fn(&[u8], &Known<'_>) -> Need + Sync),
     ) -> Option<Shortlist> {
         let slot = self.slots.get(path.as_os_str())?;
         let directory = slot.directory.as_ref()?;
         let inner = |entry: &Known<'_>| {
             let relative = if relative.is_empty() { entry.name.to_vec() } else { [relative, entry.name].join(&b'/') };
-            self.shortlist(&path.join(entry.to_name()), &relative, interest)
+            self.shortlist(&path.join(entry.to_name()), &relative, need)
         };
         let directories: Vec<Known<'_>> = directory.entries().filter(Known::is_entered).collect();
         let mut inner = directories.par_iter().map(inner).collect::<Vec<_>>().into_iter();
@@ -237,15 +237,13 @@ impl Tree {
         for entry in directory.entries() {
             let inner = entry.is_entered().then(|| inner.next().flatten());
             let is_certain = entry.knowledge != Knowledge::Hidden && !slot.has_changed(entry.name);
-            let interest = if is_certain { interest(relative, &entry) } else { Interest::ToSearch };
-            if interest == Interest::None
-                && inner.as_ref().is_none_or(|it| it.as_ref().is_some_and(Shortlist::is_empty))
-            {
+            let need = if is_certain { need(relative, &entry) } else { Need::ToSearch };
+            if need == Need::None && inner.as_ref().is_none_or(|it| it.as_ref().is_some_and(Shortlist::is_empty)) {
                 unwanted.extend((!slot.is_unchanged()).then(|| entry.to_name()));
                 continue;
             }
             wanted.extend(slot.is_unchanged().then(|| entry.to_entry()));
-            only_counted.extend((interest == Interest::ToCount).then(|| entry.to_name()));
+            only_counted.extend((need == Need::ToCount).then(|| entry.to_name()));
             below.extend(inner.flatten().map(|inner| (entry.to_name(), inner)));
         }
         let narrowing = match slot.is_unchanged() {

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use cap_fs_ext::MetadataExt;
 use foldhash::{HashMap, HashSet};
 
-use super::directory::{Directory, Knowledge, Known, NewDirectory};
-use super::grams::{Filter, FilterMaker, ODD_LETTERS};
+use super::directory::{Directory, DirectoryBuilder, Knowledge, Known};
+use super::grams::{BloomFilter, FilterMaker, ODD_LETTERS};
 use super::{BYTES_OF_A_DIRECTORY, Index, Subject, Tree, key_of};
 use crate::authz::{Authorizer, Permitted, Session, may};
 use crate::control::Control;
@@ -25,8 +25,6 @@ const TOOL: &str = "regex_search_content";
 const PAUSE: Duration = Duration::from_millis(10);
 /// A sweep judges every entry again, and compares each file's stamp. It comes no more often than this.
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(10);
-/// Within this time, two changes on a local filesystem can leave the same stamp.
-const CLOCK_TICK: Duration = Duration::from_millis(20);
 const LARGEST_FILE: u64 = 64 << 20;
 /// The shares of this process's watches up to which the index takes more. The rest is left to the rules.
 const SHARE_FOR_DIRECTORIES: f32 = 0.75;
@@ -50,7 +48,7 @@ impl Index {
     /// Never returns if changes can be watched. It sleeps until a tree is to be indexed.
     pub fn maintain(&self, authorizer: &Authorizer) {
         let Some(watcher) = authorizer.watcher() else { return };
-        self.first_wish.wait_while(&mut self.wishes.lock(), |wishes| wishes.tops.is_empty());
+        self.has_work.wait_while(&mut self.pending.lock(), |pending| pending.tops.is_empty());
         platform::lower_priority_of_thread();
         let (mut last_sweep, mut swept_under, mut sweep_took) = (Instant::now(), 0, Duration::ZERO);
         loop {
@@ -59,8 +57,8 @@ impl Index {
             self.known.write().take_events(watcher);
             let has_new_rules = rules != swept_under || self.known.read().has_new_rules;
             let (has_new_top, has_been_searched) = {
-                let wishes = &mut *self.wishes.lock();
-                (std::mem::take(&mut wishes.has_new_top), std::mem::take(&mut wishes.has_been_searched))
+                let pending = &mut *self.pending.lock();
+                (std::mem::take(&mut pending.has_new_top), std::mem::take(&mut pending.has_been_searched))
             };
             // What new rules hide must go soon, but sweeps must not keep a core busy.
             let is_due = has_new_top
@@ -86,7 +84,7 @@ impl Index {
         let (Some(watcher), Ok(matcher)) = (authorizer.watcher(), Matcher::new(".", PatternOptions::default())) else {
             return;
         };
-        let (tops, control) = (self.wishes.lock().tops.clone(), Control::unlimited());
+        let (tops, control) = (self.pending.lock().tops.clone(), Control::unlimited());
         watcher.end_abandoned();
         let session = &authorizer.session(TOOL, &control);
         let mut starts: Vec<PathBuf> = {
@@ -180,10 +178,10 @@ impl Pass<'_> {
         let mut entries: Vec<_> = shown.chain(listing.hidden.iter().map(|it| (&*it.name, it.kind, None))).collect();
         entries.sort_by_key(|(name, ..)| *name);
 
-        let mut new = NewDirectory::new(listing.id?);
+        let mut new = DirectoryBuilder::new(listing.id?);
         for (name, kind, listed) in entries {
             let name = name.as_encoded_bytes();
-            let only = |knowledge| Known { name, kind, knowledge, stamp: 0, filter: Filter::default() };
+            let only = |knowledge| Known { name, kind, knowledge, stamp: 0, filter: BloomFilter::default() };
             match listed.map(|listed| (kind == Kind::File).then(|| self.session.read_entry(listed))) {
                 None | Some(Some(None)) => new.push(only(Knowledge::Hidden)),
                 Some(Some(Some(file))) if self.subject == Subject::Content => {
@@ -194,7 +192,7 @@ impl Pass<'_> {
                     } else {
                         let (knowledge, stamp, filter) =
                             self.read_file(&file).unwrap_or((Knowledge::NameOnly, 0, Vec::new()));
-                        new.push(Known { stamp, filter: Filter::of(&filter), ..only(knowledge) });
+                        new.push(Known { stamp, filter: BloomFilter::of(&filter), ..only(knowledge) });
                     }
                 }
                 Some(_) => new.push(only(Knowledge::NameOnly)),
@@ -218,7 +216,8 @@ impl Pass<'_> {
             && self.watcher.watch(&file.path(), Interest::Content).is_some();
         let opened = file.open().ok()?;
         let metadata = Metadata::from_file(&opened).ok().filter(Metadata::is_file)?;
-        let stamp = Some(Stamp::of(&metadata)).filter(|stamp| stamp.is_older_than(CLOCK_TICK)).map_or(0, hash_of);
+        let stamp =
+            Some(Stamp::of(&metadata)).filter(|stamp| stamp.is_older_than(Stamp::LOCAL_CLOCK_TICK)).map_or(0, hash_of);
         // A file that is mounted over its name has another directory too.
         let has_other_names = metadata.nlink() > 1 || file.is_mounted(&opened);
         if metadata.len() > LARGEST_FILE || (has_other_names && !has_own_watch) {

@@ -1,6 +1,6 @@
 //! Gives out ids, and keeps the journal within its limits, oldest change out first.
 //!
-//! Ids count up without gaps, so the oldest change is found without listing the directory. The index is read and
+//! Ids count up with few gaps, so the oldest change is mostly found without a listing. The index is read and
 //! written only under a lock on its file. If it is damaged or behind, it is made again from the directory.
 
 use std::fs::File;
@@ -70,6 +70,8 @@ impl Storage {
     pub(super) fn count_finished(&self, id: ChangeId, size: u64) -> io::Result<bool> {
         self.with_index(|index| {
             if id < index.oldest {
+                // Its size was taken off when it was pushed out, but had never been added.
+                index.bytes = self.scan()?.bytes;
                 return Ok(false);
             }
             index.bytes = index.bytes.saturating_add(on_disk(size));

@@ -1,7 +1,7 @@
 //! What the file of one change holds. These types are format 1: a field may be added with a default, and any other
 //! change to them needs a new format.
 //!
-//! The file is a [`Header`] and then [`Line`]s. It is only ever appended to, so a change can be recorded piece by piece.
+//! The file is a [`Header`] and then [`Line`]s. It is written piece by piece, and cut back only before it is finished.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;

@@ -27,7 +27,10 @@ pub struct Recorder<'j> {
 impl Journal {
     pub fn begin(&self, header: &Header) -> Result<Recorder<'_>, NotKept> {
         let (storage, header) = (self.storage()?, lines::encode(header)?);
-        let (id, file) = storage.create_change()?;
+        let (id, file) = storage.create_change().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => NotKept::NoStateDirectory("it was deleted; restart the server".into()),
+            _ => error.into(),
+        })?;
         let out = BufWriter::with_capacity(32 << 10, file);
         let mut recorder = Recorder { storage, id, out, length: header.len() as u64, header, is_finished: false };
         recorder.out.write_all(&recorder.header)?;

@@ -7,7 +7,7 @@ use cedar_policy::{EntityId, EntityTypeName, EntityUid, Schema, Validator};
 pub const SCHEMA: &str = include_str!("../../schema/palisade.cedarschema");
 
 /// How deep a policy may nest. The parser and the evaluator recurse.
-pub(super) const DEPTH_LIMIT: usize = 100;
+pub(super) const NESTING_LIMIT: usize = 100;
 
 #[expect(clippy::expect_used, reason = "the schema is embedded, and every test parses it")]
 pub(super) static VALIDATOR: LazyLock<Validator> =

@@ -52,7 +52,7 @@ impl Entry {
         folded.reverse();
         let path: Vec<&[u8]> = folded.iter().map(|name| &**name).collect();
         self.by_root.iter().find_map(|(root, found)| {
-            let ignoring = found.matches.iter().filter(|found| found.kind.sets_aside());
+            let ignoring = found.matches.iter().filter(|found| found.kind.ignores_or_is_on_request());
             let last_depth = ignoring.map(|found| found.depth).min().unwrap_or(path.len());
             let mut starts = (self.parent.root(*root).depth..=last_depth).filter_map(|depth| path.get(depth - 1..));
             starts.find_map(|rest| last_match(rest, self.kind).filter(|guarded| !guarded.is_exception)).map(|it| it.why)

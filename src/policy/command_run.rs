@@ -14,7 +14,7 @@ use super::{
     DirRules, Entry, FileKind, FolderFiles, Handwritten, PatternMatch, RootRules, RuleFile, Rules, Source, Store,
 };
 use crate::sandbox::platform::{self, FileId};
-use crate::sandbox::{Folder, Metadata, RootId, Roots, Stamp, file_id, metadata_at};
+use crate::sandbox::{Folder, Metadata, RootId, Roots, Stamp, file_id, file_id_at, metadata_at};
 
 #[derive(Debug)]
 pub struct CommandRun {
@@ -37,11 +37,7 @@ impl CommandRun {
         Self {
             started: SystemTime::now(),
             rules_at_start: rules.store.roots.ids().map(|id| rules.root(id)).collect(),
-            read_only_outside: read_only_outside
-                .iter()
-                .filter_map(|path| metadata_of(path))
-                .map(|it| file_id(&it))
-                .collect(),
+            read_only_outside: read_only_outside.iter().filter_map(|path| file_id_at(path)).collect(),
             binary: Source::new(binary, None, false),
             made: Mutex::default(),
             with_own_rules: Mutex::default(),
@@ -91,7 +87,7 @@ impl CommandRun {
     }
 
     /// Whether an entry is ignored or read on request, by a pattern that the command has not added itself.
-    pub fn was_set_aside(&self, entry: &Entry) -> bool {
+    pub fn was_ignored_or_on_request(&self, entry: &Entry) -> bool {
         let first_patterns = self.first_patterns.lock();
         let is_new = |found: &PatternMatch| {
             let of_folder = || first_patterns.get(&entry.path().iter().take(found.file_depth()).collect::<PathBuf>());
@@ -103,7 +99,7 @@ impl CommandRun {
             .by_root
             .iter()
             .flat_map(|(_, facts)| &facts.matches)
-            .any(|found| found.kind.sets_aside() && !is_new(found))
+            .any(|found| found.kind.ignores_or_is_on_request() && !is_new(found))
     }
 
     pub(super) fn rules_at_start(&self, root: RootId) -> Option<&Arc<RootRules>> {

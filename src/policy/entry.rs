@@ -133,8 +133,8 @@ impl Entry {
         self.by_root.iter().any(|(_, found)| found.is(kind))
     }
 
-    pub fn is_set_aside(&self) -> bool {
-        self.by_root.iter().any(|(_, found)| found.is_set_aside())
+    pub fn is_ignored_or_on_request(&self) -> bool {
+        self.by_root.iter().any(|(_, found)| found.is_ignored_or_on_request())
     }
 
     pub fn is_hidden(&self) -> bool {

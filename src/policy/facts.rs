@@ -6,7 +6,7 @@ use super::{FileKind, RuleKind, Statement};
 
 bitflags::bitflags! {
     /// Each reaches Cedar as a `Pattern`: `READ_ONLY_DIR` is `palisade:read-only-dir`. The files in `policies/` say
-    /// what follows from them.
+    /// what follows from them, and the top of `patterns.cedar` defines those without a comment here.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Facts: u32 {
         const OUTSIDE = 1;
@@ -103,8 +103,8 @@ impl PathFacts {
     }
 
     /// Ignored or read on request: hidden, but no secret by the rules.
-    pub fn is_set_aside(&self) -> bool {
-        self.matches.iter().any(|found| found.kind.sets_aside())
+    pub fn is_ignored_or_on_request(&self) -> bool {
+        self.matches.iter().any(|found| found.kind.ignores_or_is_on_request())
     }
 
     pub fn is_hidden(&self) -> bool {

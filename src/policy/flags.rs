@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cedar_policy::{Policy, PolicySet};
 
-use super::cedar::{DEPTH_LIMIT, literal};
+use super::cedar::{NESTING_LIMIT, literal};
 use super::{Action, FileKind, Statement};
 use crate::sandbox::{Access, Links, Roots};
 
@@ -87,7 +87,7 @@ impl ToolSwitch {
 
 #[expect(clippy::expect_used, reason = "the policies are embedded, and a test validates them")]
 fn embedded(source: &str) -> Vec<Policy> {
-    let set = PolicySet::from_str_with_depth_limit(source, DEPTH_LIMIT).expect("the embedded policies are valid");
+    let set = PolicySet::from_str_with_depth_limit(source, NESTING_LIMIT).expect("the embedded policies are valid");
     in_source_order(&set).into_iter().cloned().collect()
 }
 

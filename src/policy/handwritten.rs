@@ -7,7 +7,7 @@ use cedar_policy::{Effect, PolicySet, ValidationMode};
 use foldhash::HashSet;
 use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme};
 
-use super::cedar::{DEPTH_LIMIT, VALIDATOR};
+use super::cedar::{NESTING_LIMIT, VALIDATOR};
 use super::flags::in_source_order;
 use super::{Mistake, Statement, frontmatter, impossible};
 use crate::printable;
@@ -83,7 +83,7 @@ fn statements(label: &str, text: &str, trust: Trust, tools: &[&str]) -> Result<V
     if let Some(offset) = text.find('\u{fffd}') {
         return Err(refused(line_at(offset), "this line is not UTF-8; save the file as UTF-8"));
     }
-    let set = PolicySet::from_str_with_depth_limit(text, DEPTH_LIMIT).map_err(|errors| diagnosed(&errors))?;
+    let set = PolicySet::from_str_with_depth_limit(text, NESTING_LIMIT).map_err(|errors| diagnosed(&errors))?;
     if let Some(template) = set.templates().next() {
         let line = line_at(text.find(&template.to_string()).unwrap_or(0));
         return Err(refused(line, "a template applies to nothing here; put an entity in the place of its `?` slot"));

@@ -61,12 +61,12 @@ fn in_comparison(part: &Expr, tools: &[&str]) -> Option<(String, String)> {
     }
 }
 
-fn members(value: &Expr) -> Vec<&Expr> {
+pub(super) fn members(value: &Expr) -> Vec<&Expr> {
     if let Expr::Set(members) = value { members.iter().map(|member| &**member).collect() } else { vec![value] }
 }
 
 /// The attribute that an expression reads, alone or as the one member of a set.
-fn attribute(value: &Expr) -> Option<&str> {
+pub(super) fn attribute(value: &Expr) -> Option<&str> {
     match members(value).as_slice() {
         [Expr::GetAttr { expr, attr }] if matches!(**expr, Expr::Var(_)) => Some(attr),
         _ => None,

@@ -41,9 +41,9 @@ pub(super) enum Role {
     /// The pattern matches the entry.
     Whole,
     /// The entry is a directory that a `!` pattern leads through by a wildcard.
-    Way,
+    WildcardParent,
     /// The same, and the pattern spells out its name.
-    SpelledWay,
+    LiteralParent,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -107,7 +107,11 @@ impl Matcher {
             for way in (1..parts.len()).filter(|_| negated).map(|length| &parts[..length]) {
                 if way.iter().any(is_spelled) {
                     self.push(
-                        hit(if way.last().is_some_and(is_spelled) { Role::SpelledWay } else { Role::Way }),
+                        hit(if way.last().is_some_and(is_spelled) {
+                            Role::LiteralParent
+                        } else {
+                            Role::WildcardParent
+                        }),
                         way,
                         true,
                     );

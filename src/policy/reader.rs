@@ -8,10 +8,9 @@ use std::path::{Component, Path, PathBuf, is_separator};
 use std::sync::Arc;
 
 use super::{Overlay, Planned};
-use crate::sandbox::{Dependencies, Folder, Kind, Metadata, Place, Stamp, metadata_at, names, platform};
+use crate::sandbox::{Dependencies, Folder, Kind, MOST_LINKS, Metadata, Place, Stamp, metadata_at, names, platform};
 
 pub const RULE_FILE_LIMIT: usize = 1 << 20;
-const MOST_LINKS: usize = 40;
 
 /// A path that rules depend on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,12 +52,12 @@ pub(super) enum Content {
 pub(super) struct Reading {
     pub content: Content,
     pub stamp: Option<Stamp>,
-    pub way: Way,
+    pub way: ResolvedPath,
 }
 
 /// Where a path leads.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Way {
+pub(super) struct ResolvedPath {
     /// Free of links. If it does not exist, where it would be.
     pub end: PathBuf,
     pub kind: Option<Kind>,
@@ -68,7 +67,7 @@ pub(super) struct Way {
     pub is_planned: bool,
 }
 
-impl Way {
+impl ResolvedPath {
     pub fn sources(&self, guarded_because: Option<&'static str>) -> impl Iterator<Item = Source> {
         let source = move |path: &PathBuf, is_tree| Source::new(path.clone(), guarded_because, is_tree);
         self.passed.iter().map(move |path| source(path, false)).chain([source(&self.end, guarded_because.is_some())])
@@ -84,9 +83,9 @@ pub(super) struct Reader<'a> {
 
 impl Reader<'_> {
     /// Follows `path` from the directory `base`, which has no links in it.
-    pub fn follow(&self, base: &Path, path: &Path) -> (Way, io::Result<()>) {
+    pub fn follow(&self, base: &Path, path: &Path) -> (ResolvedPath, io::Result<()>) {
         let names = |path: &Path| path.components().rev().map(|part| part.as_os_str().to_owned()).collect::<Vec<_>>();
-        let mut way = Way { end: base.to_owned(), kind: Some(Kind::Directory), ..Way::default() };
+        let mut way = ResolvedPath { end: base.to_owned(), kind: Some(Kind::Directory), ..ResolvedPath::default() };
         let (mut ahead, mut links, mut outcome): (Vec<OsString>, _, _) = (names(path), 0, Ok(()));
         while let Some(name) = ahead.pop() {
             let is_in_directory = way.kind == Some(Kind::Directory);
@@ -120,7 +119,7 @@ impl Reader<'_> {
     }
 
     /// Sets the kind of the way's end, and gives the target if that is a link.
-    fn look(&self, way: &mut Way) -> io::Result<Option<PathBuf>> {
+    fn look(&self, way: &mut ResolvedPath) -> io::Result<Option<PathBuf>> {
         let planned = self.overlay.and_then(|overlay| overlay.get(&way.end));
         way.is_planned |= planned.is_some();
         let real = if let Some(Planned::Like(real)) = &planned { real } else { &way.end };
@@ -154,7 +153,7 @@ impl Reader<'_> {
         let (way, outcome, place) = match place.as_ref().map(|place| kind_of(place.metadata())) {
             Some(Ok(kind)) if kind != Some(Kind::Link) => {
                 let is_planned = self.overlay.is_some_and(|overlay| overlay.get(&path.join(name)).is_some());
-                (Way { end: path.join(name), kind, is_planned, passed: Vec::new() }, Ok(()), place)
+                (ResolvedPath { end: path.join(name), kind, is_planned, passed: Vec::new() }, Ok(()), place)
             }
             _ => {
                 let (way, outcome) = self.follow(path, name);

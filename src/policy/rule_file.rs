@@ -54,7 +54,7 @@ impl RuleKind {
     }
 
     /// Whether it hides a path as clutter, and not as a secret.
-    pub fn sets_aside(self) -> bool {
+    pub fn ignores_or_is_on_request(self) -> bool {
         matches!(self, Self::Ignore | Self::ReadOnRequest)
     }
 
@@ -179,7 +179,8 @@ impl RuleFile {
         let mut rules = Vec::with_capacity(patterns.len());
         let mut seen: HashMap<String, usize> = HashMap::default();
         for Pattern { kind, text, line } in patterns {
-            let matcher = if kind.sets_aside() && file != FileKind::BuiltIn { &mut exact } else { &mut folded };
+            let matcher =
+                if kind.ignores_or_is_on_request() && file != FileKind::BuiltIn { &mut exact } else { &mut folded };
             let lifts = text.starts_with('!');
             let body = &text[usize::from(lifts)..];
             if let Some(problem) = (dialect == Dialect::Ours).then(|| why_it_cannot_work(body, origin)).flatten() {

@@ -161,7 +161,7 @@ impl Scope {
     /// would counts for nothing in it.
     pub fn facts_toward_root(&mut self, name: &[u8], kind: Kind) -> PathFacts {
         let mut found = self.facts_of(name, kind);
-        let hiding = found.matches.extract_if(.., |found| found.kind.sets_aside());
+        let hiding = found.matches.extract_if(.., |found| found.kind.ignores_or_is_on_request());
         self.dropped.extend(hiding.map(|found| found.statement.serial));
         found.facts -= Facts::CACHE | Facts::ON_REQUEST;
         found
@@ -177,7 +177,9 @@ impl Scope {
         let [short, long] =
             [&b"\x01"[..], b"\x02\x03.\x04"].map(|any_file| bare.facts_of(any_file, Kind::File).matches);
         let hides_both = |it: &&PatternMatch| {
-            it.kind.sets_aside() && it.depth > bare.depth && long.iter().any(|other| other.rank == it.rank)
+            it.kind.ignores_or_is_on_request()
+                && it.depth > bare.depth
+                && long.iter().any(|other| other.rank == it.rank)
         };
         let hiding_all: Vec<u64> = short.iter().filter(hides_both).map(|it| it.statement.serial).collect();
         if !hiding_all.is_empty() && !bare.spares_some_file() {
@@ -189,7 +191,7 @@ impl Scope {
     /// Whether a file in this directory is tracked, or a `!` pattern is meant for one. `!.bashrc` is meant for none.
     fn spares_some_file(&self) -> bool {
         let is_for_files_here = |pattern: &str| !pattern.ends_with('/') && pattern.contains(['*', '?', '[', '/']);
-        let mut lifts = self.reaching().filter(|(_, rule)| rule.lifts && rule.kind.sets_aside());
+        let mut lifts = self.reaching().filter(|(_, rule)| rule.lifts && rule.kind.ignores_or_is_on_request());
         let has_tracked =
             |it: &InRepository| it.prefix.as_ref().is_some_and(|path| it.repository.tracked.has_files_in(path));
         lifts.any(|(_, rule)| rule.statement.pattern().is_some_and(is_for_files_here))
@@ -375,7 +377,7 @@ fn apply_lifts(
         let (mut may_lift_inside, rule_kind, rank) = (false, covering.kind, covering.rank);
         let outranks = |lift: &&Lift<'_>| lift.rank > rank && (lift.rank.0 == rank.0 || !lift.rank.0.is_personal());
         for lift in lifts.iter().filter(|lift| lift.rule.kind == rule_kind).filter(outranks) {
-            if lift.role == Role::SpelledWay && covering.depth == depth {
+            if lift.role == Role::LiteralParent && covering.depth == depth {
                 covering.spelled_by.push(lift.rank);
             }
             // Git's files never reach into a covered directory. Ours do from inside it, or by spelling it out.
@@ -388,7 +390,7 @@ fn apply_lifts(
                     return None;
                 }
                 Role::Whole => {}
-                Role::Way | Role::SpelledWay => may_lift_inside |= reaches_in,
+                Role::WildcardParent | Role::LiteralParent => may_lift_inside |= reaches_in,
             }
         }
         Some(may_lift_inside)

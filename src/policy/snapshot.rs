@@ -16,7 +16,7 @@ use super::{
     Source, Store,
 };
 use crate::control::Control;
-use crate::sandbox::{Dependencies, DirEntry, Folder, Kind, Location, Resolver, RootId, Watcher};
+use crate::sandbox::{Dependencies, DirEntry, Folder, Kind, LastLink, Location, Resolver, RootId, Watcher};
 
 /// Past this many directories, the next call starts a new snapshot.
 const MOST_DIRECTORIES: usize = 4096;
@@ -72,6 +72,10 @@ impl Rules<'_> {
     pub(super) fn lasting_loader(&self) -> Loader<'_> {
         let reader = Reader { overlay: self.overlay(), dependencies: Some(&self.snapshot.dependencies) };
         Loader { store: self.store, reader, control: self.control }
+    }
+
+    pub fn file_at(&self, path: &Path) -> Entry {
+        self.entry(&self.snapshot.resolver.resolve(path, LastLink::Keep).end, Kind::File)
     }
 
     pub fn entry(&self, location: &Location, kind: Kind) -> Entry {

@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::reader::{Content, Reading, Way};
+use super::reader::{Content, Reading, ResolvedPath};
 use super::tracked::Indexes;
 use super::{CommandRun, Flags, Handwritten, PolicyLayer, RuleFile, Statement};
 use crate::control::Control;
@@ -126,7 +126,7 @@ impl Store {
         control: &Control,
         read: impl Fn(&Path) -> Reading,
         compile: impl Fn(&Path, &Path, Result<&[u8], &str>) -> T,
-    ) -> (Vec<Arc<T>>, Vec<(PathBuf, Way)>) {
+    ) -> (Vec<Arc<T>>, Vec<(PathBuf, ResolvedPath)>) {
         let before = folders.lock().get(&key).cloned().unwrap_or_default();
         names.extend(before.iter().map(|known| known.name.clone()));
         let (mut now, mut ways, mut is_lasting) = (Vec::new(), Vec::new(), true);

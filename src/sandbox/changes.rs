@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::platform::{EventQueue, FileId};
-use super::{file_id, metadata_at, names};
+use super::{file_id_at, names};
 
 /// Past this many, the changes that nobody has taken count as unknown.
 const MOST_KEPT: usize = 1 << 16;
@@ -65,10 +65,6 @@ struct Watched {
     paths: SmallVec<[PathBuf; 1]>,
 }
 
-fn id_at(path: &Path) -> Option<FileId> {
-    metadata_at(path).ok().map(|found| file_id(&found))
-}
-
 impl Watcher {
     pub fn new() -> Option<Self> {
         let (queue, limit) = EventQueue::new()?;
@@ -82,11 +78,11 @@ impl Watcher {
         let mut watches = self.watches.lock();
         let watch = (watches.len() < self.most_watches).then(|| self.queue.watch(path, interest))??;
         let Watched { id, paths } =
-            watches.entry(watch).or_insert_with(|| Watched { id: id_at(path), paths: SmallVec::new() });
+            watches.entry(watch).or_insert_with(|| Watched { id: file_id_at(path), paths: SmallVec::new() });
         if !paths.iter().any(|known| known == path) {
             // Whoever relied on a former path has had the event of the move.
             if paths.len().is_power_of_two() {
-                paths.retain(|known| id_at(known) == *id);
+                paths.retain(|known| file_id_at(known) == *id);
             }
             paths.push(path.to_owned());
         }
@@ -105,7 +101,8 @@ impl Watcher {
         };
         let end_if_abandoned = |watch: &&WatchId| {
             let mut watches = self.watches.lock();
-            let is_abandoned = watches.get(watch).is_some_and(|it| it.paths.iter().all(|path| id_at(path) != it.id));
+            let is_abandoned =
+                watches.get(watch).is_some_and(|it| it.paths.iter().all(|path| file_id_at(path) != it.id));
             // The event of one that the kernel ended itself may have been lost in an overflow.
             if is_abandoned && !self.queue.end_watch(**watch) {
                 watches.remove(watch);

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::time::SystemTime;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use cap_fs_ext::MetadataExt;
 use cap_std::fs::FileType;
@@ -64,6 +65,11 @@ pub fn file_id(metadata: &Metadata) -> FileId {
     (metadata.dev(), metadata.ino())
 }
 
+/// Of a link itself, not of its target.
+pub fn file_id_at(path: &Path) -> Option<FileId> {
+    platform::metadata_at(path).ok().map(|found| file_id(&found))
+}
+
 /// What tells one state of a file from the next without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp {
@@ -74,6 +80,11 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// Within this time, two changes on a local filesystem can leave the same stamp.
+    pub const LOCAL_CLOCK_TICK: Duration = Duration::from_millis(20);
+    /// The same for any other, whose clock may count whole seconds and be that of another machine.
+    pub const COARSE_CLOCK_TICK: Duration = Duration::from_secs(3);
+
     pub fn of(metadata: &Metadata) -> Self {
         Self {
             id: file_id(metadata),
@@ -94,7 +105,7 @@ impl Stamp {
     }
 
     /// Whether a change made now would surely give another stamp, on a filesystem whose clock has this tick.
-    pub fn is_older_than(self, tick: std::time::Duration) -> bool {
+    pub fn is_older_than(self, tick: Duration) -> bool {
         self.changed.elapsed().is_ok_and(|age| age > tick)
     }
 

@@ -37,7 +37,7 @@ pub struct Folder {
     handle: Mutex<Weak<Dir>>,
     /// Set once a name in it has been found in one letter case and not in another.
     pub(super) tells_case_apart: AtomicBool,
-    /// Otherwise it is listed, to find how a name is stored.
+    /// The last listing, where a name may be stored in another letter case or Unicode form.
     pub(super) stored_names: Mutex<Option<Box<StoredNames>>>,
 }
 

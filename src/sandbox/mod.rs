@@ -16,11 +16,14 @@ mod roots;
 
 pub use changes::{Changed, Dependencies, Interest, WatchId, Watcher};
 pub use confinement::Confinement;
-pub use entry::{Attributes, DirEntry, Kind, Metadata, Stamp, file_id};
+pub use entry::{Attributes, DirEntry, Kind, Metadata, Stamp, file_id, file_id_at};
 pub use folder::Folder;
 pub use lock::{ChangeLock, LockGuard};
-pub use paths::{canonicalize, expand_home, is_on_other_share, normalize, real_path, with_slashes};
+pub use paths::{
+    canonicalize, expand_home, is_on_other_share, is_top_of_repository, moved_along, normalize, real_path,
+    real_path_keeping_last_link, with_slashes,
+};
 pub use place::{CompactPath, NewDirectory, Place, is_temporary_name};
 pub use platform::metadata_at;
-pub use resolve::{Found, LastLink, Links, Location, Obstacle, Resolution, Resolver};
+pub use resolve::{Found, LastLink, Links, Location, MOST_LINKS, Obstacle, Resolution, Resolver};
 pub use roots::{Access, Root, RootError, RootId, Roots};

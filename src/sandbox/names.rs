@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -88,6 +89,16 @@ fn may_answer_to_another(dir: &Folder, name: &OsStr, found: &Metadata) -> bool {
         dir.tells_case_apart.store(true, Relaxed);
     }
     !stands_alone
+}
+
+/// Tried on a name in the nearest directory that has one with letters. True if there is none.
+pub fn disregards_case(folder: &Arc<Folder>) -> bool {
+    let in_folder = |dir: &Arc<Folder>| {
+        let (_, entries) = platform::list(&*dir.handle().ok()?, ".".as_ref()).ok()?;
+        let other = entries.iter().filter(|it| it.name.is_ascii()).find_map(|it| other_spellings(&it.name).next())?;
+        Some(dir.metadata(other.as_ref()).is_ok() && entries.iter().all(|it| it.name != *other))
+    };
+    folder.ancestors().filter(|dir| dir.is_opened()).find_map(in_folder).unwrap_or(true)
 }
 
 fn other_spellings(name: &OsStr) -> impl Iterator<Item = String> {

@@ -67,3 +67,18 @@ pub fn with_slashes(path: &Path) -> Cow<'_, Path> {
         PathBuf::from(path.to_string_lossy().replace(MAIN_SEPARATOR, "/")).into()
     }
 }
+
+/// `path` as it is after `from` has moved to `to`, if the move takes it along.
+pub fn moved_along(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
+}
+
+/// [`real_path`], but a link in the last place stays.
+pub fn real_path_keeping_last_link(path: &Path) -> PathBuf {
+    path.parent().zip(path.file_name()).map_or_else(|| path.into(), |(parent, name)| real_path(parent).join(name))
+}
+
+/// A quick test. Sandboxes leave empty `.git` folders behind, which do not count.
+pub fn is_top_of_repository(folder: &Path) -> bool {
+    folder.join(".git/HEAD").exists() || folder.join(".git").metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
+}

@@ -174,6 +174,7 @@ impl Place {
 
     pub fn remove(&self, kind: Kind) -> io::Result<()> {
         let dir = self.handle_to_take_from(kind)?;
+        platform::allow_removal(&dir, &self.name);
         if kind == Kind::Directory { dir.remove_dir(&self.name) } else { dir.remove_file_or_symlink(&self.name) }
     }
 

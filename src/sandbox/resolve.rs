@@ -14,7 +14,7 @@ use parking_lot::RwLock;
 use super::paths::plain_top;
 use super::{Dependencies, Folder, Kind, Metadata, Roots, names, platform};
 
-const MOST_LINKS: usize = 40;
+pub const MOST_LINKS: usize = 40;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Links {

@@ -5,9 +5,9 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::names::fold;
+use super::names::{fold, fold_path};
 use super::{
-    Kind, Obstacle, canonicalize, expand_home, file_id, is_on_other_share, metadata_at, normalize, platform, real_path,
+    Kind, Obstacle, canonicalize, expand_home, file_id_at, is_on_other_share, normalize, platform, real_path,
     with_slashes,
 };
 use crate::printable;
@@ -137,10 +137,9 @@ impl Roots {
         let is_spelled_so = |stored: &OsStr| {
             platform::may_be_alias(name) || fold(stored.as_encoded_bytes()) == fold(name.as_encoded_bytes())
         };
-        let id = |path: &Path| metadata_at(path).ok().map(|found| file_id(&found));
         let siblings = self.0.iter().flat_map(|root| root.path.ancestors()).filter(|it| it.parent() == parent);
         let mut named = siblings.map(|sibling| (sibling, sibling.file_name().unwrap_or(sibling.as_os_str())));
-        let is_same = |sibling: &Path| id(sibling).is_some_and(|one| id(path) == Some(one));
+        let is_same = |sibling: &Path| file_id_at(sibling).is_some_and(|one| file_id_at(path) == Some(one));
         named.find(|(sibling, stored)| is_spelled_so(stored) && is_same(sibling)).map(|(_, stored)| stored)
     }
 
@@ -158,9 +157,9 @@ impl Roots {
         printable::name(&*self.shorten(path)).into_owned()
     }
 
-    /// Where an argument leads for now, links and all. Good for scheduling a call, never for opening a file.
+    /// Where an argument leads for now, links and all, and in any letter case. Good for scheduling a call, never for opening a file.
     pub fn guess(&self, argument: &str) -> Vec<PathBuf> {
         let Ok(spelled) = self.absolute(argument) else { return Vec::new() };
-        vec![real_path(&spelled), spelled]
+        [real_path(&spelled), spelled].map(|path| platform::name_of_bytes(fold_path(&path)).into()).into()
     }
 }

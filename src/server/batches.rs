@@ -3,6 +3,9 @@
 use foldhash::HashSet;
 use rmcp::model::RequestId;
 
+use super::message::MOST_IN_BATCH;
+use crate::tools::WIRE_LIMIT;
+
 #[derive(Default)]
 pub(super) struct Batches(Vec<Batch>);
 
@@ -18,8 +21,10 @@ impl Batches {
         self.0.push(batch);
     }
 
-    pub fn awaits(&self, id: &RequestId) -> bool {
-        self.0.iter().any(|batch| batch.unanswered.contains(id))
+    /// How many bytes the answer to `id` may take, if a batch waits for it. Some are kept for errors.
+    pub fn room_for(&self, id: &RequestId) -> Option<usize> {
+        let batch = self.0.iter().find(|batch| batch.unanswered.contains(id))?;
+        Some((WIRE_LIMIT - 1024 * MOST_IN_BATCH).saturating_sub(batch.answers.iter().map(Vec::len).sum()))
     }
 
     /// A request that was cancelled has no answer.

@@ -73,12 +73,11 @@ impl ServerHandler for Handler {
         }
         let (can_ask, mut answers) = (asking::can_ask(&context), self.open_questions.take_answers(&request));
         let reply = loop {
-            let may_ask = can_ask && answers.len() <= MOST_QUESTIONS;
-            let approver = if may_ask { Approver::Person(answers.clone()) } else { Approver::Nobody };
+            let approver = if can_ask { Approver::Person(answers.clone()) } else { Approver::Nobody };
             // A call may have to be run again with an answer.
-            let arguments = if may_ask { request.arguments.clone() } else { request.arguments.take() };
+            let arguments = if can_ask { request.arguments.clone() } else { request.arguments.take() };
             let mut reply = self.call(tool, arguments.unwrap_or_default(), approver, &context).await?;
-            let Some(question) = reply.question.take() else { break reply };
+            let Some(question) = reply.question.take().filter(|_| answers.len() < MOST_QUESTIONS) else { break reply };
             if context.protocol_version().is_some_and(|revision| !revision.has_initialize()) {
                 return Ok(self.open_questions.ask(&request, question, answers).into());
             }

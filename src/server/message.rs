@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 
 use super::framing::Line;
 use crate::printable::excerpt;
-use crate::tools::{WIRE_LIMIT, has_too_many_values};
+use crate::tools::has_too_many_values;
 
 pub(super) enum Incoming {
     Message(Box<ClientJsonRpcMessage>),
@@ -22,7 +22,7 @@ pub(super) enum Incoming {
 }
 
 /// The most messages in a batch, whose answers must wait for each other.
-const MOST_IN_BATCH: usize = 64;
+pub(super) const MOST_IN_BATCH: usize = 64;
 
 /// A tool call. Reading it directly spares it rmcp's trial of every other kind of message.
 #[derive(Deserialize)]
@@ -132,19 +132,20 @@ fn find_id(line: &[u8]) -> Option<RequestId> {
     PLACES.iter().find_map(|place| serde_json::from_slice(&place.captures(line)?[1]).ok())
 }
 
-/// Appends a message and its newline. A response past the wire limit becomes an error that says so.
-pub(super) fn encode(message: &ServerJsonRpcMessage, out: &mut Vec<u8>) -> sonic_rs::Result<()> {
+/// Appends a message and its newline. A response of more than `room` bytes becomes an error that says so.
+pub(super) fn encode(message: &ServerJsonRpcMessage, out: &mut Vec<u8>, room: usize) -> sonic_rs::Result<()> {
     let start = out.len();
     // Escaping a file's text is the largest cost of a read, and serde_json does it a byte at a time.
     sonic_rs::to_writer(&mut *out, message).inspect_err(|_| out.truncate(start))?;
     if let JsonRpcMessage::Response(response) = message
-        && out.len() - start >= WIRE_LIMIT
+        && out.len() - start >= room
     {
         out.truncate(start);
         let problem = "The call ran, but its reply is larger than the limit of 8 MiB. Ask for less, or lower --max-response-bytes.";
         return encode(
             &JsonRpcMessage::error(ErrorData::internal_error(problem, None), Some(response.id.clone())),
             out,
+            room,
         );
     }
     out.push(b'\n');

@@ -21,6 +21,7 @@ use super::batches::{Batch, Batches};
 use super::framing::{Line, Lines, REQUEST_LIMIT};
 use super::message::{Incoming, decode, encode, split_batch};
 use crate::sandbox::platform::{Input, Output};
+use crate::tools::WIRE_LIMIT;
 
 const MOST_IN_FLIGHT: usize = 64;
 /// Reading goes on behind the calls in flight, so that a cancellation gets through and a client may write before it reads.
@@ -35,7 +36,7 @@ struct Outbox {
 }
 
 #[derive(Default)]
-struct Flight {
+struct InFlight {
     /// The size of each request that has no answer yet.
     requests: HashMap<RequestId, usize>,
     unsent: usize,
@@ -44,8 +45,8 @@ struct Flight {
 
 struct Shared {
     outbox: Mutex<Outbox>,
-    flight: parking_lot::Mutex<Flight>,
-    landed: Notify,
+    flight: parking_lot::Mutex<InFlight>,
+    message_sent: Notify,
     stop: watch::Sender<Phase>,
 }
 
@@ -83,7 +84,7 @@ struct Unsent(Arc<Shared>);
 impl Drop for Unsent {
     fn drop(&mut self) {
         self.0.flight.lock().unsent -= 1;
-        self.0.landed.notify_one();
+        self.0.message_sent.notify_one();
     }
 }
 
@@ -94,9 +95,9 @@ fn request_id(incoming: &Incoming) -> Option<&RequestId> {
     }
 }
 
-fn encoded(message: &ServerJsonRpcMessage) -> Option<Vec<u8>> {
+fn encoded(message: &ServerJsonRpcMessage, room: usize) -> Option<Vec<u8>> {
     let mut line = Vec::new();
-    encode(message, &mut line).ok().map(|()| line)
+    encode(message, &mut line, room).ok().map(|()| line)
 }
 
 fn cancelled_id(incoming: &Incoming) -> Option<&RequestId> {
@@ -109,7 +110,7 @@ fn cancelled_id(incoming: &Incoming) -> Option<&RequestId> {
 impl Stdio {
     pub fn new((input, output): (Input, Output), stop: watch::Sender<Phase>) -> Self {
         let (outbox, phase) = (Mutex::new(Outbox { output, pending: Vec::new(), written: 0 }), stop.subscribe());
-        let shared = Arc::new(Shared { outbox, flight: Default::default(), landed: Notify::new(), stop });
+        let shared = Arc::new(Shared { outbox, flight: Default::default(), message_sent: Notify::new(), stop });
         Self {
             lines: Lines::new(input),
             waiting: VecDeque::new(),
@@ -169,7 +170,7 @@ impl Stdio {
                     continue;
                 }
             };
-            batch.answers.extend(encoded(&JsonRpcMessage::error(error, id)));
+            batch.answers.extend(encoded(&JsonRpcMessage::error(error, id), WIRE_LIMIT));
         }
         self.shared.flight.lock().batches.add(batch);
         sound.into_iter().for_each(|(incoming, size)| self.accept(incoming, size));
@@ -184,7 +185,7 @@ impl Stdio {
         async move {
             let mut outbox = unsent.0.outbox.lock().await;
             outbox.pending.extend(batches);
-            message.iter().try_for_each(|message| encode(message, &mut outbox.pending))?;
+            message.iter().try_for_each(|message| encode(message, &mut outbox.pending, WIRE_LIMIT))?;
             // Nobody is listening any more.
             outbox.flush().await.inspect_err(|_| _ = unsent.0.stop.send_replace(Phase::Stopping))
         }
@@ -211,18 +212,21 @@ impl Stdio {
             if may_read && self.lines.has_ended && *self.phase.borrow() == Phase::Serving {
                 self.shared.stop.send_replace(Phase::InputEnded);
             }
-            let is_idle = |flight: &Flight| flight.requests.is_empty() && flight.unsent == 0;
+            let is_idle = |flight: &InFlight| flight.requests.is_empty() && flight.unsent == 0;
             if (self.lines.has_ended || self.deadline.is_some()) && is_idle(&self.shared.flight.lock()) {
                 return None;
             }
             let deadline = self.deadline;
             tokio::select! {
                 biased;
-                _ = self.phase.wait_for(|phase| *phase == Phase::Stopping), if deadline.is_none() => {
-                    self.waiting.clear();
+                () = async { drop(self.phase.wait_for(|phase| *phase == Phase::Stopping).await) }, if deadline.is_none() => {
+                    for (dropped, _) in self.waiting.drain(..) {
+                        request_id(&dropped).inspect(|id| self.shared.flight.lock().batches.settle(id, None));
+                    }
                     self.deadline = Some(Instant::now() + GRACE);
+                    tokio::spawn(self.write(None));
                 }
-                () = self.shared.landed.notified() => {}
+                () = self.shared.message_sent.notified() => {}
                 () = self.lines.fill(), if may_read && !self.lines.has_ended => {}
                 () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => return None,
             }
@@ -246,8 +250,8 @@ impl rmcp::transport::Transport<RoleServer> for Stdio {
         };
         let mut flight = self.shared.flight.lock();
         id.inspect(|id| _ = flight.requests.remove(id));
-        let batched = id.filter(|id| flight.batches.awaits(id));
-        let is_batched = batched.inspect(|id| flight.batches.settle(id, encoded(&message))).is_some();
+        let batched = id.and_then(|id| Some((id, flight.batches.room_for(id)?)));
+        let is_batched = batched.inspect(|(id, room)| flight.batches.settle(id, encoded(&message, *room))).is_some();
         drop(flight);
         self.write((!is_batched).then_some(message))
     }

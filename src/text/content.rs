@@ -11,8 +11,9 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use fnv::FnvHasher;
 use foldhash::quality::RandomState;
 
+use super::Fingerprint;
 use super::encoding::{EncodeError, Encoding, FileFormat};
-use super::hash::{FileHash, Fingerprint, file_hash, line_tag};
+use super::hash::{FileHash, file_hash, line_tag};
 use super::line_index::LineIndex;
 use super::lines::split_ending;
 use crate::control::{Control, Stopped};

@@ -5,6 +5,7 @@
 mod binary;
 mod content;
 mod encoding;
+mod fingerprint;
 mod hash;
 mod line_index;
 mod lines;
@@ -20,8 +21,9 @@ pub(crate) use content::{Hashes, MAX_COMPARED_LINES};
 pub use content::{MAX_TEXT_BYTES, Text};
 pub(crate) use encoding::FileFormat;
 pub use encoding::{EncodeError, Encoding, NOT_UTF8_NOTICE, UnknownEncoding};
+pub(crate) use fingerprint::{Fingerprint, LineRole};
+pub(crate) use hash::line_tag;
 pub use hash::{FileHash, file_hash};
-pub(crate) use hash::{Fingerprint, LineRole, line_tag};
 pub use lines::CR_ENDINGS_NOTICE;
 pub(crate) use lines::{EndingFinder, has_only_cr_endings, split_ending};
 pub use selection::{LineRangeError, LineSelection};

@@ -15,6 +15,7 @@ use crate::budget::Budget;
 use crate::fs::{self, History, UndoOptions};
 use crate::journal::ChangeId;
 use crate::policy::Action;
+use crate::sandbox::Kind;
 
 const MOST_CHANGES: usize = 50;
 
@@ -57,8 +58,14 @@ struct UndoArguments {
 }
 
 fn list_changes(call: &Call<'_>, arguments: ListChangesArguments) -> Result<Reply, Failure> {
-    let below = arguments.path.as_ref().map(|path| call.session.describe(call.session.target(path)?)).transpose()?;
-    let below = below.map(|permitted| permitted.path());
+    let real_path = |path: &str| {
+        let target = call.session.target(path)?;
+        let named = call.session.describe(target.clone())?;
+        // A change through a link is recorded where the link leads.
+        let followed = (named.kind() == Kind::Link).then(|| call.session.list(target).ok()).flatten();
+        Ok::<_, Refusal>(followed.filter(|it| it.exists()).map_or_else(|| named.path(), |it| it.path()))
+    };
+    let below = arguments.path.as_deref().map(real_path).transpose()?;
     let view = ChangeView { session: call.session, only_below: below.as_deref() };
     let mut history = History::new(call.session).map_err(|error| Refusal::failed("list", "changes", &error))?;
     if let Some(id) = arguments.id {

@@ -149,7 +149,7 @@ impl HitPage<'_> {
         let notes = |omissions: &Omissions| search_notes(omissions, Found::of(files), self.call.budget);
         let budget = self.call.budget.after(&notes(&omissions)).reserve(2 * NOTICE_BYTES);
         self.out = if files.is_empty() { format!("{NO_MATCHES}\n") } else { totals(files) };
-        let last = paging.offset.saturating_add(paging.max_results.unwrap_or(usize::MAX));
+        let last = paging.offset.saturating_add(paging.most());
         let (mut next, mut hits_before) = (paging.offset, 0);
         for file in files {
             let wanted = next.saturating_sub(hits_before)..last.saturating_sub(hits_before).min(file.hits);

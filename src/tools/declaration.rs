@@ -54,7 +54,7 @@ pub struct Tool {
     pub is_core: bool,
     pub effect: Effect,
     pub reach: Reach,
-    /// It is listed if any of these is covered, or if there is none.
+    /// The tool is listed if a flag or a policy may permit one of these, or if there are none.
     pub needs: &'static [Action],
     pub(super) handler: Handler,
 }

@@ -122,7 +122,7 @@ fn edit(
         change.add_note(note);
     }
     if dry_run {
-        call.rehearse([(
+        call.authorize_dry_run([(
             target,
             authz::Operation::Write { expects: Expects::FileToEdit, content: Some(change.after()) },
         )])?;

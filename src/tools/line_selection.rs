@@ -34,7 +34,7 @@ impl LineRange {
     }
 
     fn last_line(&self) -> Result<Option<usize>, Failure> {
-        match (self.end_line, self.limit) {
+        match (self.end_line.filter(|&line| line > 0), self.limit) {
             (end, None) => Ok(end),
             (Some(_), Some(_)) => Err(Failure::Failed("Give only one of end_line and limit.".into())),
             (None, Some(0)) => Err(Failure::Failed("`limit` must be 1 or more.".into())),
@@ -47,7 +47,12 @@ impl LineRange {
 }
 
 pub(super) fn selection(range: &LineRange, head_or_tail: &HeadOrTail) -> Result<LineSelection, Failure> {
-    match (head_or_tail.head, head_or_tail.tail, range.start_line, range.last_line()?) {
+    let (HeadOrTail { head, tail }, start, end) = (head_or_tail, range.start_line, range.last_line()?);
+    // Beside another way to choose lines, a 0 is only a field that the model has filled in.
+    let is_alone = [*head, *tail, start.or(end)].iter().flatten().count() == 1;
+    let [head, tail] = [head, tail].map(|lines| lines.filter(|&lines| lines > 0 || is_alone));
+    let start = start.filter(|&line| line > 0 || is_alone);
+    match (head, tail, start, end) {
         (None, None, start, end) => Ok(LineSelection::Lines { start, end }),
         (Some(lines), None, None, None) => Ok(LineSelection::Head(lines)),
         (None, Some(lines), None, None) => Ok(LineSelection::Tail(lines)),

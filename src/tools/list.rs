@@ -77,7 +77,7 @@ fn list(call: &Call<'_>, arguments: ListArguments) -> Result<Reply, Failure> {
 fn listing(call: &Call<'_>, path: &str) -> Result<(Listing, String), Failure> {
     let directory = call.session.list(call.session.target(path)?)?;
     // A directory's size grows with its entries, each of which is judged.
-    call.afford(directory.metadata().map_or(0, |metadata| metadata.len().saturating_mul(12)))?;
+    call.require_quick(directory.metadata().map_or(0, |metadata| metadata.len().saturating_mul(12)))?;
     let listing = call.session.listing(&directory).map_err(fs::failing("list", &directory.shown()))?;
     let footer = listing_notes(&Omissions::of(&listing), call.budget);
     Ok((listing, footer))

@@ -18,6 +18,7 @@ use super::{Block, Call, Effect, Failure, Group, Reach, Reply, Tool, WIRE_LIMIT}
 use crate::authz::{Permitted, Refusal, may};
 use crate::fs;
 use crate::images::{self, EncodedImage, FittedImage, MAX_IMAGE_FILE_BYTES, Scaling, SendableFormat};
+use crate::sandbox::with_slashes;
 use crate::text::LineSelection;
 
 /// How much of a file is looked at to tell what it is.
@@ -124,10 +125,13 @@ fn scaling_note(Scaling { from, to }: Scaling) -> String {
 }
 
 fn media_block(permitted: &Permitted<may::Read>, mime_type: &str, bytes: &[u8]) -> Block {
-    const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    const ESCAPED_IN_URI: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b':');
+    let path =
+        percent_encode(with_slashes(&permitted.path()).as_os_str().as_encoded_bytes(), ESCAPED_IN_URI).to_string();
     Block::Media {
         mime_type: mime_type.to_owned(),
         base64: base64::engine::general_purpose::STANDARD.encode(bytes),
-        uri: format!("file://{}", percent_encode(permitted.path().as_os_str().as_encoded_bytes(), ESCAPED_IN_URI)),
+        uri: format!("file:///{}", path.strip_prefix('/').unwrap_or(&path)),
     }
 }

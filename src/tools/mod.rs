@@ -50,7 +50,6 @@ use crate::control::Control;
 use crate::fs::{self, Applied, Staged};
 use crate::hashline::Memory;
 use crate::index::{Index, Limits};
-use crate::journal::DeniedCall;
 use crate::printable::count;
 use crate::sandbox::Confinement;
 
@@ -106,15 +105,15 @@ struct Call<'a> {
     toolbox: &'a Toolbox,
     session: &'a Session<'a>,
     budget: Budget,
-    allowance: u64,
+    quick_limit: u64,
     /// What there is to say about a change, whichever tool made it. It follows the tool's own reply.
     remarks: Mutex<Vec<String>>,
 }
 
 impl Call<'_> {
-    /// Gives up a quick try at `work`, counted in bytes of a file. It goes before anything is shown.
-    fn afford(&self, work: u64) -> Result<(), Failure> {
-        if work <= self.allowance { Ok(()) } else { Err(Failure::NotQuick) }
+    /// Fails if `work`, in bytes of a file, is too much for the transport's thread. Call it before recording anything as shown.
+    fn require_quick(&self, work: u64) -> Result<(), Failure> {
+        if work <= self.quick_limit { Ok(()) } else { Err(Failure::NotQuick) }
     }
 
     fn commit(&self, operations: Vec<(Target, Operation<'_>)>, files: &[Staged]) -> Result<Applied, Failure> {
@@ -131,7 +130,10 @@ impl Call<'_> {
     }
 
     /// Judges the plan of a dry run as the real one would be.
-    fn rehearse<'p>(&self, operations: impl IntoIterator<Item = (Target, Operation<'p>)>) -> Result<(), Failure> {
+    fn authorize_dry_run<'p>(
+        &self,
+        operations: impl IntoIterator<Item = (Target, Operation<'p>)>,
+    ) -> Result<(), Failure> {
         let permit = self.session.authorize(&Plan::to_judge(operations))?;
         self.remark_on_hidden(permit.newly_hidden, "entry would be", "entries would be");
         Ok(())
@@ -177,7 +179,7 @@ impl Toolbox {
         arguments: Map<String, Value>,
         approver: Approver,
         control: &Control,
-        allowance: u64,
+        quick_limit: u64,
     ) -> Option<Reply> {
         let session = self.authorizer.session(tool.name, control).with_approver(approver);
         let run = || {
@@ -185,7 +187,7 @@ impl Toolbox {
             let arguments = Checked::new(tool, arguments)?;
             let budget =
                 arguments.max_response_bytes().map_or(self.budget, |asked| self.budget.at_most(asked.max(MIN_BUDGET)));
-            let call = Call { toolbox: self, session: &session, budget, allowance, remarks: Mutex::default() };
+            let call = Call { toolbox: self, session: &session, budget, quick_limit, remarks: Mutex::default() };
             let mut reply = (tool.handler.run)(&call, arguments)?;
             reply.blocks.extend(call.remarks.into_inner().into_iter().map(Block::Text));
             Ok(reply)
@@ -195,7 +197,7 @@ impl Toolbox {
         });
         session.finish(match &result {
             // It met a rule file that is being saved, and could not wait.
-            _ if allowance < u64::MAX && control.is_cancelled() => return None,
+            _ if quick_limit < u64::MAX && control.is_cancelled() => return None,
             Ok(_) => Outcome::Ok,
             Err(Failure::Denied(_)) => Outcome::Denied,
             Err(Failure::NotQuick) => return None,
@@ -203,9 +205,7 @@ impl Toolbox {
         });
         let question = session.take_question().filter(|_| result.is_err() || tool.effect == Effect::Reads);
         if let (Err(Failure::Denied(message)), None) = (&result, &question) {
-            let denied = DeniedCall { header: session.journal_header(None), message: message.clone() };
-            // The denial holds whether or not it is recorded.
-            let _ = self.authorizer.journal.note_denial(&denied);
+            session.note_denial(message.clone());
         }
         Some(Reply { question, ..result.unwrap_or_else(|failure| failure.into_reply(tool.effect, self.budget)) })
     }
@@ -214,7 +214,12 @@ impl Toolbox {
     pub fn guess_paths(&self, tool: &Tool, arguments: &Map<String, Value>) -> Vec<PathBuf> {
         // These depend on every change that was sent before them.
         if [LIST_CHANGES.name, UNDO_CHANGE.name].contains(&tool.name) {
-            return self.authorizer.roots().iter().map(|root| root.path.clone()).collect();
+            return self
+                .authorizer
+                .roots()
+                .iter()
+                .flat_map(|root| self.authorizer.roots().guess(&root.path.to_string_lossy()))
+                .collect();
         }
         let paths = arguments::paths_in(tool.fields(), arguments, read::MOST_PATHS);
         paths.iter().flat_map(|path| self.authorizer.roots().guess(path)).collect()

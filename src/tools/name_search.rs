@@ -10,7 +10,7 @@ use super::reply::Paging;
 use super::walking::{WalkOptions, with_literal_brackets};
 use super::{Call, Effect, Failure, Group, Reach, Reply, Tool};
 use crate::fs::{Walk, Walked};
-use crate::index::{Interest, Subject};
+use crate::index::{Need, Subject};
 use crate::policy::name_glob;
 use crate::printable;
 use crate::sandbox::{CompactPath, Kind, names};
@@ -98,7 +98,7 @@ fn find(
     let start = call.session.list(call.session.target(path)?)?;
     let shortlist = call.toolbox.index.shortlist(call.session, &start.path(), &|directory, entry| {
         let counts = entry.kind == Kind::Link || is_wanted(directory, &names::fold(entry.name), entry.kind);
-        if counts { Interest::ToSearch } else { Interest::None }
+        if counts { Need::ToSearch } else { Need::None }
     });
     let walk = Walk { shortlist, ..call.walk(path, &options.exclude_patterns, options.max_depth)? };
     let mut walked = walk.run(&start, &|visit, walked: &mut Walked<CompactPath>| {

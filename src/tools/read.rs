@@ -129,7 +129,7 @@ fn size(file: &Permitted<may::Read>) -> u64 {
 
 fn readable(call: &Call<'_>, path: &str) -> Result<Permitted<may::Read>, Failure> {
     let file = call.session.read(call.session.target(path)?)?;
-    call.afford(size(&file)).map(|()| file)
+    call.require_quick(size(&file)).map(|()| file)
 }
 
 fn tagged(
@@ -212,12 +212,12 @@ fn read_multiple(call: &Call<'_>, arguments: ReadMultipleArguments) -> Result<Re
     if paths.is_empty() || paths.len() > MOST_PATHS {
         return Err(Failure::Failed(format!("`paths` must hold at least one path, and the limit is {MOST_PATHS}.")));
     }
-    call.afford(paths.len() as u64 * (16 << 10))?;
+    call.require_quick(paths.len() as u64 * (16 << 10))?;
     let (files, selections): (Vec<&str>, Vec<LineSelection>) =
         paths.iter().map(|entry| file_and_lines(call, entry)).unzip();
     let permit = |path: &&str| call.session.read(call.session.target(path)?);
     let permits: Vec<Result<Permitted<may::Read>, Refusal>> = files.iter().map(permit).collect();
-    call.afford(permits.iter().flatten().map(size).fold(0, u64::saturating_add))?;
+    call.require_quick(permits.iter().flatten().map(size).fold(0, u64::saturating_add))?;
     let wanted = |file: &Result<Permitted<may::Read>, Refusal>| {
         let size = file.as_ref().map_or(0, size) as usize;
         let bytes = size.saturating_mul(if for_edit { 2 } else { 1 }).saturating_add(2 * NOTICE_BYTES);

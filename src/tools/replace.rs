@@ -80,7 +80,7 @@ struct Replacer<'a> {
     kept_bytes: AtomicUsize,
 }
 
-struct Planned {
+struct FileReplacement {
     target: Target,
     /// Free of links.
     path: PathBuf,
@@ -125,22 +125,24 @@ fn replace(call: &Call<'_>, arguments: ReplaceArguments) -> Result<Reply, Failur
     // All are judged before any is staged, so that a denial costs no writing.
     let unwritten =
         |target: &Target| (target.clone(), Operation::Write { expects: Expects::FileToEdit, content: None });
-    call.rehearse(targets.iter().map(unwritten)).map_err(in_the_way)?;
+    call.authorize_dry_run(targets.iter().map(unwritten)).map_err(with_exclude_advice)?;
     let replacer =
         Replacer { call, replacement, encoding, dry_run: arguments.dry_run, kept_bytes: AtomicUsize::new(0) };
     let planned: Vec<_> = in_parallel(|| targets.into_par_iter().map(|target| replacer.plan(target)).collect());
     call.session.control.check()?;
     let planned = planned.into_iter().filter_map(Result::transpose);
-    let mut planned = planned.collect::<Result<Vec<Planned>, _>>().map_err(in_the_way)?;
+    let mut planned = planned.collect::<Result<Vec<FileReplacement>, _>>().map_err(with_exclude_advice)?;
     let judged = if arguments.dry_run {
-        call.rehearse(planned.iter().map(|file| {
+        call.authorize_dry_run(planned.iter().map(|file| {
             let content = file.change.as_ref().map(|change| change.after() as &dyn Content);
             (file.target.clone(), Operation::Write { expects: Expects::FileToEdit, content })
         }))
     } else {
         call.commit(Vec::new(), &planned.iter_mut().filter_map(|file| file.staged.take()).collect::<Vec<_>>()).map(drop)
     };
-    judged.map_err(|failure| if matches!(failure, Failure::Denied(_)) { in_the_way(failure) } else { failure })?;
+    judged.map_err(
+        |failure| if matches!(failure, Failure::Denied(_)) { with_exclude_advice(failure) } else { failure },
+    )?;
 
     let mut notes = file_notes(call, &planned, &left_alone);
     if omissions.not_utf8 == 0 && planned.iter().any(|file| file.needs_encoding) {
@@ -172,7 +174,7 @@ fn targets(call: &Call<'_>, start: &str, files: &[FileWithMatch]) -> Result<Vec<
     Ok(targets)
 }
 
-fn in_the_way(failure: Failure) -> Failure {
+fn with_exclude_advice(failure: Failure) -> Failure {
     let advice = " The file has a match; to go on without it, leave it out with excludePatterns.";
     match failure {
         Failure::Denied(message) => Failure::Denied(message + advice),
@@ -182,7 +184,7 @@ fn in_the_way(failure: Failure) -> Failure {
 
 impl Replacer<'_> {
     /// Works out one file's change, and stages it unless this is a dry run.
-    fn plan(&self, target: Target) -> Result<Option<Planned>, Failure> {
+    fn plan(&self, target: Target) -> Result<Option<FileReplacement>, Failure> {
         let (call, control) = (self.call, self.call.session.control);
         control.advance(1)?;
         let mut writer = Writer::take(call.session, target.clone(), Expects::FileToEdit)?;
@@ -199,7 +201,7 @@ impl Replacer<'_> {
         let mut staged = is_written.then(|| call.stage(writer, Some(&text), &change)).transpose()?;
         staged.iter_mut().for_each(Staged::release);
         let size = text.bytes().len() + change.after().bytes().len();
-        Ok(Some(Planned {
+        Ok(Some(FileReplacement {
             breakage: syntax::breakage(&path, &text, change.after()),
             needs_encoding: text.needs_encoding(),
             is_unchanged: change.is_noop(),
@@ -213,7 +215,7 @@ impl Replacer<'_> {
 }
 
 /// A line for each file whose syntax breaks, and for each binary file with a match, in a quarter of the budget.
-fn file_notes(call: &Call<'_>, planned: &[Planned], left_alone: &[FileWithMatch]) -> String {
+fn file_notes(call: &Call<'_>, planned: &[FileReplacement], left_alone: &[FileWithMatch]) -> String {
     let broken: Vec<(&str, &str)> =
         planned.iter().filter_map(|file| Some((&*file.target.shown, file.breakage.as_deref()?))).collect();
     let broken_notes = broken.iter().map(|(path, breakage)| format!("Note on {path}: {breakage}"));
@@ -237,7 +239,7 @@ fn file_notes(call: &Call<'_>, planned: &[Planned], left_alone: &[FileWithMatch]
     out
 }
 
-fn report(call: &Call<'_>, planned: &[Planned], dry_run: bool, notes: &str) -> String {
+fn report(call: &Call<'_>, planned: &[FileReplacement], dry_run: bool, notes: &str) -> String {
     let matches = count(planned.iter().map(|file| file.matches).sum(), "match", "matches");
     let verb = if dry_run { "Dry run, nothing was written. Would replace" } else { "Replaced" };
     let mut out = format!("{verb} {matches} in {}.\n", count(planned.len(), "file", "files"));
@@ -278,8 +280,9 @@ fn report(call: &Call<'_>, planned: &[Planned], dry_run: bool, notes: &str) -> S
     if unlisted > 0 {
         let _ = writeln!(
             out,
-            "[{} not listed. regex_search_content shows them.]",
-            count(unlisted, "more file is", "more files are")
+            "[{} not listed. {} shows them.]",
+            count(unlisted, "more file is", "more files are"),
+            if dry_run { "regex_search_content" } else { "list_changes" }
         );
     }
     finished(out + notes)

@@ -1,4 +1,4 @@
-//! What a tool gives back, and the one way in which a list is cut to the budget.
+//! What a tool gives back, and helpers that cut it to the budget.
 
 use std::fmt::Write;
 
@@ -146,13 +146,18 @@ pub(super) fn continuation(shown: std::ops::Range<usize>, total: usize) -> Strin
 #[serde(rename_all = "camelCase")]
 pub(super) struct Paging {
     /// Most results to show
-    pub max_results: Option<usize>,
+    max_results: Option<usize>,
     /// Results to skip
     #[serde(default)]
     pub offset: usize,
 }
 
 impl Paging {
+    /// 0 counts as absent, since some models fill in every field.
+    pub fn most(self) -> usize {
+        self.max_results.filter(|most| *most > 0).unwrap_or(usize::MAX)
+    }
+
     /// For a tool that takes no `maxResults`.
     pub fn from_offset(offset: usize) -> Self {
         Self { max_results: None, offset }
@@ -169,10 +174,10 @@ impl Call<'_> {
         footer: &str,
         render: impl Fn(&T, &mut String),
     ) -> Reply {
-        let Paging { max_results, offset } = paging;
+        let offset = paging.offset;
         let room = self.budget.after(footer).reserve(NOTICE_BYTES);
         let (mut out, mut next) = (String::new(), offset);
-        for item in items.iter().skip(offset).take(max_results.unwrap_or(usize::MAX).min(room.lines)) {
+        for item in items.iter().skip(offset).take(paging.most().min(room.lines)) {
             let start = out.len();
             render(item, &mut out);
             if out.len() >= room.bytes && start > 0 {

@@ -108,7 +108,7 @@ fn tree(call: &Call<'_>, arguments: TreeArguments) -> Result<Reply, Failure> {
     let mut footer = listing_notes(&omissions, call.budget);
     let room = call.budget.after(&footer).after(&items[0].name).reserve(2 * NOTICE_BYTES);
     let collapsed = open(&mut items, format, room, max_depth);
-    footer += &continuation(offset..offset + items[0].open, total);
+    footer += &continuation(arguments.offset..arguments.offset.saturating_add(items[0].open), total);
     if collapsed > 0 {
         let _ = writeln!(
             footer,

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::{Call, Failure};
 use crate::authz::{Permitted, may};
 use crate::fs::{self, Omissions, Visit, Walk, Walked};
-use crate::index::{Interest, Required, Subject};
+use crate::index::{Need, Required, Subject};
 use crate::policy::{Action, Filter, escape_glob};
 use crate::printable::excerpt;
 use crate::sandbox::{Kind, normalize, with_slashes};
@@ -172,15 +172,15 @@ impl Call<'_> {
             .filter(|_| scanner.encoding.is_none() && files.max_file_size.is_none());
         let shortlist = required.and_then(|required| {
             self.toolbox.index.shortlist(self.session, &start.path(), &|directory, entry| match entry.kind {
-                Kind::Directory | Kind::Special => Interest::None,
-                Kind::File if entry.is_binary() && binary_files == BinaryFiles::Skip => Interest::ToCount,
+                Kind::Directory | Kind::Special => Need::None,
+                Kind::File if entry.is_binary() && binary_files == BinaryFiles::Skip => Need::ToCount,
                 Kind::File if !entry.may_have(&required) => {
                     let is_first =
                         |only: &Filter| has_selected.get().is_none() && only.covers(directory, entry.name, Kind::File);
                     only.as_ref().filter(|only| is_first(only)).inspect(|_| *has_selected.get_or_init(|| ()));
-                    Interest::None
+                    Need::None
                 }
-                Kind::File | Kind::Link => Interest::ToSearch,
+                Kind::File | Kind::Link => Need::ToSearch,
             })
         });
         let mut walked = Walk { shortlist, ..self.walk(path, &excluded, max_depth)? }.run(&start, &visit)?;

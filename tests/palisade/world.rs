@@ -144,7 +144,7 @@ impl Run {
 fn temporary_dir_without_rules() -> PathBuf {
     let has_rules = |dir: &Path| ["AGENTS.md", ".git/HEAD", ".palisade"].iter().any(|name| dir.join(name).exists());
     let candidates = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
-    let mut existing = candidates.iter().filter_map(|dir| dunce::canonicalize(dir).ok());
+    let mut existing = candidates.iter().filter_map(|dir| palisade::sandbox::canonicalize(dir).ok());
     existing.find(|dir| !dir.ancestors().any(has_rules)).unwrap_or_else(|| {
         panic!(
             "each of {candidates:?} has an AGENTS.md, a repository or .palisade in or above it. Set TMPDIR to another folder"

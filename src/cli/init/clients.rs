@@ -49,7 +49,7 @@ impl Client {
             Self::Claude | Self::Gemini => "The hook counts only when the client is started at the top of the project.",
             Self::Codex => "Codex uses these once you trust the project, and then the hook.",
             Self::Opencode | Self::Cursor | Self::Vscode => {
-                "This client has no hook here, so its own tools pass every rule."
+                "This client has no hook here, so no rule applies to its own tools."
             }
         }
     }

@@ -37,7 +37,7 @@ const DEPENDENCIES: [(&str, &str); 3] = [
     (".venv/", ".venv/ pyproject.toml requirements.txt"),
     ("venv/", "venv/"),
 ];
-/// The same, unless the project keeps them in git.
+/// Read on request, but only where git ignores them.
 const DEPENDENCIES_IF_IGNORED: &str = "vendor/ Pods/ deps/ logs/ *.log";
 const NOT_ENTERED: &str = ".git **/{node_modules,site-packages,.venv,venv,.tox,.terraform}/*";
 /// What is ignored in one of these is a copy of something else.

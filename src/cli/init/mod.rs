@@ -10,16 +10,14 @@ use serde_json::json;
 
 use self::clients::{COMMAND, Client};
 pub(super) use self::findings::KEY_FILES;
-use super::options::sound;
+use super::options::require_valid_policies;
+use super::policy_test::TESTS;
 use super::{Answer, Options, Unusable, output};
 use crate::authz::{Approver, Expects, Session};
 use crate::control::Control;
 use crate::fs::{self, Staged, Writer};
 use crate::policy::{Action, Overlay, Planned, RULE_FILE_LIMIT};
 use crate::printable;
-use crate::sandbox::{Kind, LastLink};
-
-const TESTS: &str = ".palisade/tests.yaml";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -31,9 +29,9 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(Arguments { clients, options }: &Arguments) -> Answer {
-    sound(options.auditor()?)?;
+    require_valid_policies(options.inspecting_authorizer()?)?;
     let writing = options.for_setting_up();
-    let (authorizer, control) = (writing.with_journal(writing.auditor()?), Control::unlimited());
+    let (authorizer, control) = (writing.with_journal(writing.inspecting_authorizer()?), Control::unlimited());
     let plain = authorizer.session("init", &control);
     // A person runs this, and git may well ignore a secret or a client's folder.
     let session = authorizer.session("init", &control).as_other_program(true).with_approver(Approver::Assumed);
@@ -57,8 +55,7 @@ pub(super) fn run(Arguments { clients, options }: &Arguments) -> Answer {
         let planned = [(crate::sandbox::real_path(&project.join("AGENTS.md")), Planned::Bytes(agents_file.into()))];
         let after = plain.rules().after(Overlay::new(&planned, false));
         let is_denied = |action: Action, path: &str| {
-            let entry =
-                after.entry(&after.snapshot.resolver.resolve(&project.join(path), LastLink::Keep).end, Kind::File);
+            let entry = after.file_at(&project.join(path));
             !plain.allows(&entry, action)
         };
         files.extend(rewrite(&session, TESTS, |_| Ok(rules::starter_tests(&findings.suggestions, is_denied)))?);

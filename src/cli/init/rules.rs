@@ -17,7 +17,10 @@ pub(super) fn with_rules(old: &str, suggestions: &[Suggestion]) -> Result<(Strin
     for key in RuleKind::ALL.into_iter().rev() {
         let present = frontmatter::parse(text.as_bytes())?.patterns;
         let is_new = |pattern: &&str| {
-            !present.iter().any(|it| it.text.trim_start_matches(['!', '/']) == pattern.trim_start_matches('/'))
+            // A person's own rule on a path stands, unless it leaves a secret readable.
+            let mut settled =
+                present.iter().filter(|it| key != RuleKind::Forbidden || it.kind == key || it.text.starts_with('!'));
+            !settled.any(|it| it.text.trim_start_matches(['!', '/']) == pattern.trim_start_matches('/'))
         };
         let new: Vec<&str> =
             suggestions.iter().filter(|it| it.kind == key).map(|it| &*it.pattern).filter(is_new).collect();

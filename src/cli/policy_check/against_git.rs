@@ -9,7 +9,7 @@ use super::some_of;
 use crate::authz::Session;
 use crate::cli::git;
 use crate::policy::{FileKind, Inventory, RuleKind, frontmatter};
-use crate::sandbox::{Kind, LastLink};
+use crate::sandbox::{Kind, is_top_of_repository};
 
 /// Going through the whole history of a very large project takes minutes.
 const MOST_COMMITS: &str = "--max-count=20000";
@@ -37,7 +37,7 @@ fn forbidden_in_git(session: &Session<'_>, root: &Path) -> Vec<String> {
     ];
     let (rules, mut by_rule) = (session.rules(), BTreeMap::<_, Vec<String>>::new());
     for path in tracked.union(&git::paths(root, &log).unwrap_or_default()) {
-        let entry = rules.entry(&rules.snapshot.resolver.resolve(path, LastLink::Keep).end, Kind::File);
+        let entry = rules.file_at(path);
         let mut matches = entry.by_root.iter().flat_map(|(_, found)| &found.matches);
         if let Some(found) = matches.find(|found| found.kind == RuleKind::Forbidden) {
             let key = (found.statement.origin.clone(), tracked.contains(path));
@@ -71,7 +71,7 @@ fn uncommitted_rules(inventory: &Inventory) -> Vec<String> {
 fn changed_files<'a>(files: impl Iterator<Item = &'a Path>) -> BTreeSet<PathBuf> {
     let mut by_top: BTreeMap<&Path, Vec<&str>> = BTreeMap::new();
     for file in files {
-        let top = file.ancestors().find(|folder| folder.join(".git").is_file() || folder.join(".git/HEAD").exists());
+        let top = file.ancestors().find(|folder| is_top_of_repository(folder));
         if let Some((top, path)) = top.zip(file.to_str()) {
             by_top.entry(top).or_default().push(path);
         }

@@ -10,7 +10,7 @@ use crate::policy::{Extent, FileKind};
 use crate::printable::{self, count};
 
 pub(super) fn run(options: &Options) -> Answer {
-    let (authorizer, control) = (options.auditor()?, Control::unlimited());
+    let (authorizer, control) = (options.inspecting_authorizer()?, Control::unlimited());
     let session = authorizer.session("", &control);
     let inventory = session.rules().inventory(authorizer.roots().ids(), Extent::Reachable);
     let errors: Vec<String> = inventory.mistakes().map(|mistake| output::mistake(mistake)).collect();

@@ -8,13 +8,13 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use self::revision::Revision;
-use super::options::sound;
+use super::options::require_valid_policies;
 use super::{Answer, Options, Unusable, output};
 use crate::authz::{AccessChange, ChangedPath, Difference, Session};
 use crate::control::Control;
 use crate::policy::{CONFIGURES_A_CLIENT, Overlay};
 use crate::printable::{self, count};
-use crate::sandbox::{Kind, LastLink};
+use crate::sandbox::Kind;
 
 /// For each reason, outside JSON.
 const MOST_PATHS: usize = 20;
@@ -53,7 +53,8 @@ struct Note {
 }
 
 pub(super) fn run(arguments: &Arguments) -> Answer {
-    let (authorizer, control) = (sound(arguments.options.auditor()?)?, Control::unlimited());
+    let (authorizer, control) =
+        (require_valid_policies(arguments.options.inspecting_authorizer()?)?, Control::unlimited());
     let (session, name) = (authorizer.session("", &control), printable::name(&arguments.revision));
     let (mut rule_files, mut moved, mut to_review) = (Vec::new(), Vec::new(), BTreeSet::new());
     for (index, root) in authorizer.roots().iter().enumerate() {
@@ -99,7 +100,7 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
 impl Note {
     fn on(path: &Path, session: &Session<'_>, revision: &Revision) -> Option<Self> {
         let (rules, shown) = (session.rules(), session.authorizer.roots().shown(path));
-        let entry = rules.entry(&rules.snapshot.resolver.resolve(path, LastLink::Keep).end, Kind::File);
+        let entry = rules.file_at(path);
         let what = if path.symlink_metadata().is_ok() { "has changed" } else { "is gone" };
         let (why, may_widen) = match entry.guarded_because() {
             Some(CONFIGURES_A_CLIENT) if revision.named_palisade(path) => {

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -12,7 +11,7 @@ use rustix::fs::{Access, AtFlags, CWD, Gid, Mode, OFlags, Timespec, Timestamps, 
 use rustix::io::Errno;
 
 use super::View;
-use super::content::Extent;
+use super::content::WriteRange;
 use super::lookup::attributes_last;
 use super::open::Handle;
 use crate::authz::{LoggedAction, Session};
@@ -92,11 +91,13 @@ impl View {
     ) -> Result<()> {
         match (wanted.size, handle) {
             (Some(size), Some(id)) => {
-                self.change_content(session, &*self.handle(number, id)?, Extent::UpTo(size), |file| file.set_len(size))?
+                self.change_content(session, &*self.handle(number, id)?, WriteRange::UpTo(size), |file| {
+                    file.set_len(size)
+                })?
             }
             (Some(size), None) => {
                 let handle = self.open(session, number, OFlags::WRONLY)?.handle;
-                self.change_content(session, &handle, Extent::UpTo(size), |file| file.set_len(size))
+                self.change_content(session, &handle, WriteRange::UpTo(size), |file| file.set_len(size))
                     .and(self.close(session, &handle))?
             }
             (None, _) => {}
@@ -136,7 +137,7 @@ impl View {
             let removed =
                 handle.as_ref().filter(|handle| Metadata::from_file(&handle.file).is_ok_and(|it| it.nlink() == 0));
             let file = &removed.filter(|_| self.was_removed(number)).ok_or(Errno::STALE)?.file;
-            return Ok(change(&PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd())), file)?);
+            return Ok(change(&platform::path_of_open(file), file)?);
         };
         if makes_unreadable {
             names.iter().try_for_each(|name| session.require_readable_rules(name))?;
@@ -194,7 +195,7 @@ impl View {
         read: impl FnOnce(PathBuf) -> io::Result<T>,
     ) -> Result<T> {
         if let Some(handle) = self.any_handle(number) {
-            return Ok(read(format!("/proc/self/fd/{}", handle.file.as_raw_fd()).into())?);
+            return Ok(read(platform::path_of_open(&handle.file))?);
         }
         match self.entry_of(session, number)? {
             entry if entry.kind() == Kind::Directory || session.may_read(&entry) => Ok(entry.inspect(read)?),

@@ -34,7 +34,7 @@ pub(super) struct Writing {
 
 /// Where a change lies in its file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Extent {
+pub(super) enum WriteRange {
     AtTheEnd,
     /// It gives the file at least this size.
     UpTo(u64),
@@ -123,7 +123,7 @@ impl View {
         &self,
         session: &Session<'_>,
         handle: &Handle,
-        extent: Extent,
+        extent: WriteRange,
         change: impl FnOnce(&File) -> io::Result<T>,
     ) -> Result<T> {
         let (mut writing, rules) = (handle.shared.writing.lock(), self.run.rules_version(session));
@@ -184,7 +184,7 @@ impl View {
         offset: Option<u64>,
         data: &[u8],
     ) -> Result<usize> {
-        let extent = offset.map_or(Extent::AtTheEnd, |offset| Extent::UpTo(offset + data.len() as u64));
+        let extent = offset.map_or(WriteRange::AtTheEnd, |offset| WriteRange::UpTo(offset + data.len() as u64));
         self.change_content(session, handle, extent, |file| match offset {
             Some(offset) => file.write_all_at(data, offset).map(|()| data.len()),
             // The end is where the real file has it, also if another program has just appended.

@@ -16,7 +16,7 @@ use rustix::fs::{MemfdFlags, OFlags};
 use rustix::io::Errno;
 
 use super::View;
-use super::content::{Extent, Writing};
+use super::content::{WriteRange, Writing};
 use super::open::{Handle, reopen};
 use crate::authz::{Content, Expects, Operation, Refusal, Session};
 use crate::exec::run::Result;
@@ -73,12 +73,12 @@ impl View {
     pub(super) fn change_held<T>(
         &self,
         handle: &Handle,
-        extent: Extent,
+        extent: WriteRange,
         change: impl FnOnce(&File) -> io::Result<T>,
     ) -> Result<T> {
         let known = handle.shared.held.lock().clone();
         let size = known.as_ref().map_or(&handle.file, |held| &held.content).metadata()?.len();
-        let end = if let Extent::UpTo(end) = extent { end } else { 0 };
+        let end = if let WriteRange::UpTo(end) = extent { end } else { 0 };
         if size.max(end) > MAX_TEXT_BYTES as u64 {
             return Err(Errno::FBIG.into());
         }
@@ -87,7 +87,7 @@ impl View {
             None => handle.shared.held.lock().insert(Held::copy_of(&handle.file)?.into()).clone(),
         };
         held.is_written.store(true, Relaxed);
-        held.has_only_appended.fetch_and(extent == Extent::AtTheEnd, Relaxed);
+        held.has_only_appended.fetch_and(extent == WriteRange::AtTheEnd, Relaxed);
         Ok(change(&held.content)?)
     }
 

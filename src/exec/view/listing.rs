@@ -9,7 +9,6 @@ use fuser::{FileType, FopenFlags, INodeNo, ReplyDirectoryPlus};
 use parking_lot::Mutex;
 
 use super::View;
-use super::open::CLOCK_TICK;
 use crate::authz::{Permitted, Session, may};
 use crate::exec::run::{Result, RulesVersion};
 use crate::sandbox::Stamp;
@@ -55,7 +54,7 @@ impl View {
                 listed.entries.iter().fold(0, |digest, (offset, it)| hasher.hash_one((digest, offset, it.kind())));
             // A name that now has another inode number has changed the directory's stamp.
             is_same = known.is_some_and(|known| known.digest == digest && known.stamp == Some(stamp));
-            let stamp = Some(stamp).filter(|stamp| is_watched && stamp.is_older_than(CLOCK_TICK));
+            let stamp = Some(stamp).filter(|stamp| is_watched && stamp.is_older_than(Stamp::LOCAL_CLOCK_TICK));
             self.nodes
                 .lock()
                 .directory(number)

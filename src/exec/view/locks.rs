@@ -19,7 +19,7 @@ use super::requests::answer;
 use crate::sandbox::Metadata;
 
 /// A lock that its holder has just given up by closing a file may still be here for a moment.
-const CLOSING_TIME: Duration = Duration::from_millis(5);
+const RELEASE_DELAY: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 
 /// The requests that wait for a lock. A signal to the process sets the flag.
@@ -134,7 +134,7 @@ impl View {
         self.lock_waiters.lock().insert(request, is_interrupted.clone());
         // Without the thread the reply is dropped, which answers with an error.
         let _ = std::thread::Builder::new().stack_size(256 << 10).spawn(move || {
-            while is_taken(&outcome) && (may_wait || started.elapsed() < CLOSING_TIME) {
+            while is_taken(&outcome) && (may_wait || started.elapsed() < RELEASE_DELAY) {
                 std::thread::sleep((started.elapsed() / 4).clamp(Duration::from_micros(200), LONGEST_PAUSE));
                 outcome = if is_interrupted.load(Relaxed) {
                     Err(io::ErrorKind::Interrupted.into())

@@ -14,13 +14,13 @@ use crate::authz::{Outcome, Permitted, Refusal, Session, SystemCallError, may};
 use crate::exec::run::Result;
 use crate::sandbox::{Interest, Metadata};
 
-/// For what change events keep true.
+/// How long the kernel may cache an entry that change events will invalidate.
 const LASTING: Duration = Duration::from_secs(3600);
 /// A change through another name of a file may cause no event here.
 const WITH_HARD_LINKS: Duration = Duration::from_secs(1);
 
 /// A name as the kernel gets it.
-pub(super) struct Found {
+pub(super) struct EntryReply {
     pub attributes: FileAttr,
     pub generation: Generation,
     pub name_lasts: Duration,
@@ -38,7 +38,13 @@ impl View {
         ReadAt { batches: self.nodes.lock().batches }
     }
 
-    pub(super) fn lookup(&self, session: &Session<'_>, parent: INodeNo, name: &OsStr, process: u32) -> Result<Found> {
+    pub(super) fn lookup(
+        &self,
+        session: &Session<'_>,
+        parent: INodeNo,
+        name: &OsStr,
+        process: u32,
+    ) -> Result<EntryReply> {
         let path = self.watched_path(session, parent)?.join(name);
         let is_replaced = self.is_being_replaced_by_git(session, &path, process)?;
         let read_at = self.read_at();
@@ -48,7 +54,13 @@ impl View {
     }
 
     /// Without `read_at`, the kernel may not remember it.
-    pub(super) fn give_out(&self, parent: INodeNo, name: &OsStr, found: &Metadata, read_at: Option<ReadAt>) -> Found {
+    pub(super) fn give_out(
+        &self,
+        parent: INodeNo,
+        name: &OsStr,
+        found: &Metadata,
+        read_at: Option<ReadAt>,
+    ) -> EntryReply {
         let mut nodes = self.nodes.lock();
         let (number, generation) = nodes.give_out(parent, name, found);
         let may_last = read_at.is_some_and(|it| it.batches == nodes.batches)
@@ -58,7 +70,7 @@ impl View {
             read_at.map_or(Duration::ZERO, |read_at| attributes_last(&mut nodes, number, found, read_at));
         self.wake_if_too_large(nodes.all().len());
         drop(nodes);
-        Found {
+        EntryReply {
             attributes: self.attributes(number, found, held.as_deref()),
             generation,
             name_lasts: if may_last { LASTING } else { Duration::ZERO },

@@ -12,7 +12,7 @@ use fuser::{FileAttr, FileType, Generation, INodeNo};
 use parking_lot::Mutex;
 
 use super::View;
-use super::lookup::Found;
+use super::lookup::EntryReply;
 use crate::authz::SystemCallError;
 use crate::exec::run::Result;
 
@@ -38,7 +38,7 @@ impl View {
         made: Result<T>,
         (parent, name, kind): (INodeNo, &OsStr, FileType),
         process: u32,
-        convert: impl FnOnce(Found) -> T,
+        convert: impl FnOnce(EntryReply) -> T,
     ) -> Result<T> {
         let is_refused = matches!(made, Err(SystemCallError::Refused(_))) || self.mount_point(parent).is_some();
         if !is_refused || !is_bubblewrap(process) || self.mount_points.0.lock().len() == MOST {
@@ -48,9 +48,9 @@ impl View {
         self.find_mount_point(parent, name).map_or(made, |found| Ok(convert(found)))
     }
 
-    pub(super) fn find_mount_point(&self, parent: INodeNo, name: &OsStr) -> Option<Found> {
+    pub(super) fn find_mount_point(&self, parent: INodeNo, name: &OsStr) -> Option<EntryReply> {
         let attributes = self.mount_point(number_of(parent, name))?;
-        Some(Found {
+        Some(EntryReply {
             attributes,
             generation: Generation(0),
             name_lasts: Duration::ZERO,

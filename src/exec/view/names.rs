@@ -10,7 +10,7 @@ use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 
 use super::View;
-use super::lookup::Found;
+use super::lookup::EntryReply;
 use crate::authz::{Allowed, LoggedAction, Operation, Refusal, Session, SystemCallError};
 use crate::exec::run::Result;
 use crate::policy::{Action, RULE_FILE_LIMIT};
@@ -49,7 +49,7 @@ impl View {
         (parent, name): At<'_>,
         operation: Operation<'_>,
         make: impl FnOnce(&Place) -> io::Result<()>,
-    ) -> Result<Found> {
+    ) -> Result<EntryReply> {
         let (path, is_link) =
             (self.watched_path(session, parent)?.join(name), matches!(operation, Operation::CreateLink(_)));
         let permit = if is_link {
@@ -179,7 +179,12 @@ impl View {
         removals.get(path).is_some_and(|removal| removal.process == process) && removals.remove(path).is_some()
     }
 
-    pub(super) fn hard_link(&self, session: &Session<'_>, number: INodeNo, (parent, name): At<'_>) -> Result<Found> {
+    pub(super) fn hard_link(
+        &self,
+        session: &Session<'_>,
+        number: INodeNo,
+        (parent, name): At<'_>,
+    ) -> Result<EntryReply> {
         let to = session.target_at(self.watched_path(session, parent)?.join(name));
         let permit = session.authorize_change([(self.entry_of(session, number)?.path(), Operation::HardLink(to))])?;
         let [from, to] = &permit.paths[..] else { return Err(Errno::IO.into()) };
@@ -227,7 +232,7 @@ impl View {
             // As for a hard link. `mv` then copies it.
             return Err(Errno::XDEV.into());
         }
-        // The system would say so too, but only after the record had taken the paths in it for free.
+        // The rename would fail anyway, but by then the journal would have recorded the paths below as absent.
         if !is_exchange
             && destination.metadata.as_ref().is_some_and(Metadata::is_dir)
             && destination.place.has_entries()
@@ -236,7 +241,7 @@ impl View {
         }
         let mut below = Vec::new();
         for (tree, [_, to]) in permit.trees.iter().zip(pairs) {
-            session.add_moved_entries(tree, (&to.path, to.is_set_aside), &mut below);
+            session.add_moved_entries(tree, (&to.path, to.is_ignored_or_on_request), &mut below);
         }
         session
             .note_change(&source.path, LoggedAction::Move { to: session.authorizer.roots().shown(&destination.path) });
@@ -272,7 +277,7 @@ impl View {
         moved: &[&[Allowed; 2]],
         rename: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
-        // In an exchange a destination may be a source too, and only as that has it its old state.
+        // Sources first: in an exchange a path is both, and only its entry as a source has its old state.
         let touched = || moved.iter().map(|[from, _]| from).chain(moved.iter().map(|[_, to]| to));
         for allowed in touched() {
             let is_being_written = self.is_being_written(allowed.metadata.as_ref());

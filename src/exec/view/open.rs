@@ -2,11 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use cap_fs_ext::MetadataExt;
 use fuser::{FopenFlags, INodeNo};
@@ -18,16 +16,11 @@ use super::View;
 use super::content::Writing;
 use super::held::Held;
 use super::locks::RangeLocks;
-use super::lookup::{Found, is_gone};
+use super::lookup::{EntryReply, is_gone};
 use crate::authz::{Expects, LoggedAction, Operation, Permitted, Session, may};
 use crate::exec::run::{Result, RulesVersion};
-use crate::sandbox::{Metadata, Stamp};
+use crate::sandbox::{Metadata, Stamp, platform};
 use crate::text::Text;
-
-/// Within this time, two changes on a local filesystem can leave the same stamp.
-pub(super) const CLOCK_TICK: Duration = Duration::from_millis(20);
-/// The same for a filesystem that sends no events, whose clock may be another machine's.
-const COARSE_CLOCK_TICK: Duration = Duration::from_secs(3);
 
 /// One `open` of a file.
 pub(super) struct Handle {
@@ -77,7 +70,7 @@ fn writes(flags: OFlags) -> bool {
 
 /// Opens the very file of another descriptor.
 pub(super) fn reopen(file: &File, flags: OFlags) -> rustix::io::Result<File> {
-    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    let path = platform::path_of_open(file);
     rustix::fs::open(path, flags | OFlags::CLOEXEC | OFlags::NONBLOCK, Mode::empty()).map(File::from)
 }
 
@@ -144,13 +137,13 @@ impl View {
         (parent, name): (INodeNo, &OsStr),
         (flags, mode): (OFlags, Mode),
         process: u32,
-    ) -> Result<(Found, Opened)> {
+    ) -> Result<(EntryReply, Opened)> {
         let path: PathBuf = self.watched_path(session, parent)?.join(name);
         if self.take_put_off_removal(&path, process) {
             let found = self.lookup(session, parent, name, process)?;
             let opened = self.open(session, found.attributes.ino, flags | OFlags::TRUNC);
             let opened = opened.inspect_err(|_| self.nodes.lock().forget(found.attributes.ino, 1))?;
-            return Ok((Found { attributes: fuser::FileAttr { size: 0, ..found.attributes }, ..found }, opened));
+            return Ok((EntryReply { attributes: fuser::FileAttr { size: 0, ..found.attributes }, ..found }, opened));
         }
         let (rules, empty) = (self.run.rules_version(session), Text::new(Vec::new()));
         let permit = session
@@ -212,8 +205,11 @@ impl View {
             was_stale = std::mem::take(&mut node.is_stale);
             let is_in_use = node.handles.iter().any(|other| other.is_writable);
             reply.set(FopenFlags::FOPEN_KEEP_CACHE, !was_stale && (node.has_trusted_stamp || is_in_use));
-            node.has_trusted_stamp =
-                Stamp::of(metadata).is_older_than(if is_watched { CLOCK_TICK } else { COARSE_CLOCK_TICK });
+            node.has_trusted_stamp = Stamp::of(metadata).is_older_than(if is_watched {
+                Stamp::LOCAL_CLOCK_TICK
+            } else {
+                Stamp::COARSE_CLOCK_TICK
+            });
             node.handles.push(handle.clone());
         }
         drop(nodes);

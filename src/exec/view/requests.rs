@@ -16,9 +16,9 @@ use fuser::{
 use rustix::fs::{OFlags, SeekFrom};
 
 use super::View;
-use super::content::Extent;
+use super::content::WriteRange;
 use super::locks::{Range, try_lock_whole};
-use super::lookup::Found;
+use super::lookup::EntryReply;
 use super::open::Handle;
 use crate::authz::{Operation, Session};
 use crate::exec::run::Mode::{self, Alone, Logged, Quiet};
@@ -33,16 +33,16 @@ const NO_HANDLE: FileHandle = FileHandle(0);
 
 pub(super) struct Requests(pub &'static View);
 
-type Answer<T> = std::result::Result<T, Errno>;
+type FuseResult<T> = std::result::Result<T, Errno>;
 
-pub(super) fn answer(reply: ReplyEmpty, outcome: Answer<()>) {
+pub(super) fn answer(reply: ReplyEmpty, outcome: FuseResult<()>) {
     match outcome {
         Ok(()) => reply.ok(),
         Err(error) => reply.error(error),
     }
 }
 
-fn answer_entry(reply: ReplyEntry, outcome: Answer<Found>) {
+fn answer_entry(reply: ReplyEntry, outcome: FuseResult<EntryReply>) {
     match outcome {
         Ok(found) => {
             reply.entry_with_ttls(&found.attributes_last, &found.name_lasts, &found.attributes, found.generation)
@@ -51,7 +51,7 @@ fn answer_entry(reply: ReplyEntry, outcome: Answer<Found>) {
     }
 }
 
-fn answer_bytes(reply: ReplyXattr, room: u32, outcome: Answer<(Vec<u8>, usize)>) {
+fn answer_bytes(reply: ReplyXattr, room: u32, outcome: FuseResult<(Vec<u8>, usize)>) {
     match outcome {
         Ok((_, size)) if room == 0 => reply.size(size as u32),
         Ok((buffer, size)) => reply.data(buffer.get(..size).unwrap_or_default()),
@@ -69,7 +69,7 @@ fn system_mode(mode: fuser::Mode) -> rustix::fs::Mode {
 
 impl Requests {
     /// For a request that names an entry.
-    fn by_name<T>(&self, mode: Mode, work: impl FnOnce(&View, &Session<'_>) -> Result<T>) -> Answer<T> {
+    fn by_name<T>(&self, mode: Mode, work: impl FnOnce(&View, &Session<'_>) -> Result<T>) -> FuseResult<T> {
         self.0.run.wait_for_closing_files();
         self.0.run.request(mode, |session| work(self.0, session))
     }
@@ -79,11 +79,11 @@ impl Requests {
         mode: Mode,
         handle: &Handle,
         work: impl FnOnce(&View, &Session<'_>, &Handle) -> Result<T>,
-    ) -> Answer<T> {
+    ) -> FuseResult<T> {
         self.0.run.request(mode, |session| work(self.0, session, handle))
     }
 
-    fn handle(&self, number: INodeNo, id: FileHandle) -> Answer<Arc<Handle>> {
+    fn handle(&self, number: INodeNo, id: FileHandle) -> FuseResult<Arc<Handle>> {
         self.0.handle(number, id.0).map_err(|_| Errno::EBADF)
     }
 }
@@ -105,7 +105,7 @@ impl Filesystem for Requests {
         Ok(())
     }
 
-    fn interrupt(&self, _: &Request, request: RequestId) -> Answer<()> {
+    fn interrupt(&self, _: &Request, request: RequestId) -> FuseResult<()> {
         if self.0.interrupt(request) { Ok(()) } else { Err(Errno::EAGAIN) }
     }
 
@@ -312,7 +312,7 @@ impl Filesystem for Requests {
             })
         });
         match created {
-            Ok((Found { attributes, generation, name_lasts, attributes_last }, handle, flags)) => {
+            Ok((EntryReply { attributes, generation, name_lasts, attributes_last }, handle, flags)) => {
                 reply.created_with_ttls(&attributes_last, &name_lasts, &attributes, generation, handle, flags)
             }
             Err(error) => reply.error(error),
@@ -574,7 +574,7 @@ impl Filesystem for Requests {
     ) {
         let mode = rustix::fs::FallocateFlags::from_bits_retain(mode.bits() as u32);
         let allocate = |view: &View, session: &Session<'_>, handle: &Handle| {
-            view.change_content(session, handle, Extent::UpTo(offset + length), |file| {
+            view.change_content(session, handle, WriteRange::UpTo(offset + length), |file| {
                 Ok(rustix::fs::fallocate(file, mode, offset, length)?)
             })
         };
@@ -610,7 +610,7 @@ impl Filesystem for Requests {
             self.by_handle(Quiet, &*self.handle(to, to_id)?, |view, session, to| {
                 view.check_reads(session, &from)?;
                 // Between held and real content the system answers `EXDEV`. The kernel then reads and writes instead.
-                view.change_content(session, to, Extent::UpTo(to_offset), |to| {
+                view.change_content(session, to, WriteRange::UpTo(to_offset), |to| {
                     view.with_content(&from, |from| {
                         Ok(rustix::fs::copy_file_range(
                             from,

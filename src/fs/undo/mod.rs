@@ -8,7 +8,7 @@ mod operations;
 mod sequence;
 mod stage;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use self::compare::{NetChange, observe};
 use self::operations::Operations;
@@ -139,9 +139,4 @@ fn cannot_undo(id: ChangeId, problem: &dyn std::fmt::Display) -> Refusal {
 fn changed_since(session: &Session<'_>, id: ChangeId, path: &Path) -> Refusal {
     let shown = session.authorizer.roots().shown(path);
     cannot_undo(id, &format!("{shown} has changed since, and an undo never overwrites later work"))
-}
-
-/// `path` as it is after `from` has moved to `to`, if the move takes it along.
-fn moved_along(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
-    Some(to.components().chain(path.strip_prefix(from).ok()?.components()).collect())
 }

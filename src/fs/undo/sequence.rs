@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use super::compare::{NetChange, Observed, observe};
-use super::moved_along;
 use crate::authz::{Refusal, Session};
 use crate::journal::{RecordedChange, State};
-use crate::sandbox::Kind;
+use crate::sandbox::{Kind, moved_along};
 
 /// What one undo would do.
 struct Layer<'c> {

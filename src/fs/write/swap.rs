@@ -5,19 +5,14 @@
 
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
 
 use super::{NewContent, Original, Staged, digest_of};
 use crate::authz::{Destination, Refusal, Session};
 use crate::fs::reverse::{carry_appended, write_in_place};
 use crate::fs::transaction::Transaction;
-use crate::fs::{failing, read_all};
+use crate::fs::{changed_meanwhile, failing, read_all};
 use crate::journal::Step;
 use crate::sandbox::{Place, Stamp, platform};
-
-fn changed_meanwhile() -> io::Error {
-    io::Error::other("something else changed it during the call. Try again")
-}
 
 impl Original {
     fn expect_stamp(&self, place: &Place) -> io::Result<()> {
@@ -107,7 +102,9 @@ impl Staged {
                 let old = copy_aside(transaction, place)?;
                 original.lock.lock().take_if(|_| platform::HANDLES_BLOCK_RENAMES);
                 transaction.take(step(&old), || {
-                    patiently(|| original.expect_unchanged(place).and_then(|()| new.rename_over(place)))
+                    platform::retry_while_in_use(|| {
+                        original.expect_unchanged(place).and_then(|()| new.rename_over(place))
+                    })
                 })
             }
             exchanged => exchanged.map(|()| self.has_displaced.store(true, Relaxed)),
@@ -157,22 +154,6 @@ impl Staged {
                 Some((original, &old.place))
             }
             _ => None,
-        }
-    }
-}
-
-/// On Windows a rename fails while any program has the old file open, as a virus scanner does for a moment.
-fn patiently(rename: impl Fn() -> io::Result<()>) -> io::Result<()> {
-    let started = Instant::now();
-    loop {
-        match rename() {
-            Err(error) if platform::HANDLES_BLOCK_RENAMES && error.kind() == io::ErrorKind::PermissionDenied => {
-                if started.elapsed() > Duration::from_secs(1) {
-                    return Err(io::Error::other("another program has it open, or it may not be replaced"));
-                }
-                std::thread::sleep(Duration::from_millis(5));
-            }
-            done => return done,
         }
     }
 }

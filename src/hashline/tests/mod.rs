@@ -16,6 +16,7 @@ use crate::control::Control;
 use crate::search::{Matcher, PatternOptions};
 use crate::text::line_tag;
 use crate::text::{EncodeError, LineSelection, Text};
+use crate::text::{FileHash, file_hash};
 
 const BUDGET: Budget = Budget::of_bytes(48_000);
 

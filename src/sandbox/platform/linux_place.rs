@@ -9,6 +9,11 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, RenameFlags};
 
 use crate::sandbox::Place;
 
+/// A path that leads to this very file, even if it has no name any more.
+pub fn path_of_open(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+}
+
 impl Place {
     /// Never blocks, even when a FIFO has taken the file's place.
     pub fn open_as(&self, flags: OFlags, mode: Mode) -> io::Result<File> {
@@ -19,7 +24,7 @@ impl Place {
     /// Runs `call` with a path that leads to this very entry, for the calls that take no directory handle.
     pub fn with_path<T>(&self, call: impl FnOnce(PathBuf, &File) -> io::Result<T>) -> io::Result<T> {
         let entry = self.open_as(OFlags::PATH, Mode::empty())?;
-        call(format!("/proc/self/fd/{}", entry.as_raw_fd()).into(), &entry)
+        call(path_of_open(&entry), &entry)
     }
 
     pub fn make_directory(&self, mode: Mode) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Everything that differs between operating systems. Each variant offers the same functions.
+//! Everything that differs between operating systems. Each offers the same functions, except those that only `exec` uses.
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -14,15 +14,19 @@ mod linux_place;
 mod portable;
 #[cfg(unix)]
 mod unix;
+#[cfg(unix)]
+mod unix_attributes;
+#[cfg(unix)]
+mod unix_process;
 #[cfg(windows)]
 mod windows;
 
 #[cfg(target_os = "linux")]
-pub use self::{linux::*, linux_landlock::*, linux_locks::*, linux_mounts::*};
+pub use self::{linux::*, linux_landlock::*, linux_locks::*, linux_mounts::*, linux_place::*};
+#[cfg(unix)]
+pub use self::{unix::*, unix_attributes::*, unix_process::*};
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
-#[cfg(unix)]
-pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
 

@@ -29,7 +29,7 @@ pub fn locks_need_writing(_file: &File) -> bool {
     false
 }
 
-/// For Linux's client, which has faults of its own.
+/// The ways around SMB's faults are only for Linux's client.
 pub fn is_on_smb(_directory: &Dir) -> bool {
     false
 }

@@ -5,7 +5,7 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, OpenOptions};
@@ -16,6 +16,11 @@ use crate::sandbox::{Attributes, Metadata, Obstacle, names};
 
 /// An open directory cannot be renamed, and nothing can be renamed over an open file.
 pub const HANDLES_BLOCK_RENAMES: bool = true;
+/// Codex and Gemini CLI run their commands in it.
+pub const HAS_POWERSHELL: bool = true;
+
+/// `FILE_FLAG_BACKUP_SEMANTICS` opens a directory too, and `FILE_FLAG_OPEN_REPARSE_POINT` follows no link.
+const ENTRY_ITSELF: u32 = 0x0200_0000 | 0x0020_0000;
 
 pub fn open_directory(path: &Path) -> io::Result<Dir> {
     Dir::open_ambient_dir(path, cap_std::ambient_authority())
@@ -57,10 +62,7 @@ pub fn system_configuration() -> PathBuf {
 /// Of a link itself, not of its target. Only a handle gives the file's id and its number of links.
 #[expect(clippy::disallowed_methods, reason = "the handle gives no access to the content")]
 pub fn metadata_at(path: &Path) -> io::Result<Metadata> {
-    const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
-    const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x0020_0000;
-    let flags = FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT;
-    Metadata::from_file(&File::options().access_mode(0).custom_flags(flags).open(path)?)
+    Metadata::from_file(&File::options().access_mode(0).custom_flags(ENTRY_ITSELF).open(path)?)
 }
 
 pub fn rename_exclusively(_from: &Dir, _name: &OsStr, _to: &Dir, _to_name: &OsStr) -> io::Result<()> {
@@ -137,8 +139,20 @@ pub fn check_removal(_dir: &Dir) -> io::Result<()> {
 }
 
 /// A new file takes the access list of its directory.
-pub fn copy_attributes(_from: &File, _to: &File) -> io::Result<()> {
-    Ok(())
+pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
+    restore_mode(from, to)
+}
+
+/// Makes an entry removable that is marked read-only.
+pub fn allow_removal(dir: &Dir, name: &OsStr) {
+    const FILE_READ_ATTRIBUTES: u32 = 0x80;
+    const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
+    let mut options = OpenOptions::new();
+    cap_std::fs::OpenOptionsExt::access_mode(&mut options, FILE_WRITE_ATTRIBUTES | FILE_READ_ATTRIBUTES);
+    cap_std::fs::OpenOptionsExt::custom_flags(&mut options, ENTRY_ITSELF);
+    if dir.symlink_metadata(name).is_ok_and(|found| found.permissions().readonly() && !found.is_symlink()) {
+        let _ = dir.open_with(name, &options).and_then(|file| set_mode(&file.into_std(), 0o666));
+    }
 }
 
 pub fn read_attributes(file: &File) -> io::Result<Attributes> {
@@ -196,8 +210,16 @@ pub fn check_name(name: &OsStr) -> Result<(), Obstacle> {
     Ok(())
 }
 
-/// The path that another program reaches by this spelling: `.env.` and `.env::$DATA` are both `.env`.
-pub fn as_others_read(path: PathBuf) -> PathBuf {
+/// The path that another program reaches by this spelling, from `directory`.
+///
+/// `.env.`, `.env::$DATA` and `C:.env` are all `.env`, and `\??\` is `\\?\`.
+pub fn join_as_others_do(directory: &Path, path: &Path) -> PathBuf {
+    let is_on_same_drive = !path.has_root() && path.components().next() == directory.components().next();
+    let path = match path.to_str().and_then(|text| text.strip_prefix(r"\??\")) {
+        Some(rest) => format!(r"\\?\{rest}").into(),
+        None => directory.join(path.iter().skip(is_on_same_drive.into()).collect::<PathBuf>()),
+    };
+    let path = if path.has_root() { path } else { std::path::absolute(&path).unwrap_or(path) };
     let plain = |part| match part {
         Component::Normal(name) if let Some(text) = name.to_str() => {
             OsStr::new(text.split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']))
@@ -209,8 +231,10 @@ pub fn as_others_read(path: PathBuf) -> PathBuf {
 
 /// The shell that clients use here is Git Bash, in which `/c/dir` is `C:/dir`.
 pub fn path_of_shell_word(word: &str) -> PathBuf {
-    match word.strip_prefix('/').and_then(|rest| rest.split_once('/')) {
-        Some((drive, rest)) if drive.len() == 1 => format!("{drive}:/{rest}").into(),
+    match word.strip_prefix('/').map(|rest| rest.split_once('/').unwrap_or((rest, ""))) {
+        Some((drive, rest)) if matches!(drive.as_bytes(), [letter] if letter.is_ascii_alphabetic()) => {
+            format!("{drive}:/{rest}").into()
+        }
         _ => word.into(),
     }
 }
@@ -226,4 +250,20 @@ pub fn termination() -> io::Result<impl Future<Output = ()>> {
     Ok(async move {
         interrupt.recv().await;
     })
+}
+
+/// A rename fails while any program has the old file open, as a virus scanner does for a moment.
+pub fn retry_while_in_use(rename: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    let started = Instant::now();
+    loop {
+        match rename() {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                if started.elapsed() > Duration::from_secs(1) {
+                    return Err(io::Error::other("another program has it open, or it may not be replaced"));
+                }
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            done => return done,
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Takes arguments as models send them, and checks them against the fields of a tool's struct.
 //!
-//! Afterwards every name and every value's type is as declared. Nothing is dropped silently.
+//! Afterwards every name and every value's type is as declared. An unknown name is an error, except the size caps
+//! of other servers.
 
 use serde_json::{Map, Value};
 

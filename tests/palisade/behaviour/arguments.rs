@@ -175,3 +175,16 @@ fn a_file_named_like_a_range_wins_unless_the_rules_hide_it() {
     assert_has(&denied, &["Error: ", "forbidden"]);
     assert_lacks(&denied, &["<a>"]);
 }
+
+#[test]
+fn a_zero_in_a_field_that_is_only_filled_in_counts_as_absent() {
+    let world = World::new(&[("a", "one\ntwo\n")]);
+    let client = world.serve(&[]);
+    assert_eq!(
+        client.ok("read_file", json!({"path": "a", "head": 0, "tail": 0, "start_line": 0, "end_line": 0})),
+        "one\ntwo\n"
+    );
+    assert_has(&client.ok("read_file", json!({"path": "a", "head": 0, "tail": 1})), &["two"]);
+    assert_has(&client.ok("regex_search_content", json!({"regex": "two", "maxResults": 0})), &["|two"]);
+    assert_has(&client.ok("directory_tree", json!({"path": ".", "offset": 99})), &["offset=99 is past"]);
+}

@@ -86,6 +86,9 @@ fn a_command_that_names_a_secret_is_denied() {
             "cd conf && cat tls.key",
             "cd src; cat ../.env",
             "x=$(cat .env)",
+            "echo ${X:-$(cat .env)}",
+            "git diff -b .env",
+            "git grep -C 3 a .env",
             "echo \"`cat .env`\"",
             "bash -lc 'cat .env'",
             "sudo -u a env A=b cat .env",
@@ -133,6 +136,12 @@ fn a_command_that_changes_a_protected_path_is_denied() {
             "{ true; } > locked/a",
             "echo a | tee locked/a",
             "rm locked/a",
+            "for f in src/a.py locked/a; do sed -i s/a/b/ $f; done",
+            "bash -euo pipefail -c 'rm locked/a'",
+            "git restore --staged --worktree locked/a",
+            "sed -nEi.bak p locked/a",
+            "env -C src true; rm locked/a",
+            "rsync -t src/a.py locked/a",
             "rm -rf locked",
             "rm -r conf",
             "mv locked/a b",
@@ -176,6 +185,7 @@ fn ordinary_commands_get_no_answer() {
             "echo .env >> .gitignore",
             "ls -la . conf",
             "kubectl get secrets",
+            "grep perl -i locked/a",
             "grep -rn secrets src",
             "grep -r a . --exclude=.env --exclude-dir secrets",
             "cat .env.example",
@@ -329,4 +339,18 @@ fn a_mistake_denies() {
     expect(&world, "deny", commands.map(|command| event(&world, "Bash", json!({"command": command}))));
     world.write("AGENTS.md", agents("forbiden: [a]"));
     expect(&world, "deny", [event(&world, "Read", json!({"file_path": "src/a.py"}))]);
+}
+
+#[test]
+fn an_empty_git_folder_is_not_the_top_of_the_project() {
+    let world = project();
+    std::fs::create_dir(world.path("src/.git")).unwrap();
+    let event = json!({"hook_event_name": "PreToolUse", "tool_name": "Read", "tool_input": {"file_path": "../.env"}});
+    world.write("../event", event.to_string());
+    let mut hook = world.command(&["hook"]);
+    hook.env_remove("CLAUDE_PROJECT_DIR").current_dir(world.path("src"));
+    assert_eq!(
+        hook.stdin(std::fs::File::open(world.path("../event")).unwrap()).output().unwrap().status.code(),
+        Some(2)
+    );
 }

@@ -194,3 +194,10 @@ fn completions_know_the_commands_and_flags() {
         assert_has(&world.stdout(0, &["completions", shell]), &["palisade", "explain", "allow-rule-edits"]);
     }
 }
+
+#[test]
+fn a_secret_that_is_only_read_only_is_forbidden_too() {
+    let world = World::new(&[("AGENTS.md", "---\nread_only: [credentials.json]\n---\n"), ("credentials.json", SECRET)]);
+    world.stdout(0, &["init"]);
+    world.stdout(1, &["explain", "read", "credentials.json"]);
+}

@@ -208,7 +208,7 @@ fn audit_lines_say_who_made_each_kind_of_change() {
     let client = world.serve(&["--full-access", "--audit-log", "../log"]);
     client.make([write("a", "new\n"), copy("a", "b"), moving("b", "c"), delete("c"), ("undo_change", json!({}))]);
     let lines: Vec<serde_json::Value> = world.read("../log").lines().map(|it| it.parse().unwrap()).collect();
-    let hash = |bytes: &[u8]| palisade::hashline::file_hash(bytes).to_string();
+    let hash = |bytes: &[u8]| palisade::text::file_hash(bytes).to_string();
     let changes = json!([
         [{"path": "a", "action": "write", "hash_before": hash(b"old\n"), "hash_after": hash(b"new\n")}],
         [{"path": "a", "action": "copy", "to": "b"}],

@@ -40,7 +40,13 @@ fn no_other_spelling_gets_past_a_rule() {
     let spellings = |name: &str| {
         let decorated = [".", " ", ". .", "::$DATA"].map(|end| format!("{name}{end}"));
         let whole = world.path(name).to_str().unwrap().replace('/', r"\");
-        decorated.into_iter().chain([name.to_uppercase(), format!(r"\\?\{whole}"), whole.to_uppercase()])
+        decorated.into_iter().chain([
+            name.to_uppercase(),
+            format!(r"\\?\{whole}"),
+            format!(r"\??\{whole}"),
+            format!("{}{name}", &whole[..2]),
+            whole.to_uppercase(),
+        ])
     };
     let short = |name| short_name(&world, name);
     let in_folder = [
@@ -112,7 +118,51 @@ fn a_share_or_a_device_is_refused_by_its_spelling() {
 fn the_hook_knows_how_git_bash_spells_a_drive() {
     let world = project();
     let path = world.path(".env").to_str().unwrap().replace(':', "").replace('\\', "/");
-    assert_eq!(hook(&world, "Bash", json!({"command": format!("cat /{path}")})).0, Some(2));
+    let (drive, below) = path.split_once('/').unwrap();
+    let glob = below.replace(".env", ".e*");
+    let commands = [
+        format!("cat /{path}"),
+        format!("cat /{drive}/{glob}"),
+        format!("cat {drive}:/{glob}"),
+        format!("cd /{drive} && cat {below}"),
+        format!("cat {drive}:.env"),
+        "cat $PWD/.e*".into(),
+    ];
+    for command in commands {
+        assert_eq!(hook(&world, "Bash", json!({"command": command})).0, Some(2), "{command}");
+    }
+}
+
+#[test]
+fn no_name_is_made_that_a_policy_spells_in_another_case() {
+    let policy = r#"forbid (principal, action in Action::"write", resource in Directory::"frozen");"#;
+    let world = World::new(&[(".palisade/policies/a.cedar", policy), ("a", "")]);
+    let client = world.serve(&["--full-access"]);
+    assert_has(&client.refused("write_file", json!({"path": "Frozen/a", "content": ""})), &["`frozen`"]);
+    assert_has(&client.refused("move_file", json!({"source": "a", "destination": "FROZEN"})), &["`frozen`"]);
+    client.ok("write_file", json!({"path": "Thawed/a", "content": ""}));
+}
+
+#[test]
+fn a_read_only_file_is_copied_as_such_and_deleted_whole() {
+    let world = World::new(&[("d/a", "a")]);
+    let mut permissions = world.path("d/a").metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(world.path("d/a"), permissions).unwrap();
+    let client = world.serve(&["--full-access"]);
+    client.ok("copy_file", json!({"source": "d/a", "destination": "b"}));
+    assert!(world.path("b").metadata().unwrap().permissions().readonly());
+    client.ok("delete_file", json!({"path": "b"}));
+    client.ok("delete_directory", json!({"path": "d", "recursive": true}));
+    assert_eq!(world.entries(), [""; 0]);
+}
+
+#[test]
+fn an_idle_server_holds_no_folder() {
+    let world = World::new(&[("d/e/a", "a")]);
+    let client = world.serve(&[]);
+    client.ok("read_file", json!({"path": "d/e/a"}));
+    std::fs::rename(world.path("d"), world.path("moved")).unwrap();
 }
 
 #[test]

@@ -144,6 +144,23 @@ fn a_walk_does_not_keep_the_path_of_each_level() {
 }
 
 #[test]
+fn a_folder_that_has_just_changed_is_still_entered_by_its_handle() {
+    let world = World::new(&[]);
+    // No system call takes a path this long.
+    let bottom = nest(&world, "deep", &"n".repeat(250), 30);
+    let step = |folder: File, name| File::from(openat(&folder, name, OFlags::DIRECTORY, Mode::empty()).unwrap());
+    let changing = bottom.split('/').take(25).fold(File::open(&world.root).unwrap(), step);
+    let mut wire = Wire::full_access(&world);
+    std::thread::scope(|scope| {
+        let search = scope.spawn(|| wire.call("regex_search_content", json!({"regex": "needle"})));
+        while !search.is_finished() {
+            rustix::fs::fchmod(&changing, Mode::RWXU).unwrap();
+        }
+        assert_whole("regex_search_content", &search.join().unwrap());
+    });
+}
+
+#[test]
 fn on_a_deep_tree_with_long_names() {
     let (world, levels) = (World::new(&[("deep/a.xml", "<a>needle</a>")]), repeats(400, 650));
     let bottom = nest(&world, "deep/below", &"n".repeat(250), levels);

@@ -75,7 +75,7 @@ fn world() -> World {
 /// Calls that put new content into `disk`. The replacement also has a match outside it.
 fn writes() -> Vec<(&'static str, Value)> {
     let insert = json!([{"op_type": "insert_after", "anchor": "end", "content": "new"}]);
-    let hash = palisade::hashline::file_hash(b"old\n").to_string();
+    let hash = palisade::text::file_hash(b"old\n").to_string();
     vec![
         ("write_file", json!({"path": "disk/a.txt", "content": "new\n"})),
         ("create_file", json!({"path": "disk/new/deep/b.txt", "content": "new\n"})),

@@ -63,3 +63,13 @@ fn undo_since_checks_all_changes_before_it_undoes_one() {
     assert!(tree(&world) == before);
     assert_has(&world.run(&["undo", "--since", "10m"]).stderr, &["no change to undo"]);
 }
+
+#[test]
+#[cfg(unix)]
+fn changes_are_listed_below_a_link_to_their_folder() {
+    let world = World::new(&[("d/a", "")]);
+    world.link("link", "d");
+    let client = world.serve(&["--full-access"]);
+    client.make([write("link/a", "new")]);
+    assert_has(&client.ok("list_changes", json!({"path": "link"})), &["d/a"]);
+}
