@@ -16,7 +16,7 @@ from rpc import PALISADE, RULES, WORK
 
 PROJECT = WORK / "commands"
 EXEC: list[str | Path] = [PALISADE, "exec", "--full-access", "--"]
-ROUNDS = 7
+ROUNDS = 11
 
 
 def set_up(source: Path) -> dict[str, str]:
@@ -33,7 +33,7 @@ def set_up(source: Path) -> dict[str, str]:
     for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "all"]):
         subprocess.run(["git", *author, *arguments], cwd=PROJECT, check=True)
     sizes = {folder: sum(path.is_file() for path in folder.rglob("*")) for folder in (PROJECT / "source").glob("*/")}
-    copied, files = min(sizes, key=lambda folder: abs(sizes[folder] - 1000)), sum(sizes.values())
+    copied, files = min(sizes, key=lambda folder: abs(sizes[folder] - 1500)), sum(sizes.values())
     return {
         "Compile 30 small files": "for unit in unit*.c; do cc -c $unit; done",
         f"`git status` of {files:,} files": "git status",
@@ -42,18 +42,28 @@ def set_up(source: Path) -> dict[str, str]:
     }
 
 
-def in_one_shell(prefix: list[str | Path], command: str) -> float:
-    """The median in milliseconds, without the start of the shell and the first round."""
-    with subprocess.Popen([*prefix, "sh"], cwd=PROJECT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
-        assert shell.stdin and shell.stdout
-        times: list[float] = []
-        for _ in range(ROUNDS + 1):
-            began = time.perf_counter()
-            print(f"({command}) < /dev/null > /dev/null; echo $?", file=shell.stdin, flush=True)
-            if shell.stdout.readline() != "0\n":
-                raise RuntimeError(f"{command} failed")
-            times.append(time.perf_counter() - began)
-    return median(times[1:]) * 1000
+class Shell:
+    """It stays open, so that the times leave out its start."""
+
+    def __init__(self, prefix: list[str | Path]) -> None:
+        self.child = subprocess.Popen([*prefix, "sh"], cwd=PROJECT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def milliseconds(self, command: str) -> float:
+        assert self.child.stdin and self.child.stdout
+        began = time.perf_counter()
+        print(f"({command}) < /dev/null > /dev/null; echo $?", file=self.child.stdin, flush=True)
+        if self.child.stdout.readline() != "0\n":
+            raise RuntimeError(f"{command} failed")
+        return (time.perf_counter() - began) * 1000
+
+
+def in_turns(command: str) -> list[float]:
+    """The medians under `exec` and outside. The first round warms the caches."""
+    shells = [Shell(EXEC), Shell([])]
+    rounds = [[shell.milliseconds(command) for shell in shells] for _ in range(ROUNDS + 1)]
+    for shell in shells:
+        shell.child.communicate()
+    return [median(times) for times in zip(*rounds[1:])]
 
 
 def from_start(command: list[str | Path], given: str = "") -> float:
@@ -71,8 +81,8 @@ def main() -> None:
     commands = set_up(parser.parse_args().tree)
     print("| Work | Under `exec` | Outside | Ratio |\n|---|--:|--:|--:|")
     for title, command in commands.items():
-        inside, outside = in_one_shell(EXEC, command), in_one_shell([], command)
-        print(f"| {title} | {inside:,.0f} ms | {outside:,.0f} ms | {inside / outside:.1f} |", flush=True)
+        inside, outside = in_turns(command)
+        print(f"| {title} | {inside:,.0f} ms | {outside:,.0f} ms | {inside / outside:.2f} |", flush=True)
     event = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "cat unit1.c | head"}}
     print(f"\n`exec` starts and ends in {from_start([*EXEC, 'true']):.0f} ms.", end=" ")
     print(f"The hook judges a shell command in {from_start([PALISADE, 'hook'], json.dumps(event)):.0f} ms,", end=" ")

@@ -142,7 +142,7 @@ impl Histories {
             }
         }
         self.named.shrink_to(if priority == Priority::Named { MAX_NAMED_BYTES } else { MAX_BYTES });
-        self.walked.shrink_to(MAX_BYTES.saturating_sub(self.named.bytes));
+        self.walked.shrink_to(MAX_BYTES.saturating_sub(self.named.bytes.max(MAX_NAMED_BYTES)));
     }
 }
 

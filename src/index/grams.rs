@@ -82,9 +82,9 @@ impl FilterMaker {
     /// Gives the table of its filter, and starts on the next text. Searching a long text in vain costs more, so it gets more bits.
     pub fn finish(&mut self) -> Vec<u8> {
         let bits_for_ten_grams = match self.length {
-            ..8_000 => 20,
-            8_000..64_000 => 28,
-            64_000..512_000 => 40,
+            ..8_000 => 17,
+            8_000..64_000 => 25,
+            64_000..512_000 => 38,
             _ => 80,
         };
         let mut table = vec![0; (1 + self.seen.len() * bits_for_ten_grams / 80).next_multiple_of(ROWS)];

@@ -214,10 +214,11 @@ pub fn check_name(name: &OsStr) -> Result<(), Obstacle> {
 ///
 /// `.env.`, `.env::$DATA` and `C:.env` are all `.env`, and `\??\` is `\\?\`.
 pub fn join_as_others_do(directory: &Path, path: &Path) -> PathBuf {
-    let is_on_same_drive = !path.has_root() && path.components().next() == directory.components().next();
+    let mut below_drive = path.components();
+    let is_on_same_drive = !path.has_root() && below_drive.next() == directory.components().next();
     let path = match path.to_str().and_then(|text| text.strip_prefix(r"\??\")) {
         Some(rest) => format!(r"\\?\{rest}").into(),
-        None => directory.join(path.iter().skip(is_on_same_drive.into()).collect::<PathBuf>()),
+        None => directory.join(if is_on_same_drive { below_drive.as_path() } else { path }),
     };
     let path = if path.has_root() { path } else { std::path::absolute(&path).unwrap_or(path) };
     let plain = |part| match part {

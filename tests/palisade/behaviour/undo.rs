@@ -7,6 +7,7 @@ mod rules;
 mod stored;
 
 use std::fs;
+#[cfg(unix)]
 use std::io::Write;
 #[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
