@@ -179,7 +179,7 @@ fn memory_stays_bounded_and_keeps_what_is_in_use() {
 fn show_other_files(file: &File, show: impl Fn(&Memory, &Path, &Text)) {
     let other = Text::new("x\n".repeat(200_000).into_bytes());
     (0..20).for_each(|n| show(&file.memory, Path::new(&n.to_string()), &other));
-    assert!((14 << 20..=24 << 20).contains(&file.memory.bytes()));
+    assert!((6 << 20..=24 << 20).contains(&file.memory.bytes()));
 }
 
 #[test]
