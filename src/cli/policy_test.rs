@@ -52,6 +52,9 @@ fn cases(path: &std::path::Path) -> Result<Vec<Case>, Unusable> {
 pub(super) fn run(arguments: &Arguments) -> Answer {
     let authorizer = require_valid_policies(arguments.options.inspecting_authorizer()?)?;
     let default = authorizer.roots().first().map(|root| root.dir().join(TESTS)).unwrap_or_default();
+    if arguments.file.is_none() && !default.exists() {
+        return Err(Unusable(format!("there is no {TESTS}. `palisade init` writes one to start from")));
+    }
     let cases = cases(arguments.file.as_ref().unwrap_or(&default))?;
     let mut by_agent = HashMap::from_iter([(None, authorizer)]);
     let subject = |case: &Case| {

@@ -3,6 +3,8 @@
 //! An event becomes a list of *uses* of paths, and each use a plan for `authz`. The hook sees only what a call names, so
 //! a script can still reach any file. It never allows and never rewrites: it denies, asks, or has no objection.
 
+mod arguments;
+mod branches;
 mod event;
 mod patch;
 mod paths;
@@ -72,6 +74,7 @@ pub fn judge(session: &Session<'_>, uses: &[Use]) -> Result<Vec<String>, Refusal
     }
     let mut to_approve: Vec<_> =
         session.take_assumed_approvals().iter().map(|it| session.request_in_words(it)).collect();
+    to_approve.sort();
     to_approve.dedup();
     Ok(to_approve)
 }

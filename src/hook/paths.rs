@@ -15,7 +15,7 @@ impl Shell {
         self.likely_path_of(word).filter(|_| !self.state.is_lost || Path::new(&word.text).has_root())
     }
 
-    fn likely_path_of(&self, Word { text, is_unknown }: &Word) -> Option<PathBuf> {
+    pub(super) fn likely_path_of(&self, Word { text, is_unknown }: &Word) -> Option<PathBuf> {
         let can_be_path = !is_unknown && (1..LONGEST_PATH).contains(&text.len()) && !text.contains('\0');
         let directory = &self.state.directory;
         let path = can_be_path.then(|| platform::join_as_others_do(directory, &platform::path_of_shell_word(text)));

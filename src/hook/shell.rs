@@ -1,11 +1,11 @@
-//! Goes through a shell command, and finds the paths in its words and redirections. Every branch counts as taken.
+//! Parses a shell command, and finds the paths in the words and redirections of each simple command in it.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use brush_parser::ast::{
-    AndOr, AssignmentName, AssignmentValue, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
-    IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, RedirectList, SimpleCommand,
+    Assignment, AssignmentName, AssignmentValue, CommandPrefixOrSuffixItem as Item, CompoundList, IoFileRedirectKind,
+    IoFileRedirectTarget, IoRedirect, SimpleCommand,
 };
 use brush_parser::{Parser, ParserOptions};
 use foldhash::HashMap;
@@ -16,8 +16,8 @@ use super::{EventError, How, Use};
 
 /// Of brackets, and of commands that run commands. The parser recurses, and tries several readings at each level.
 const MOST_NESTED: usize = 32;
-/// Past this many in one command, the first value of a loop stands for them all.
-const MOST_ROUNDS: usize = 2000;
+/// Their arguments are assignments.
+const DECLARATIONS: [&str; 5] = ["declare", "export", "local", "readonly", "typeset"];
 
 /// What the shell would have done so far.
 #[derive(Default)]
@@ -28,19 +28,22 @@ pub(super) struct Shell {
     pub is_output_used: bool,
     depth: usize,
     /// Of loops, beyond the first of each.
-    rounds: usize,
+    pub rounds: usize,
     is_too_deep: bool,
 }
 
 /// What a subshell does not pass back.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct State {
     pub directory: PathBuf,
     /// A `cd` has led to an unknown place. `directory` is then only a guess, good enough for what is read.
     pub is_lost: bool,
-    /// Where `cd -` and `popd` lead.
-    pub previous_directory: Option<PathBuf>,
-    variables: HashMap<String, String>,
+    /// Where `cd -` leads, with its `is_lost`.
+    pub previous_directory: Option<(PathBuf, bool)>,
+    /// The same for `popd`, the next one last.
+    pub pushed_directories: Vec<(PathBuf, bool)>,
+    /// Only an array has several words.
+    pub variables: HashMap<String, Vec<Word>>,
 }
 
 pub(super) fn uses(command: &str, directory: &Path) -> Result<Vec<Use>, EventError> {
@@ -75,7 +78,12 @@ impl Shell {
         let parse = || Parser::new(command.as_bytes(), &ParserOptions::default()).parse_program().ok();
         self.depth += 1;
         match (nesting(command) <= MOST_NESTED).then(parse).flatten() {
-            Some(program) => program.complete_commands.iter().for_each(|list| self.list(list)),
+            Some(program) => {
+                let (lists, start) = (program.complete_commands.iter(), vec![self.state.clone()]);
+                let ends = lists.fold(start, |from, list| self.list(list, &from).into_states());
+                // What `eval` passes back.
+                ends.into_iter().take(1).for_each(|end| self.state = end);
+            }
             None => self.run_roughly(command),
         }
         self.depth -= 1;
@@ -108,72 +116,19 @@ impl Shell {
         self.state = outer;
     }
 
-    fn with_output_used(&mut self, run: impl FnOnce(&mut Self)) {
+    pub fn with_output_used(&mut self, run: impl FnOnce(&mut Self)) {
         let outer = std::mem::replace(&mut self.is_output_used, true);
         self.in_subshell(run);
         self.is_output_used = outer;
     }
 
-    fn list(&mut self, list: &CompoundList) {
-        for chain in list.0.iter().map(|item| &item.0) {
-            let later = chain.additional.iter().map(|(AndOr::And(pipeline) | AndOr::Or(pipeline))| pipeline);
-            for (last, earlier) in std::iter::once(&chain.first).chain(later).filter_map(|it| it.seq.split_last()) {
-                earlier.iter().for_each(|command| self.with_output_used(|shell| shell.command(command)));
-                self.command(last);
-            }
-        }
+    /// For `<(list)` and `>(list)`.
+    fn substitute(&mut self, list: &CompoundList) {
+        let from = self.state.clone();
+        self.with_output_used(|shell| _ = shell.list(list, &[from]));
     }
 
-    fn command(&mut self, command: &Command) {
-        let (compound, redirects) = match command {
-            Command::Simple(simple) => return self.simple(simple),
-            Command::Compound(compound, redirects) => (Some(compound), redirects),
-            Command::Function(function) => return self.in_subshell(|shell| shell.compound(&function.body.0)),
-            Command::ExtendedTest(test, redirects) => {
-                self.with_expander(|expander| expander.scan_document(&test.expr.to_string()));
-                (None, redirects)
-            }
-        };
-        redirects.iter().flat_map(|RedirectList(all)| all).for_each(|it| self.redirect(it, &mut String::new()));
-        compound.inspect(|compound| self.compound(compound));
-    }
-
-    fn compound(&mut self, compound: &CompoundCommand) {
-        match compound {
-            CompoundCommand::Arithmetic(it) => self.with_expander(|expander| expander.scan_document(&it.expr.value)),
-            CompoundCommand::ArithmeticForClause(it) => self.list(&it.body.list),
-            CompoundCommand::BraceGroup(it) => self.list(&it.list),
-            CompoundCommand::Subshell(it) => self.in_subshell(|shell| shell.list(&it.list)),
-            CompoundCommand::ForClause(it) => {
-                let values: Vec<Word> = it.values.iter().flatten().flat_map(|word| self.expand(&word.value)).collect();
-                values.iter().for_each(|value| self.add_possible_read(value, false));
-                let further = values.len().saturating_sub(1).min(MOST_ROUNDS - self.rounds);
-                self.rounds += further;
-                for value in values.iter().skip(1).take(further) {
-                    self.in_subshell(|shell| {
-                        shell.assign(&it.variable_name, Some(value));
-                        shell.list(&it.body.list);
-                    });
-                }
-                self.assign(&it.variable_name, values.first());
-                self.list(&it.body.list);
-            }
-            CompoundCommand::CaseClause(it) => {
-                self.expand(&it.value.value);
-                it.cases.iter().flat_map(|case| &case.cmd).for_each(|list| self.list(list));
-            }
-            CompoundCommand::IfClause(it) => {
-                let others = it.elses.iter().flatten().flat_map(|it| it.condition.iter().chain([&it.body]));
-                [&it.condition, &it.then].into_iter().chain(others).for_each(|list| self.list(list));
-            }
-            CompoundCommand::WhileClause(it) | CompoundCommand::UntilClause(it) => {
-                [&it.0, &it.1.list].into_iter().for_each(|list| self.list(list))
-            }
-            CompoundCommand::Coprocess(it) => self.command(&it.body),
-        }
-    }
-
-    fn simple(&mut self, command: &SimpleCommand) {
+    pub fn simple(&mut self, command: &SimpleCommand) {
         let name = command.word_or_name.clone().map(Item::Word);
         let items = command.prefix.iter().flat_map(|it| &it.0).chain(&name);
         let (mut words, mut input) = (Vec::new(), String::new());
@@ -181,38 +136,39 @@ impl Shell {
             match item {
                 Item::IoRedirect(redirect) => self.redirect(redirect, &mut input),
                 Item::Word(word) => words.extend(self.expand(&word.value)),
-                Item::AssignmentWord(_, word) if words.first().is_some_and(|it| it.text != "export") => {
+                Item::AssignmentWord(_, word) if words.first().is_some_and(|it| !DECLARATIONS.contains(&&*it.text)) => {
                     words.extend(self.expand(&word.value))
                 }
-                Item::AssignmentWord(assignment, _) => {
-                    let sources = match &assignment.value {
-                        AssignmentValue::Scalar(word) => vec![word],
-                        AssignmentValue::Array(members) => members.iter().map(|(_, word)| word).collect(),
-                    };
-                    let values: Vec<Word> = sources.into_iter().flat_map(|word| self.expand(&word.value)).collect();
-                    values.iter().for_each(|value| self.add_possible_read(value, false));
-                    if let AssignmentName::VariableName(name) = &assignment.name {
-                        self.assign(name, values.first().filter(|_| !assignment.append));
-                    }
-                }
+                Item::AssignmentWord(assignment, _) => self.assign(assignment),
                 Item::ProcessSubstitution(_, inner) => {
-                    self.with_output_used(|shell| shell.list(&inner.list));
-                    words.push(Word { text: "/dev/fd".into(), is_unknown: true });
+                    self.substitute(&inner.list);
+                    words.push(Word::unknown("/dev/fd"));
                 }
             }
         }
         self.program(&words, &input);
     }
 
-    fn assign(&mut self, name: &str, value: Option<&Word>) {
-        _ = match value.filter(|value| !value.is_unknown) {
-            Some(value) => self.state.variables.insert(name.into(), value.text.clone()),
-            None => self.state.variables.remove(name),
+    fn assign(&mut self, assignment: &Assignment) {
+        let values: Vec<Word> = match &assignment.value {
+            AssignmentValue::Scalar(word) => vec![self.with_expander(|expander| expander.expand_as_one(&word.value))],
+            AssignmentValue::Array(members) => members.iter().flat_map(|(_, word)| self.expand(&word.value)).collect(),
         };
+        values.iter().for_each(|value| self.add_possible_read(value, false));
+        let (AssignmentName::VariableName(name) | AssignmentName::ArrayElementName(name, _)) = &assignment.name;
+        let is_element = matches!(assignment.name, AssignmentName::ArrayElementName(..));
+        let known = self.state.variables.entry(name.clone()).or_insert_with(|| vec![Word::unknown("$1")]);
+        match (&assignment.value, known.first_mut()) {
+            (AssignmentValue::Scalar(_), Some(first)) if assignment.append && !is_element => {
+                first.text.extend(values.into_iter().map(|value| value.text))
+            }
+            _ if assignment.append || is_element => known.extend(values),
+            _ => *known = values,
+        }
     }
 
     /// A here-document is added to `input`.
-    fn redirect(&mut self, redirect: &IoRedirect, input: &mut String) {
+    pub fn redirect(&mut self, redirect: &IoRedirect, input: &mut String) {
         let (word, how) = match redirect {
             IoRedirect::File(_, kind, IoFileRedirectTarget::Filename(word) | IoFileRedirectTarget::Duplicate(word)) => {
                 match kind {
@@ -228,15 +184,15 @@ impl Shell {
             IoRedirect::OutputAndError(word, _) => (word, How::Write(None)),
             IoRedirect::File(_, _, IoFileRedirectTarget::Fd(_)) => return,
             IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(_, inner)) => {
-                return self.with_output_used(|shell| shell.list(&inner.list));
+                return self.substitute(&inner.list);
             }
             IoRedirect::HereString(_, word) => {
-                return input.extend(self.expand(&word.value).into_iter().map(|it| it.text));
+                return *input += &self.with_expander(|expander| expander.expand_as_one(&word.value)).text;
             }
             IoRedirect::HereDocument(_, document) => {
                 *input += &document.doc.value;
                 if document.requires_expansion {
-                    self.with_expander(|expander| expander.scan_document(&document.doc.value));
+                    self.scan_document(&document.doc.value);
                 }
                 return;
             }
@@ -244,7 +200,12 @@ impl Shell {
         self.expand(&word.value).iter().for_each(|word| self.add(word, how.clone()));
     }
 
-    fn expand(&mut self, source: &str) -> Vec<Word> {
+    /// Of a here-document and its like, only the commands in it count.
+    pub fn scan_document(&mut self, source: &str) {
+        self.with_expander(|expander| expander.scan_document(source))
+    }
+
+    pub fn expand(&mut self, source: &str) -> Vec<Word> {
         self.with_expander(|expander| expander.expand(source))
     }
 

@@ -14,6 +14,7 @@ use serde_json::value::RawValue;
 
 use super::framing::Line;
 use crate::printable::excerpt;
+use crate::tools::WIRE_LIMIT;
 use crate::tools::has_too_many_values;
 
 pub(super) enum Incoming {
@@ -141,7 +142,11 @@ pub(super) fn encode(message: &ServerJsonRpcMessage, out: &mut Vec<u8>, room: us
         && out.len() - start >= room
     {
         out.truncate(start);
-        let problem = "The call ran, but its reply is larger than the limit of 8 MiB. Ask for less, or lower --max-response-bytes.";
+        let problem = if room < WIRE_LIMIT {
+            "The call ran, but the replies to its batch are together larger than the limit of 8 MiB. Send fewer calls at once."
+        } else {
+            "The call ran, but its reply is larger than the limit of 8 MiB. Ask for less, or lower --max-response-bytes."
+        };
         return encode(
             &JsonRpcMessage::error(ErrorData::internal_error(problem, None), Some(response.id.clone())),
             out,

@@ -4,10 +4,11 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
-/// Found on each developer's `PATH`, so that the configuration can be committed.
-pub(super) const COMMAND: &str = "palisade";
+use super::commands::{self, COMMAND};
+
 /// Longer than the hook lets itself take.
 const HOOK_SECONDS: u64 = 30;
+const OTHER_FORM: &str = "it does not have the form that the client expects";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Client {
@@ -68,42 +69,57 @@ fn input(value: &Value) -> CstInputValue {
     }
 }
 
-/// Leaves the other fields of `object`, and those that are right already.
-fn set_fields(object: &CstObject, fields: &Value) {
-    for (name, value) in fields.as_object().into_iter().flatten() {
-        match object.get(name) {
-            Some(field) if field.value().and_then(|it| it.to_serde_value()).as_ref() == Some(value) => {}
-            Some(field) => field.set_value(input(value)),
-            None => _ = object.append(name, input(value)),
-        }
+fn field(object: &CstObject, name: &str) -> Option<Value> {
+    object.get(name)?.value()?.to_serde_value()
+}
+
+/// Leaves a field that is right already, with its comments.
+fn set_field(object: &CstObject, name: &str, value: &Value) {
+    match object.get(name) {
+        Some(_) if field(object, name).as_ref() == Some(value) => {}
+        Some(old) => old.set_value(input(value)),
+        None => _ = object.append(name, input(value)),
     }
 }
 
-/// `edit` gives `None` where a value has an unexpected type.
-fn edit_json(text: &str, edit: impl FnOnce(CstObject) -> Option<()>) -> Result<String, String> {
+fn add_missing_fields(object: &CstObject, fields: &Value) {
+    let missing = fields.as_object().into_iter().flatten().filter(|(name, _)| object.get(name).is_none());
+    missing.for_each(|(name, value)| _ = object.append(name, input(value)));
+}
+
+fn edit_json(text: &str, edit: impl FnOnce(CstObject) -> Result<(), &'static str>) -> Result<String, String> {
     let root = CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| error.to_string())?;
-    root.object_value_or_create().and_then(edit).ok_or("it does not have the form that the client expects")?;
+    root.object_value_or_create().ok_or(OTHER_FORM).and_then(edit)?;
     Ok(root.to_string())
 }
 
 fn with_server(client: Client, text: &str, arguments: &[String]) -> Result<String, String> {
-    let (list, server) = match client {
+    let (list, defaults) = match client {
         // Without `alwaysLoad`, the model has to search for the tools first.
-        Client::Claude => ("mcpServers", json!({"command": COMMAND, "args": arguments, "alwaysLoad": true})),
-        Client::Opencode => ("mcp", json!({"type": "local", "command": ([&[COMMAND.to_owned()], arguments].concat())})),
-        Client::Vscode => ("servers", json!({"type": "stdio", "command": COMMAND, "args": arguments})),
-        Client::Codex | Client::Gemini | Client::Cursor => {
-            ("mcpServers", json!({"command": COMMAND, "args": arguments}))
-        }
+        Client::Claude => ("mcpServers", json!({"command": COMMAND, "args": [], "alwaysLoad": true})),
+        Client::Opencode => ("mcp", json!({"type": "local", "command": [COMMAND]})),
+        Client::Vscode => ("servers", json!({"type": "stdio", "command": COMMAND, "args": []})),
+        Client::Codex | Client::Gemini | Client::Cursor => ("mcpServers", json!({"command": COMMAND, "args": []})),
     };
     edit_json(text, |top| {
-        top.object_value_or_create(list)?.object_value_or_create("palisade").map(|it| set_fields(&it, &server))
+        let server = top.object_value_or_create(list).and_then(|it| it.object_value_or_create("palisade"));
+        let server = server.ok_or(OTHER_FORM)?;
+        add_missing_fields(&server, &defaults);
+        // In opencode's file, `command` is the list of all the words.
+        let (name, first) = match client {
+            Client::Opencode => ("command", None),
+            _ => ("args", field(&server, "command")),
+        };
+        let Some(Value::Array(rest)) = field(&server, name) else { return Err(OTHER_FORM) };
+        let old: Option<Vec<&str>> = first.iter().chain(&rest).map(Value::as_str).collect();
+        let new = commands::server(&old.ok_or(OTHER_FORM)?, arguments)?;
+        set_field(&server, name, &json!(new[first.iter().len()..]));
+        Ok(())
     })
 }
 
 fn with_hooks(client: Client, text: &str, arguments: &[String]) -> Result<String, String> {
-    let words = [COMMAND, "hook"].into_iter().chain(arguments.iter().map(String::as_str));
-    let command = shlex::try_join(words).map_err(|error| error.to_string())?;
+    let command = commands::hook(&format!("{COMMAND} hook"), arguments).ok_or("an option holds a NUL character")?;
     let (events, hook) = match client {
         Client::Gemini => (
             ["BeforeTool", "BeforeAgent"].as_slice(),
@@ -115,19 +131,23 @@ fn with_hooks(client: Client, text: &str, arguments: &[String]) -> Result<String
             json!({"type": "command", "command": command, "timeout": HOOK_SECONDS, "onFailure": "block"}),
         ),
     };
-    let is_ours = |hook: &CstObject| {
-        hook.to_serde_value().is_some_and(|it| it["command"].as_str().is_some_and(|it| it.contains("palisade hook")))
-    };
     edit_json(text, |top| {
         for event in events {
-            let groups = top.object_value_or_create("hooks")?.array_value_or_create(event)?;
+            let groups = top.object_value_or_create("hooks").and_then(|it| it.array_value_or_create(event));
+            let groups = groups.ok_or(OTHER_FORM)?;
             let lists = groups.elements().into_iter().filter_map(|group| group.as_object()?.array_value("hooks"));
-            match lists.flat_map(|list| list.elements()).filter_map(|hook| hook.as_object()).find(is_ours) {
-                Some(ours) => set_fields(&ours, &hook),
+            let ours = lists.flat_map(|list| list.elements()).filter_map(|it| it.as_object()).find_map(|old| {
+                commands::hook(field(&old, "command")?.as_str()?, arguments).map(|command| (old, command))
+            });
+            match ours {
+                Some((ours, command)) => {
+                    set_field(&ours, "command", &json!(command));
+                    add_missing_fields(&ours, &hook);
+                }
                 None => _ = groups.append(input(&json!({"hooks": [hook]}))),
             }
         }
-        Some(())
+        Ok(())
     })
 }
 
@@ -140,8 +160,16 @@ fn with_server_in_toml(_: Client, text: &str, arguments: &[String]) -> Result<St
         new.set_implicit(true);
         server = server.entry(name).or_insert(new.into()).as_table_like_mut().ok_or(format!("`{name}` is no table"))?;
     }
-    server.insert("command", toml_edit::value(COMMAND));
-    server.insert("args", toml_edit::value(toml_edit::Array::from_iter(arguments)));
+    let command = server.entry("command").or_insert(toml_edit::value(COMMAND)).as_str().map(str::to_owned);
+    let list = server.entry("args").or_insert(toml_edit::value(toml_edit::Array::new()));
+    let list = list.as_array_mut().ok_or(OTHER_FORM)?;
+    let old: Option<Vec<&str>> = [command.as_deref()].into_iter().chain(list.iter().map(|it| it.as_str())).collect();
+    let old = old.ok_or(OTHER_FORM)?;
+    let new = commands::server(&old, arguments)?;
+    if new != old {
+        list.clear();
+        list.extend(&new[1..]);
+    }
     let merged = document.to_string();
     Ok(if text.contains("\r\n") { merged.replace("\r\n", "\n").replace('\n', "\r\n") } else { merged })
 }

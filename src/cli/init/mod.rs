@@ -1,6 +1,7 @@
 //! `palisade init`: rules that suit the project, tests for them, and a client's configuration. It takes nothing away.
 
 mod clients;
+mod commands;
 mod findings;
 mod rules;
 
@@ -8,7 +9,8 @@ use std::path::Path;
 
 use serde_json::json;
 
-use self::clients::{COMMAND, Client};
+use self::clients::Client;
+use self::commands::COMMAND;
 pub(super) use self::findings::KEY_FILES;
 use super::options::require_valid_policies;
 use super::policy_test::TESTS;

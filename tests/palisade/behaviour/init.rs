@@ -116,7 +116,7 @@ fn each_client_gets_the_options_in_a_form_that_holds_on_any_machine() {
             ".claude/settings.json",
             r#"{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "lint"}]}]}}"#,
         ),
-        (".mcp.json", r#"{"mcpServers": {"other": {}, "palisade": {"command": "old", "env": {"A": "b"}}}}"#),
+        (".mcp.json", r#"{"mcpServers": {"other": {}, "palisade": {"command": "palisade", "env": {"A": "b"}}}}"#),
         (".codex/config.toml", "# ours\r\nmodel = \"a\"\r\n"),
         (".vscode/mcp.json", "\u{feff}{\n  // ours\n  \"servers\": {},\n}"),
         ("my rules/a.cedar", "forbid (principal, action, resource == File::\"a\");"),
@@ -145,6 +145,36 @@ fn each_client_gets_the_options_in_a_form_that_holds_on_any_machine() {
     assert_eq!(read(".cursor/mcp.json")["mcpServers"]["palisade"]["args"][6], "${workspaceFolder}");
     assert_has(&world.read(".codex/config.toml"), &["# ours\r\n", "[mcp_servers.palisade]\r\ncommand = \"palisade\""]);
     assert_has(&world.read(".vscode/mcp.json"), &["\u{feff}{\n  // ours", "${workspaceFolder}/my rules"]);
+}
+
+#[test]
+fn a_second_run_replaces_the_options_and_nothing_else() {
+    let files = |flag: &str| {
+        let hook = format!(
+            r#"[{{"hooks": [{{"type": "command", "command": "./guard && palisade hook {flag} 2>>log", "timeout": 90, "onFailure": "block"}}]}}]"#
+        );
+        [
+            (".claude/settings.json", format!(r#"{{"hooks": {{"PreToolUse": {hook}, "UserPromptSubmit": {hook}}}}}"#)),
+            (
+                ".mcp.json",
+                format!(
+                    r#"{{"mcpServers": {{"palisade": {{"command": "/opt/palisade", "args": ["{flag}"], "alwaysLoad": false}}}}}}"#
+                ),
+            ),
+            (
+                ".codex/config.toml",
+                format!(
+                    "[mcp_servers.palisade]\ncommand = 'npx'\n# why\nargs = [\"palisade-mcp\", \"{flag}\"] # note\n"
+                ),
+            ),
+        ]
+    };
+    let world = World::new(&[]);
+    files("--allow-create").iter().for_each(|(name, text)| world.write(name, text));
+    for flag in ["--allow-create", "--allow-edit"] {
+        world.stdout(0, &["init", "--client", "claude,codex", flag]);
+        files(flag).iter().for_each(|(name, text)| assert_eq!(&world.read(name), text));
+    }
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn test_runs_the_cases_under_the_given_flags() {
 #[test]
 fn test_refuses_cases_that_it_cannot_understand() {
     let world = World::new(&[]);
-    assert_has(&world.complaint(&["policy", "test"]), &["tests.yaml"]);
+    assert_has(&world.complaint(&["policy", "test"]), &["tests.yaml", "palisade init"]);
     for (cases, problem) in [
         ("[]", "no cases"),
         ("- {action: read, path: a, expect: denied}", "`deny`"),

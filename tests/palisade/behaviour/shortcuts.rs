@@ -17,8 +17,14 @@ use crate::client::Client;
 use crate::random::{Random, repeats};
 use crate::world::World;
 
-const DIRECTORIES: [&str; 4] = ["src", "q\"d", "b\\d", "n\nd"];
-const FILES: [&str; 7] = ["a.rs", "B.RS", "\"a\".txt", "a\\\"", "a\nb.txt", "\");permit(", ".env"];
+// A name on Windows cannot hold a double quote, a backslash or a newline.
+const DIRECTORIES: [&str; 4] =
+    if cfg!(windows) { ["src", "q'd", "b;d", "n d"] } else { ["src", "q\"d", "b\\d", "n\nd"] };
+const FILES: [&str; 7] = if cfg!(windows) {
+    ["a.rs", "B.RS", "'a'.txt", "a{", "a b.txt", ");permit(", ".env"]
+} else {
+    ["a.rs", "B.RS", "\"a\".txt", "a\\\"", "a\nb.txt", "\");permit(", ".env"]
+};
 
 fn path(random: &mut Random) -> String {
     let mut names = random.several(0..3, |random| random.pick(&DIRECTORIES));

@@ -147,7 +147,7 @@ fn a_batch_is_answered_in_one_line_in_the_revision_that_has_batches() {
     world.write("large.bin", vec![0; 4 << 20]);
     let large = |id| tool_call(id, "read_media_file", json!({"path": "large.bin"}));
     wire.send(&json!([large(21), large(22)]));
-    assert_eq!(wire.receive().as_array().unwrap().iter().filter(|it| it["error"].is_object()).count(), 1);
+    assert_eq!(wire.receive().to_string().matches("Send fewer calls at once").count(), 1);
     wire.send(&(100..164).map(ping).collect());
     drop(wire.take_input());
     assert_eq!(wire.rest().iter().map(|line| line.as_array().unwrap().len()).collect::<Vec<_>>(), [64]);

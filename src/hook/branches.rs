@@ -1,0 +1,196 @@
+//! Follows the branches and loops of a shell command.
+//!
+//! After `test && cd a`, the shell may be in either of two directories. So each command is looked at once for every
+//! state that can lead to it.
+
+use brush_parser::ast::{
+    AndOr, AndOrList, Command, CompoundCommand, CompoundList, CompoundListItem, ForClauseCommand, IfClauseCommand,
+    Pipeline, RedirectList, SeparatorOperator, SimpleCommand,
+};
+
+use super::How;
+use super::shell::{Shell, State};
+use super::words::Word;
+
+/// Past this many, further states that can lead to a command are not looked at.
+const MOST_STATES: usize = 32;
+/// Past this many in one command, the first value of a loop stands for them all.
+const MOST_ROUNDS: usize = 2000;
+
+/// The states that a command can leave, by its exit status. After `exit` there are none.
+#[derive(Default)]
+pub(super) struct Outcomes {
+    succeeded: Vec<State>,
+    failed: Vec<State>,
+}
+
+fn add_distinct(states: &mut Vec<State>, more: Vec<State>) {
+    for state in more {
+        if states.len() < MOST_STATES && !states.contains(&state) {
+            states.push(state);
+        }
+    }
+}
+
+impl Outcomes {
+    fn either(states: &[State]) -> Self {
+        Self { succeeded: states.into(), failed: states.into() }
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        add_distinct(&mut self.succeeded, other.succeeded);
+        add_distinct(&mut self.failed, other.failed);
+        self
+    }
+
+    pub fn into_states(mut self) -> Vec<State> {
+        add_distinct(&mut self.succeeded, self.failed);
+        self.succeeded
+    }
+}
+
+impl Shell {
+    pub(super) fn list(&mut self, list: &CompoundList, from: &[State]) -> Outcomes {
+        list.0.iter().fold(Outcomes::either(from), |earlier, CompoundListItem(chain, separator)| {
+            let from = earlier.into_states();
+            let outcomes = self.chain(chain, &from);
+            if matches!(separator, SeparatorOperator::Async) { Outcomes::either(&from) } else { outcomes }
+        })
+    }
+
+    fn chain(&mut self, chain: &AndOrList, from: &[State]) -> Outcomes {
+        let first = self.pipeline(&chain.first, from);
+        chain.additional.iter().fold(first, |Outcomes { succeeded, failed }, next| match next {
+            AndOr::And(next) => self.pipeline(next, &succeeded).join(Outcomes { failed, succeeded: Vec::new() }),
+            AndOr::Or(next) => Outcomes { succeeded, failed: Vec::new() }.join(self.pipeline(next, &failed)),
+        })
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline, from: &[State]) -> Outcomes {
+        if from.is_empty() {
+            // It should never run, but is checked all the same.
+            let latest = self.state.clone();
+            self.pipeline(pipeline, &[latest]);
+            return Outcomes::default();
+        }
+        let Some((last, earlier)) = pipeline.seq.split_last() else { return Outcomes::either(from) };
+        earlier.iter().for_each(|command| self.with_output_used(|shell| _ = shell.command(command, from)));
+        let Outcomes { succeeded, failed } = self.command(last, from);
+        if pipeline.bang { Outcomes { succeeded: failed, failed: succeeded } } else { Outcomes { succeeded, failed } }
+    }
+
+    /// Calls `work` with `self.state` set to each of the states in turn.
+    fn in_each(&mut self, states: &[State], mut work: impl FnMut(&mut Self) -> Outcomes) -> Outcomes {
+        states.iter().fold(Outcomes::default(), |earlier, state| {
+            self.state = state.clone();
+            earlier.join(work(self))
+        })
+    }
+
+    /// For text of which only the commands in it count.
+    fn scan(&mut self, text: &str, from: &[State]) -> Outcomes {
+        self.in_each(from, |shell| {
+            shell.scan_document(text);
+            Outcomes::either(std::slice::from_ref(&shell.state))
+        })
+    }
+
+    fn command(&mut self, command: &Command, from: &[State]) -> Outcomes {
+        if let Command::Compound(_, Some(RedirectList(all))) | Command::ExtendedTest(_, Some(RedirectList(all))) =
+            command
+        {
+            self.in_each(from, |shell| {
+                all.iter().for_each(|redirect| shell.redirect(redirect, &mut String::new()));
+                Outcomes::default()
+            });
+        }
+        match command {
+            Command::Simple(simple) => self.in_each(from, |shell| shell.outcomes_of(simple)),
+            Command::Compound(compound, _) => self.compound(compound, from),
+            Command::ExtendedTest(test, _) => self.scan(&test.expr.to_string(), from),
+            Command::Function(function) => {
+                self.compound(&function.body.0, from);
+                Outcomes::either(from)
+            }
+        }
+    }
+
+    fn outcomes_of(&mut self, command: &SimpleCommand) -> Outcomes {
+        let before = self.state.clone();
+        self.simple(command);
+        let after = std::mem::replace(&mut self.state, before);
+        if command.word_or_name.as_ref().is_some_and(|name| matches!(&*name.value, "exit" | "return")) {
+            return Outcomes::default();
+        }
+        if after.directory == self.state.directory {
+            return Outcomes::either(&[after]);
+        }
+        // A `cd` fails if nothing is there, though an earlier program such as `git clone` may have made the directory.
+        let mut made = self.uses.iter().rev().filter(|it| it.how == How::MakeDirectory);
+        let is_there = after.directory.is_dir() || made.any(|it| it.path.starts_with(&after.directory));
+        Outcomes { succeeded: vec![after], failed: Vec::from_iter((!is_there).then(|| self.state.clone())) }
+    }
+
+    fn compound(&mut self, compound: &CompoundCommand, from: &[State]) -> Outcomes {
+        match compound {
+            CompoundCommand::Arithmetic(it) => self.scan(&it.expr.value, from),
+            CompoundCommand::ArithmeticForClause(it) => self.list(&it.body.list, from).join(Outcomes::either(from)),
+            CompoundCommand::BraceGroup(it) => self.list(&it.list, from),
+            CompoundCommand::Subshell(it) => {
+                self.list(&it.list, from);
+                Outcomes::either(from)
+            }
+            CompoundCommand::ForClause(it) => self.in_each(from, |shell| shell.for_loop(it)),
+            CompoundCommand::CaseClause(it) => {
+                let unmatched = self.scan(&it.value.value, from);
+                let bodies = it.cases.iter().flat_map(|case| &case.cmd);
+                bodies.fold(unmatched, |others, body| others.join(self.list(body, from)))
+            }
+            CompoundCommand::IfClause(it) => self.if_clause(it, from),
+            CompoundCommand::WhileClause(it) | CompoundCommand::UntilClause(it) => {
+                let tested = self.list(&it.0, from).into_states();
+                self.list(&it.1.list, &tested).join(Outcomes::either(&tested))
+            }
+            CompoundCommand::Coprocess(it) => {
+                self.command(&it.body, from);
+                Outcomes::either(from)
+            }
+        }
+    }
+
+    fn if_clause(&mut self, clause: &IfClauseCommand, from: &[State]) -> Outcomes {
+        let later = clause.elses.iter().flatten().map(|it| (it.condition.as_ref(), &it.body));
+        let (mut outcomes, mut untaken) = (Outcomes::default(), from.to_vec());
+        for (condition, body) in std::iter::once((Some(&clause.condition), &clause.then)).chain(later) {
+            let tested = match condition {
+                Some(condition) => self.list(condition, &untaken),
+                None => Outcomes { succeeded: untaken, failed: Vec::new() },
+            };
+            outcomes = outcomes.join(self.list(body, &tested.succeeded));
+            untaken = tested.failed;
+        }
+        outcomes.join(Outcomes::either(&untaken))
+    }
+
+    /// Every round starts from the state before the loop.
+    fn for_loop(&mut self, clause: &ForClauseCommand) -> Outcomes {
+        let mut values: Vec<Word> = clause.values.iter().flatten().flat_map(|word| self.expand(&word.value)).collect();
+        values.iter().for_each(|value| self.add_possible_read(value, false));
+        if values.is_empty() {
+            values.push(Word::unknown("$1"));
+        }
+        values.truncate(1 + MOST_ROUNDS - self.rounds);
+        self.rounds += values.len() - 1;
+        let (before, last) = (self.state.clone(), Vec::from_iter(values.last().cloned()));
+        values.into_iter().fold(Outcomes::default(), |earlier, value| {
+            let mut state = before.clone();
+            state.variables.insert(clause.variable_name.clone(), vec![value]);
+            let mut outcomes = self.list(&clause.body.list, &[state]);
+            // The variable keeps its last value.
+            for state in outcomes.succeeded.iter_mut().chain(&mut outcomes.failed) {
+                state.variables.insert(clause.variable_name.clone(), last.clone());
+            }
+            earlier.join(outcomes)
+        })
+    }
+}
