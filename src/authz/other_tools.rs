@@ -9,7 +9,7 @@ use crate::policy::{Action, DEPTH_LIMIT, Entry, Facts, Filter, Rules, name_glob}
 use crate::sandbox::{Kind, LastLink, with_slashes};
 
 /// A search by a client's own tool, which goes by git's ignore files and knows no other rule.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Search {
     /// `Read` if it shows content, and `List` if only names.
     pub action: Action,

@@ -25,6 +25,7 @@ pub(super) struct Arguments<'w> {
 
 /// In a group of short options such as `-rne` or `-rnePATTERN`, the first that takes a value, and the place of its letter.
 fn first_with_value(word: &str, with_value: &'static str) -> Option<(usize, &'static str)> {
+    // A word such as `-Path` is one parameter of PowerShell, and no group.
     let is_of_powershell = matches!(word.as_bytes(), [b'-', b'A'..=b'Z', rest @ ..]
         if rest.len() > 2 && rest.iter().all(u8::is_ascii_lowercase));
     let mut letters = word.bytes().enumerate().skip(1).take_while(|(_, byte)| byte.is_ascii_alphanumeric());

@@ -12,10 +12,12 @@ use super::How;
 use super::shell::{Shell, State};
 use super::words::Word;
 
-/// Past this many, further states that can lead to a command are not looked at.
+/// Past this many, a further state counts only if its directory is new, and past twice as many not at all.
 const MOST_STATES: usize = 32;
 /// Past this many in one command, the first value of a loop stands for them all.
 const MOST_ROUNDS: usize = 2000;
+/// Taken to succeed, so that what follows `mkdir a && cd a` runs in `a` alone. The empty name is that of an assignment.
+const SUCCEED: [&str; 8] = ["", ":", "echo", "export", "mkdir", "rm", "touch", "true"];
 
 /// The states that a command can leave, by its exit status. After `exit` there are none.
 #[derive(Default)]
@@ -26,7 +28,8 @@ pub(super) struct Outcomes {
 
 fn add_distinct(states: &mut Vec<State>, more: Vec<State>) {
     for state in more {
-        if states.len() < MOST_STATES && !states.contains(&state) {
+        let has_new_directory = states.iter().all(|it| it.directory != state.directory);
+        if states.len() < MOST_STATES * (1 + usize::from(has_new_directory)) && !states.contains(&state) {
             states.push(state);
         }
     }
@@ -119,16 +122,18 @@ impl Shell {
         let before = self.state.clone();
         self.simple(command);
         let after = std::mem::replace(&mut self.state, before);
-        if command.word_or_name.as_ref().is_some_and(|name| matches!(&*name.value, "exit" | "return")) {
-            return Outcomes::default();
+        match command.word_or_name.as_ref().map_or("", |name| &name.value) {
+            "exit" | "return" => Outcomes::default(),
+            name if SUCCEED.contains(&name) => Outcomes { succeeded: vec![after], failed: Vec::new() },
+            _ if after.directory == self.state.directory => Outcomes::either(&[after]),
+            _ => {
+                // A `cd` to a missing directory may fail, or a program such as `git clone` may have made that.
+                let mut made = self.uses.iter().rev().filter(|it| it.how == How::MakeDirectory);
+                let is_there = after.directory.is_dir() || made.any(|it| it.path.starts_with(&after.directory));
+                let failed = (!is_there && !after.exits_on_failure).then(|| self.state.clone());
+                Outcomes { succeeded: vec![after], failed: Vec::from_iter(failed) }
+            }
         }
-        if after.directory == self.state.directory {
-            return Outcomes::either(&[after]);
-        }
-        // A `cd` fails if nothing is there, though an earlier program such as `git clone` may have made the directory.
-        let mut made = self.uses.iter().rev().filter(|it| it.how == How::MakeDirectory);
-        let is_there = after.directory.is_dir() || made.any(|it| it.path.starts_with(&after.directory));
-        Outcomes { succeeded: vec![after], failed: Vec::from_iter((!is_there).then(|| self.state.clone())) }
     }
 
     fn compound(&mut self, compound: &CompoundCommand, from: &[State]) -> Outcomes {
@@ -172,7 +177,7 @@ impl Shell {
         outcomes.join(Outcomes::either(&untaken))
     }
 
-    /// Every round starts from the state before the loop.
+    /// Every round starts from the state before the loop. Of the rounds that end in one directory, the last counts.
     fn for_loop(&mut self, clause: &ForClauseCommand) -> Outcomes {
         let mut values: Vec<Word> = clause.values.iter().flatten().flat_map(|word| self.expand(&word.value)).collect();
         values.iter().for_each(|value| self.add_possible_read(value, false));
@@ -181,16 +186,14 @@ impl Shell {
         }
         values.truncate(1 + MOST_ROUNDS - self.rounds);
         self.rounds += values.len() - 1;
-        let (before, last) = (self.state.clone(), Vec::from_iter(values.last().cloned()));
-        values.into_iter().fold(Outcomes::default(), |earlier, value| {
+        let (before, mut ends) = (self.state.clone(), Vec::new());
+        for value in values {
             let mut state = before.clone();
             state.variables.insert(clause.variable_name.clone(), vec![value]);
-            let mut outcomes = self.list(&clause.body.list, &[state]);
-            // The variable keeps its last value.
-            for state in outcomes.succeeded.iter_mut().chain(&mut outcomes.failed) {
-                state.variables.insert(clause.variable_name.clone(), last.clone());
-            }
-            earlier.join(outcomes)
-        })
+            let latest = self.list(&clause.body.list, &[state]).into_states();
+            ends.retain(|end: &State| latest.iter().all(|it| it.directory != end.directory));
+            add_distinct(&mut ends, latest);
+        }
+        Outcomes::either(&ends)
     }
 }

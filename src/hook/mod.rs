@@ -23,13 +23,13 @@ use crate::sandbox::{Obstacle, normalize, real_path};
 use crate::text::Text;
 
 /// What a client's tool is about to do to an absolute path.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Use {
     path: PathBuf,
     how: How,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum How {
     /// Reads a file, or lists a directory.
     Read,
@@ -52,7 +52,7 @@ enum How {
     CopyTo(PathBuf),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 struct Replacement {
     old: String,
     new: String,

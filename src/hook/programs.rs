@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::arguments::Arguments;
 use super::shell::Shell;
-use super::words::{Word, top_of_repository};
+use super::words::{Word, temporary_directory, top_of_repository};
 use super::{How, Use, patch};
 
 /// To these, a bare word is a path, and no subcommand or name.
@@ -26,10 +26,12 @@ const TAKE_PATHS: [&str; 16] = [
     "tree",
     "zip",
 ];
-/// The options of `grep` and its like that take a value.
+// The options of these programs that take a value.
 const GREP_VALUES: &str = "-e --regexp -f --file -A --after-context -B --before-context -C --context -m --max-count \
-    --include --exclude-from -g --glob --iglob -t --type --type-not -M --max-columns -j --threads -d --max-depth \
-    --max-filesize --sort --replace --ignore-file --encoding";
+    --include --exclude-from -d --max-depth";
+const RIPGREP_VALUES: &str = "-e --regexp -f --file -A --after-context -B --before-context -C --context -m --max-count \
+    -g --glob --iglob -t --type -T --type-not -M --max-columns -j --threads -d --max-depth --max-filesize --sort \
+    --replace --ignore-file --encoding --color";
 const RSYNC_VALUES: &str = "-e --rsh -f --filter --include --include-from --exclude-from --files-from --chmod --chown \
     --link-dest --log-file --bwlimit --timeout";
 
@@ -83,6 +85,11 @@ impl Shell {
                 let pushed = self.state.pushed_directories.pop();
                 self.enter(pushed)
             }
+            "set" => self.state.exits_on_failure |= with_values("-o").has_letter('e'),
+            "read" | "unset" => rest.iter().for_each(|name| _ = self.state.variables.remove(&name.text)),
+            "mktemp" if with_values("").has_letter('d') => {
+                self.uses.push(Use { path: temporary_directory(), how: How::MakeDirectory })
+            }
             // They tell no more than that a path exists, or mean the paths of another machine.
             "test" | "[" => {}
             "docker" | "podman" | "kubectl" if rest.first().is_some_and(|word| word.text == "exec") => {}
@@ -122,6 +129,7 @@ impl Shell {
         }
         let is_interpreter = is_interpreter(name);
         let with_value = match name {
+            "rg" => RIPGREP_VALUES,
             _ if is_grep => GREP_VALUES,
             _ if is_interpreter => "-c -e -m --eval",
             "tar" | "make" => "-C --directory",
@@ -134,8 +142,8 @@ impl Shell {
         if matches!(name, "tar" | "make") {
             arguments.value_of(&["-C", "--directory"]).inspect(|directory| self.change_directory(Some(directory)));
         }
-        let has_pattern_first =
-            (is_grep || matches!(name, "jq" | "yq")) && !arguments.has(&["-e", "--regexp", "-f", "--file", "--files"]);
+        let has_pattern_first = matches!(name, "jq" | "yq") && !arguments.has(&["-f"])
+            || is_grep && !arguments.has(&["-e", "--regexp", "-f", "--file", "--files"]);
         let operands = arguments.operands.get(usize::from(has_pattern_first)..).unwrap_or_default();
         operands.iter().for_each(|word| self.add_possible_read(word, TAKE_PATHS.contains(&name)));
         for (option, value) in arguments.values() {
@@ -167,8 +175,10 @@ impl Shell {
                     .filter(|path| !path.starts_with('$'))
                     .for_each(|path| self.add(&Word::known(path), How::Write(None)))
             }
-            ("ln", [_, link]) if !self.path_of(link).is_some_and(|path| path.is_dir()) => {
-                self.add(link, How::Write(None))
+            ("ln", [target, link]) => {
+                let name = Path::new(&target.text).file_name().unwrap_or_default();
+                let path = self.path_of(link).map(|path| if path.is_dir() { path.join(name) } else { path });
+                self.uses.extend(path.map(|path| Use { path, how: How::Write(None) }))
             }
             _ if is_interpreter => {
                 operands.iter().map(|word| &*word.text).chain([input]).for_each(|code| self.add_quoted_strings(code))

@@ -8,7 +8,7 @@ use brush_parser::ast::{
     IoFileRedirectTarget, IoRedirect, SimpleCommand,
 };
 use brush_parser::{Parser, ParserOptions};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
 use super::words::{Expander, Word};
@@ -27,7 +27,7 @@ pub(super) struct Shell {
     /// Another command gets what the present one prints, and may take it for paths.
     pub is_output_used: bool,
     depth: usize,
-    /// Of loops, beyond the first of each.
+    /// How many rounds of `for` loops have been looked at, without the first of each loop.
     pub rounds: usize,
     is_too_deep: bool,
 }
@@ -42,6 +42,8 @@ pub(super) struct State {
     pub previous_directory: Option<(PathBuf, bool)>,
     /// The same for `popd`, the next one last.
     pub pushed_directories: Vec<(PathBuf, bool)>,
+    /// After `set -e`.
+    pub exits_on_failure: bool,
     /// Only an array has several words.
     pub variables: HashMap<String, Vec<Word>>,
 }
@@ -63,10 +65,27 @@ fn nesting(command: &str) -> usize {
     depths.max().unwrap_or(0)
 }
 
+/// Empties each `$(cat <<'END' … END)`, the usual form of a commit message. It is only text, and the parser would stop at
+/// a lone bracket or quote in it.
+fn without_literal_texts(command: &str) -> String {
+    static START: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"\$\(cat <<\s*['"](\w+)['"]\n"#).ok());
+    let (mut kept, mut rest) = (String::new(), command);
+    while let Some(start) = START.as_ref().and_then(|it| it.captures(rest))
+        && let (before, text) = rest.split_at(start.get_match().end() - 1)
+        && let Some(end) = text.find(&format!("\n{}\n", &start[1]))
+    {
+        kept += before;
+        rest = &text[end..];
+    }
+    kept + rest
+}
+
 impl Shell {
     fn uses_of(directory: &Path, run: impl FnOnce(&mut Self)) -> Result<Vec<Use>, EventError> {
         let mut shell = Self { state: State { directory: directory.into(), ..State::default() }, ..Self::default() };
         run(&mut shell);
+        let mut seen = HashSet::default();
+        shell.uses.retain(|it| seen.insert(it.clone()));
         if shell.is_too_deep { Err(EventError::TooDeep) } else { Ok(shell.uses) }
     }
 
@@ -75,6 +94,7 @@ impl Shell {
             self.is_too_deep = true;
             return;
         }
+        let command = &without_literal_texts(command);
         let parse = || Parser::new(command.as_bytes(), &ParserOptions::default()).parse_program().ok();
         self.depth += 1;
         match (nesting(command) <= MOST_NESTED).then(parse).flatten() {

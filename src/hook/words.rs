@@ -159,18 +159,20 @@ impl Expander<'_> {
                     self.substitutions.push(command.clone());
                     found.push_value(&self.output_of(command).unwrap_or_else(unknown), true)
                 }
-                WordPiece::ParameterExpansion(ParameterExpr::Parameter { parameter, indirect: false }) => {
-                    found.push_value(&self.parameter(parameter).unwrap_or_else(unknown), is_quoted)
-                }
+                WordPiece::ParameterExpansion(
+                    ParameterExpr::Parameter { parameter, indirect: false }
+                    | ParameterExpr::IndicateErrorIfNullOrUnset { parameter, indirect: false, .. },
+                ) => found.push_value(&self.parameter(parameter).unwrap_or_else(unknown), is_quoted),
                 // The environment of the command is not known, so the default may well be taken.
                 WordPiece::ParameterExpansion(
-                    ParameterExpr::UseDefaultValues { parameter, default_value: Some(default), .. }
-                    | ParameterExpr::AssignDefaultValues { parameter, default_value: Some(default), .. },
-                ) if !default.is_empty() => {
+                    ParameterExpr::UseDefaultValues { parameter, default_value, .. }
+                    | ParameterExpr::AssignDefaultValues { parameter, default_value, .. },
+                ) => {
                     let is_set = |words: &Vec<Word>| words.iter().any(|it| !it.is_unknown && !it.text.is_empty());
-                    match self.parameter(parameter).filter(is_set) {
-                        Some(words) => found.push_value(&words, is_quoted),
-                        None => self.add_word(found, default, is_quoted),
+                    match (self.parameter(parameter).filter(is_set), default_value.as_deref()) {
+                        (Some(words), _) => found.push_value(&words, is_quoted),
+                        (None, None | Some("")) => found.push_value(&unknown(), true),
+                        (None, Some(default)) => self.add_word(found, default, is_quoted),
                     }
                 }
                 _ => {
@@ -186,6 +188,7 @@ impl Expander<'_> {
         match command.trim() {
             "git rev-parse --show-toplevel" => as_value(&top_of_repository(self.directory)?),
             "pwd" => as_value(self.directory),
+            command if command.starts_with("mktemp -d") => as_value(&temporary_directory()),
             _ => None,
         }
     }
@@ -250,6 +253,11 @@ impl Expander<'_> {
 
 fn as_value(path: &Path) -> Option<Vec<Word>> {
     with_slashes(path).to_str().map(|text| vec![Word::known(text)])
+}
+
+/// Stands for the directory that `mktemp -d` makes.
+pub(super) fn temporary_directory() -> PathBuf {
+    std::env::temp_dir().join("tmp.XXXXXXXXXX")
 }
 
 pub(super) fn top_of_repository(directory: &Path) -> Option<PathBuf> {

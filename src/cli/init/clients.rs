@@ -1,7 +1,7 @@
 //! Merges the server and the hook into a client's project configuration. Comments, order and other entries stay.
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
 use super::commands::{self, COMMAND};
@@ -73,13 +73,9 @@ fn field(object: &CstObject, name: &str) -> Option<Value> {
     object.get(name)?.value()?.to_serde_value()
 }
 
-/// Leaves a field that is right already, with its comments.
-fn set_field(object: &CstObject, name: &str, value: &Value) {
-    match object.get(name) {
-        Some(_) if field(object, name).as_ref() == Some(value) => {}
-        Some(old) => old.set_value(input(value)),
-        None => _ = object.append(name, input(value)),
-    }
+/// These words are left where they are, with their comments.
+fn length_of_same_start(old: &[&str], new: &[String]) -> usize {
+    old.iter().zip(new).take_while(|(old, new)| old == new).count()
 }
 
 fn add_missing_fields(object: &CstObject, fields: &Value) {
@@ -112,14 +108,17 @@ fn with_server(client: Client, text: &str, arguments: &[String]) -> Result<Strin
         };
         let Some(Value::Array(rest)) = field(&server, name) else { return Err(OTHER_FORM) };
         let old: Option<Vec<&str>> = first.iter().chain(&rest).map(Value::as_str).collect();
-        let new = commands::server(&old.ok_or(OTHER_FORM)?, arguments)?;
-        set_field(&server, name, &json!(new[first.iter().len()..]));
+        let old = old.ok_or(OTHER_FORM)?;
+        let new = commands::server(&old, arguments)?;
+        let (list, same) = (server.array_value(name).ok_or(OTHER_FORM)?, length_of_same_start(&old, &new));
+        list.elements().into_iter().skip(same - first.iter().len()).for_each(CstNode::remove);
+        new[same..].iter().for_each(|word| _ = list.append(word.into()));
         Ok(())
     })
 }
 
 fn with_hooks(client: Client, text: &str, arguments: &[String]) -> Result<String, String> {
-    let command = commands::hook(&format!("{COMMAND} hook"), arguments).ok_or("an option holds a NUL character")?;
+    let command = commands::hook(&format!("{COMMAND} hook"), arguments)?;
     let (events, hook) = match client {
         Client::Gemini => (
             ["BeforeTool", "BeforeAgent"].as_slice(),
@@ -136,15 +135,18 @@ fn with_hooks(client: Client, text: &str, arguments: &[String]) -> Result<String
             let groups = top.object_value_or_create("hooks").and_then(|it| it.array_value_or_create(event));
             let groups = groups.ok_or(OTHER_FORM)?;
             let lists = groups.elements().into_iter().filter_map(|group| group.as_object()?.array_value("hooks"));
-            let ours = lists.flat_map(|list| list.elements()).filter_map(|it| it.as_object()).find_map(|old| {
-                commands::hook(field(&old, "command")?.as_str()?, arguments).map(|command| (old, command))
-            });
-            match ours {
-                Some((ours, command)) => {
-                    set_field(&ours, "command", &json!(command));
-                    add_missing_fields(&ours, &hook);
+            let mut has_ours = false;
+            for entry in lists.flat_map(|list| list.elements()).filter_map(|it| it.as_object()) {
+                if let Some(Value::String(old)) = field(&entry, "command")
+                    && let Some(new) = commands::hook(&old, arguments)?
+                {
+                    entry.get("command").filter(|_| new != old).inspect(|command| command.set_value(new.into()));
+                    add_missing_fields(&entry, &hook);
+                    has_ours = true;
                 }
-                None => _ = groups.append(input(&json!({"hooks": [hook]}))),
+            }
+            if !has_ours {
+                groups.append(input(&json!({"hooks": [hook]})));
             }
         }
         Ok(())
@@ -166,10 +168,9 @@ fn with_server_in_toml(_: Client, text: &str, arguments: &[String]) -> Result<St
     let old: Option<Vec<&str>> = [command.as_deref()].into_iter().chain(list.iter().map(|it| it.as_str())).collect();
     let old = old.ok_or(OTHER_FORM)?;
     let new = commands::server(&old, arguments)?;
-    if new != old {
-        list.clear();
-        list.extend(&new[1..]);
-    }
+    let same = length_of_same_start(&old, &new);
+    (same - 1..list.len()).rev().for_each(|place| _ = list.remove(place));
+    list.extend(&new[same..]);
     let merged = document.to_string();
     Ok(if text.contains("\r\n") { merged.replace("\r\n", "\n").replace('\n', "\r\n") } else { merged })
 }

@@ -1,5 +1,6 @@
 //! Puts new arguments into a command that starts Palisade, and keeps what the user has written around them.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -12,10 +13,13 @@ const NAME: &str = r"palisade(?:-mcp)?(?:\.exe|\.cmd|(?:@|==)[\w.^~-]+)?";
 /// The words that start the server. `old` has the program first.
 pub(super) fn server(old: &[&str], arguments: &[String]) -> Result<Vec<String>, &'static str> {
     static PALISADE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!(r"(?:^|[/\\]){NAME}$")).ok());
+    let is_launcher = |program: &str| Path::new(program).file_stem().is_some_and(|name| name == "npx" || name == "uvx");
     let is_palisade = |(place, word): (usize, &&str)| {
-        // Further on, a bare `palisade` may be a container's image or a folder.
-        let can_be_program = place == 0 || word.starts_with("palisade-mcp") && old[place - 1] != "--from";
-        can_be_program && PALISADE.as_ref().is_some_and(|it| it.is_match(word))
+        let is_program = place == 0
+            || is_launcher(old[0])
+                && word.starts_with("palisade-mcp")
+                && !["-p", "--package", "--from"].contains(&old[place - 1]);
+        is_program && PALISADE.as_ref().is_some_and(|it| it.is_match(word))
     };
     let place = old.iter().enumerate().position(is_palisade).ok_or(
         "its server `palisade` is started by another program. Change its options there, or remove it and run this again",
@@ -24,17 +28,22 @@ pub(super) fn server(old: &[&str], arguments: &[String]) -> Result<Vec<String>, 
 }
 
 /// The shell command of a hook. `None` if `old` does not run Palisade's.
-pub(super) fn hook(old: &str, arguments: &[String]) -> Option<String> {
-    static HOOK: LazyLock<Option<Regex>> = LazyLock::new(|| {
+pub(super) fn hook(old: &str, arguments: &[String]) -> Result<Option<String>, &'static str> {
+    static PATTERNS: LazyLock<Option<(Regex, Regex)>> = LazyLock::new(|| {
+        let start = format!(r#"(?:^|:-|[\s/\\'"(;&|]){NAME}['")}}]*[ \t]+hook\b"#);
         let word = r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\([^)]*\)|[^\s;&|<>()'"\\])+"#;
-        let end = r#"[ \t]+(?:\d[<>]|#)|[ \t]*(?:[;&|<>)\n]|['"]?$)"#;
-        Regex::new(&format!(r#"(?:^|[\s/\\'"(;&|]){NAME}['"]?[ \t]+hook(?<arguments>(?:[ \t]+{word})*?)(?:{end})"#))
-            .ok()
+        let end = r"[ \t]+(?:\d[<>]|#)|[ \t]*(?:[;&|<>)\n]|$)";
+        Regex::new(&start).ok().zip(Regex::new(&format!(r"^((?:[ \t]+{word})*?)(?:{end})")).ok())
     });
-    let old_arguments = HOOK.as_ref()?.captures(old)?.name("arguments")?;
+    let Some((start, old_arguments)) = &*PATTERNS else { return Ok(None) };
+    let Some((before, rest)) = start.find(old).map(|found| old.split_at(found.end())) else { return Ok(None) };
+    let is_outside_quotes = shlex::split(before).is_some();
+    let length = old_arguments.captures(rest).filter(|_| is_outside_quotes).map(|found| found[1].len()).ok_or(
+        "it runs `palisade hook` inside quotes. Change its options there, or remove that hook and run this again",
+    )?;
     let quoted = arguments.iter().map(|it| shlex::try_quote(it).ok().map(|quoted| format!(" {quoted}")));
-    let new_arguments: String = quoted.collect::<Option<_>>()?;
-    Some([&old[..old_arguments.start()], &new_arguments, &old[old_arguments.end()..]].concat())
+    let new_arguments: String = quoted.collect::<Option<_>>().ok_or("an option holds a NUL character")?;
+    Ok(Some([before, &new_arguments, &rest[length..]].concat()))
 }
 
 #[cfg(test)]
@@ -48,13 +57,15 @@ mod tests {
             ("./guard.sh && palisade hook", " --old", ""),
             ("\"/opt/my tools/palisade.exe\" hook", " --policy './a; b' --dir $(pwd)", " 2>>log"),
             ("npx palisade-mcp@1.2.3 hook", " --old \"a \\\" b\"", " || notify # why"),
-            ("sh -c 'palisade hook", " --old", "'"),
+            ("$(which palisade) hook", " --old", ""),
+            ("\"${PALISADE:-palisade}\" hook", " --old", ""),
         ] {
             let new = hook(&[before, arguments, after].concat(), &["--new".into()]);
-            assert_eq!(new, Some(format!("{before} --new{after}")));
+            assert_eq!(new, Ok(Some(format!("{before} --new{after}"))));
         }
-        assert_eq!(hook("not-palisade hook", &[]), None);
-        assert_eq!(hook("palisade hooks", &[]), None);
+        assert_eq!(hook("not-palisade hook", &[]), Ok(None));
+        assert_eq!(hook("palisade hooks", &[]), Ok(None));
+        assert!(hook("sh -c 'palisade hook --old' || echo 'failed'", &[]).is_err());
     }
 
     #[test]
@@ -63,7 +74,12 @@ mod tests {
         for start in ["/opt/bin/palisade", r"C:\bin\palisade.exe", "npx -y palisade-mcp@1.2.3", "uvx palisade-mcp"] {
             assert_eq!(new(&format!("{start} --old /src/palisade")), Ok(format!("{start} --new")));
         }
-        for old in ["docker run -i palisade /project", "./start.sh /src/palisade", "uvx --from palisade-mcp palisade"] {
+        for old in [
+            "docker run --name palisade-mcp palisade /project",
+            "npx -p palisade-mcp palisade .",
+            "./start.sh /src/palisade",
+            "uvx --from palisade-mcp palisade",
+        ] {
             assert!(new(old).is_err(), "{old}");
         }
     }

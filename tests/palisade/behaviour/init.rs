@@ -164,7 +164,7 @@ fn a_second_run_replaces_the_options_and_nothing_else() {
             (
                 ".codex/config.toml",
                 format!(
-                    "[mcp_servers.palisade]\ncommand = 'npx'\n# why\nargs = [\"palisade-mcp\", \"{flag}\"] # note\n"
+                    "[mcp_servers.palisade]\ncommand = 'npx'\n# why\nargs = [ # pinned\n \"palisade-mcp\", \"{flag}\"] # note\n"
                 ),
             ),
         ]

@@ -129,12 +129,16 @@ fn a_path_counts_from_every_directory_that_the_shell_may_be_in() {
             "pushd src; pushd ../db; popd; popd; cat .env",
             "eval 'cd conf'; cat tls.key",
             "exit; cat .env",
+            "true && a=1; x && b=1; x && c=1; x && d=1; x && e=1; x && f=1; x && cd conf; cat tls.key",
         ],
     );
     expect_of_commands(
         "",
         &[
             "cd src; cat .env",
+            "d=../scratch && rm -rf $d && mkdir -p $d && cd $d\necho a > .env",
+            "set -eu; git clone x; cd x; cat .env",
+            "cd \"$(mktemp -d)\"; echo a > .env",
             "cd src && true; cat .env",
             "cd src || echo no; cat .env",
             "cd missing && cat .env",
@@ -165,6 +169,8 @@ fn variables_are_expanded_as_the_shell_does() {
             "cat \"${FILE:-.env}\"",
             "a=locked/a; rm ${a:-b}",
             "echo $(( $(wc -l < .env) + 1 ))",
+            "d=locked; rm \"${d:?}\"/* ",
+            "a=locked/a; rm \"${a:-}\"",
             "prefix=; $prefix rm locked/a",
             "run='rm -f'; $run locked/a",
         ],
@@ -179,6 +185,8 @@ fn variables_are_expanded_as_the_shell_does() {
             "all=(src/a.py locked/a); rm ${all[0]} $all",
             "a=b; rm ${a:-locked/a}",
             "cp --target-directory=$elsewhere AGENTS.md",
+            "for f in locked/a; do wc $f; done; ls | while read -r f; do rm $f; done",
+            "git commit -m \"$(cat <<'END'\nDon't load .env\n\n1) cat .env\nEND\n)\"",
             &doubled,
             &many_branches,
         ],
@@ -203,6 +211,8 @@ fn options_and_wrappers_are_read_in_every_spelling() {
             "/usr/bin/time -f %e rm locked/a",
             "env --chdir=locked rm a",
             "xargs -a .env echo",
+            "ln -sf /tmp/tls.key conf/",
+            "git commit -m \"$(cat <<'END'\n1) a\nEND\n)\" && cat .env",
             "rsync --files-from .env . /tmp/a",
         ],
     );
@@ -216,6 +226,8 @@ fn options_and_wrappers_are_read_in_every_spelling() {
             "git restore -S locked/a",
             "rsync -a src/ /tmp/a/ --exclude-from .gitignore",
             "wget -qO- x",
+            "jq -e .env README.md",
+            "rg --color never .env src",
         ],
     );
     let world = project();
