@@ -189,7 +189,7 @@ impl Shell {
         let (before, mut ends) = (self.state.clone(), Vec::new());
         for value in values {
             let mut state = before.clone();
-            state.variables.insert(clause.variable_name.clone(), vec![value]);
+            state.variables_mut().insert(clause.variable_name.clone(), vec![value]);
             let latest = self.list(&clause.body.list, &[state]).into_states();
             ends.retain(|end: &State| latest.iter().all(|it| it.directory != end.directory));
             add_distinct(&mut ends, latest);

@@ -86,7 +86,7 @@ impl Shell {
                 self.enter(pushed)
             }
             "set" => self.state.exits_on_failure |= with_values("-o").has_letter('e'),
-            "read" | "unset" => rest.iter().for_each(|name| _ = self.state.variables.remove(&name.text)),
+            "read" | "unset" => rest.iter().for_each(|name| _ = self.state.variables_mut().remove(&name.text)),
             "mktemp" if with_values("").has_letter('d') => {
                 self.uses.push(Use { path: temporary_directory(), how: How::MakeDirectory })
             }

@@ -1,6 +1,7 @@
 //! Parses a shell command, and finds the paths in the words and redirections of each simple command in it.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use brush_parser::ast::{
@@ -44,8 +45,14 @@ pub(super) struct State {
     pub pushed_directories: Vec<(PathBuf, bool)>,
     /// After `set -e`.
     pub exits_on_failure: bool,
-    /// Only an array has several words.
-    pub variables: HashMap<String, Vec<Word>>,
+    /// Only an array has several words. States are copied far more often than these change.
+    variables: Rc<HashMap<String, Vec<Word>>>,
+}
+
+impl State {
+    pub fn variables_mut(&mut self) -> &mut HashMap<String, Vec<Word>> {
+        Rc::make_mut(&mut self.variables)
+    }
 }
 
 pub(super) fn uses(command: &str, directory: &Path) -> Result<Vec<Use>, EventError> {
@@ -177,7 +184,7 @@ impl Shell {
         values.iter().for_each(|value| self.add_possible_read(value, false));
         let (AssignmentName::VariableName(name) | AssignmentName::ArrayElementName(name, _)) = &assignment.name;
         let is_element = matches!(assignment.name, AssignmentName::ArrayElementName(..));
-        let known = self.state.variables.entry(name.clone()).or_insert_with(|| vec![Word::unknown("$1")]);
+        let known = self.state.variables_mut().entry(name.clone()).or_insert_with(|| vec![Word::unknown("$1")]);
         match (&assignment.value, known.first_mut()) {
             (AssignmentValue::Scalar(_), Some(first)) if assignment.append && !is_element => {
                 first.text.extend(values.into_iter().map(|value| value.text))

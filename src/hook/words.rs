@@ -19,7 +19,7 @@ const LONGEST_VALUE: usize = 1 << 20;
 const GLOB_CHARACTERS: [char; 3] = ['*', '?', '['];
 
 /// An argument as the program gets it. A part that cannot be known stands in it as it was written.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Word {
     pub text: String,
     /// It starts with such a part, so it could lead anywhere.

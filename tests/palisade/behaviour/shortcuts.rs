@@ -21,7 +21,7 @@ use crate::world::World;
 const DIRECTORIES: [&str; 4] =
     if cfg!(windows) { ["src", "q'd", "b;d", "n d"] } else { ["src", "q\"d", "b\\d", "n\nd"] };
 const FILES: [&str; 7] = if cfg!(windows) {
-    ["a.rs", "B.RS", "'a'.txt", "a{", "a b.txt", ");permit(", ".env"]
+    ["a.rs", "B.RS", "'a'.txt", "a;", "a b.txt", ");permit(", ".env"]
 } else {
     ["a.rs", "B.RS", "\"a\".txt", "a\\\"", "a\nb.txt", "\");permit(", ".env"]
 };

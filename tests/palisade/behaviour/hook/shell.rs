@@ -176,7 +176,7 @@ fn variables_are_expanded_as_the_shell_does() {
         ],
     );
     let doubled = format!("a=b; {} cat $a", "a=$a$a; ".repeat(64));
-    let many_branches: String = (0..200).map(|number| format!("true && a{number}=b; ")).collect();
+    let many_branches: String = (0..64).map(|number| format!("x && a{number}=b; ")).collect();
     expect_of_commands(
         "",
         &[
