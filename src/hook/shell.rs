@@ -17,6 +17,8 @@ use super::{EventError, How, Use};
 
 /// Of brackets, and of commands that run commands. The parser recurses, and tries several readings at each level.
 const MOST_NESTED: usize = 32;
+/// Further ones stay unknown. Each assignment copies them all.
+const MOST_VARIABLES: usize = 256;
 /// Their arguments are assignments.
 const DECLARATIONS: [&str; 5] = ["declare", "export", "local", "readonly", "typeset"];
 
@@ -183,6 +185,9 @@ impl Shell {
         };
         values.iter().for_each(|value| self.add_possible_read(value, false));
         let (AssignmentName::VariableName(name) | AssignmentName::ArrayElementName(name, _)) = &assignment.name;
+        if self.state.variables.len() >= MOST_VARIABLES && !self.state.variables.contains_key(name) {
+            return;
+        }
         let is_element = matches!(assignment.name, AssignmentName::ArrayElementName(..));
         let known = self.state.variables_mut().entry(name.clone()).or_insert_with(|| vec![Word::unknown("$1")]);
         match (&assignment.value, known.first_mut()) {
