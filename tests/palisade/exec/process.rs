@@ -62,8 +62,10 @@ with_fuse! {
     fn signals_reach_the_command() {
         let world = project();
         for (name, signal) in [("TERM", Signal::TERM), ("INT", Signal::INT), ("HUP", Signal::HUP), ("USR1", Signal::USR1)] {
-            let script = format!("trap 'echo {name} > got; exit 3' {name}; : > ready; while :; do sleep 0.01; done");
-            let mut palisade = world.exec(FULL, &script).spawn().unwrap();
+            let script = format!("trap 'echo {name} > got; exit 3' {name}; : > ready; for i in `seq 2000`; do sleep 0.01; done");
+            world.write("wait.sh", script);
+            // A shell cannot trap a signal that it inherits as ignored, as in a background job or under `nohup`.
+            let mut palisade = world.exec(FULL, "exec env --default-signal sh wait.sh").spawn().unwrap();
             wait_until("it is ready", Duration::from_secs(10), || fs::remove_file(world.path("ready")).is_ok());
             kill_process(Pid::from_child(&palisade), signal).unwrap();
             assert_eq!((palisade.wait().unwrap().code(), world.read("got")), (Some(3), format!("{name}\n")));
