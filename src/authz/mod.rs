@@ -169,7 +169,7 @@ impl Authorizer {
 }
 
 impl<'a> Session<'a> {
-    /// For a person who takes back what a command did. Ignored paths are then as ordinary as they were to it.
+    /// For `init`, and for a person who takes back what it or a command did. Ignored paths are then ordinary ones.
     pub fn as_other_program(self, is_other_program: bool) -> Self {
         Self { is_other_program, ..self }
     }

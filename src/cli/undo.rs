@@ -56,17 +56,20 @@ pub(super) fn run(arguments: &Arguments) -> Answer {
     let below = arguments.path.as_deref().map(|path| absolute(&authorizer, path));
     let options = UndoOptions { only_below: below.as_deref(), is_dry_run: arguments.dry_run };
 
-    let mut has_command = false;
+    let mut is_other_program = false;
     let session = authorizer.session(UNDO_CHANGE.name, &control);
     if let Ok(mut history) = History::new(&session) {
         let chosen = choose(&mut history, arguments, options.only_below);
-        let runs =
-            chosen.iter().filter_map(|past| past.record.as_ref().ok()).filter(|it| it.header.caller.tool == EXEC);
-        has_command = runs.clone().next().is_some();
+        let changes = chosen.iter().filter_map(|past| past.record.as_ref().ok());
+        let runs = changes.clone().filter(|it| it.header.caller.tool == EXEC);
+        is_other_program = changes.clone().any(|it| [EXEC, super::init::NAME].contains(&&*it.header.caller.tool));
         let _ = authorizer.store().folders_of_undone_command.set(runs.flat_map(new_folders_with_rules).collect());
     }
     let new_session = || {
-        authorizer.session(UNDO_CHANGE.name, &control).as_other_program(has_command).with_approver(Approver::Assumed)
+        authorizer
+            .session(UNDO_CHANGE.name, &control)
+            .as_other_program(is_other_program)
+            .with_approver(Approver::Assumed)
     };
     let session = new_session();
     let checked = select(&session, arguments, options.only_below).and_then(|changes| {

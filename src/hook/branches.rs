@@ -180,7 +180,13 @@ impl Shell {
     /// Every round starts from the state before the loop. Of the rounds that end in one directory, the last counts.
     fn for_loop(&mut self, clause: &ForClauseCommand) -> Outcomes {
         let mut values: Vec<Word> = clause.values.iter().flatten().flat_map(|word| self.expand(&word.value)).collect();
-        values.iter().for_each(|value| self.add_possible_read(value, false));
+        // A word that is written out may be mere text, so what the body does with it decides.
+        let is_written_out = |value: &Word| clause.values.iter().flatten().any(|word| word.value == value.text);
+        let has_round_for_each = values.len() <= MOST_ROUNDS - self.rounds;
+        values
+            .iter()
+            .filter(|it| !(has_round_for_each && is_written_out(it)))
+            .for_each(|it| self.add_possible_read(it, false));
         if values.is_empty() {
             values.push(Word::unknown("$1"));
         }

@@ -50,6 +50,8 @@ enum How {
     ChangeRules,
     MoveTo(PathBuf),
     CopyTo(PathBuf),
+    /// Copies each entry of a directory into this one.
+    CopyContentsTo(PathBuf),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -92,6 +94,7 @@ impl Judge<'_> {
             How::MoveTo(to) | How::CopyTo(to) if !(is_served && exists) => {
                 Judge { path: to, ..*self }.judge(&How::Write(None))
             }
+            How::CopyContentsTo(to) if self.is_served(to) => self.copy_contents(to),
             How::Search(search) if !is_served => self.session.judge_search(path, search),
             _ if !is_served => Ok(()),
             How::Read => self.authorize(if path.is_dir() { Operation::List } else { Operation::Read }),
@@ -114,12 +117,22 @@ impl Judge<'_> {
             How::Delete => self.authorize(Operation::Delete(Deletion::Anything)),
             How::MoveTo(to) if !self.is_served(to) => self.judge(&How::Delete),
             How::MoveTo(to) => self.authorize(Operation::Rename { to: target(to), is_exchange: false }),
+            How::CopyContentsTo(_) => self.judge(&How::Read),
             How::CopyTo(to) if !self.is_served(to) => self.judge(&How::Read),
             How::CopyTo(to) if path.is_dir() => self.authorize(Operation::Copy(target(to))),
             How::CopyTo(to) => {
                 self.judge(&How::Read).and_then(|()| Judge { path: to, ..*self }.judge(&How::Write(self.content())))
             }
         }
+    }
+
+    fn copy_contents(&self, to: &Path) -> Result<(), Refusal> {
+        let Ok(entries) = self.path.read_dir() else {
+            return Judge { path: &to.join("*"), ..*self }.judge(&How::Write(None));
+        };
+        entries
+            .flatten()
+            .try_for_each(|it| Judge { path: &it.path(), ..*self }.judge(&How::CopyTo(to.join(it.file_name()))))
     }
 
     fn is_served(&self, path: &Path) -> bool {

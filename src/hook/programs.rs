@@ -58,6 +58,18 @@ fn is_interpreter(program: &str) -> bool {
     )
 }
 
+/// The arguments of `find`, without each `! -name a` and `-name a -prune`.
+fn without_excluded_names(words: &[Word]) -> Vec<Word> {
+    let has = |place: Option<usize>, texts: &[&str]| {
+        place.and_then(|place| words.get(place)).is_some_and(|word| texts.contains(&&*word.text))
+    };
+    let is_excluded = |place: usize| {
+        has(place.checked_sub(1), &["-name", "-iname"])
+            && (has(place.checked_sub(2), &["!", "-not"]) || has(Some(place + 1), &["-prune"]))
+    };
+    words.iter().enumerate().filter(|(place, _)| !is_excluded(*place)).map(|(_, word)| word.clone()).collect()
+}
+
 impl Shell {
     /// `input` is the text of its here-documents.
     pub(super) fn program(&mut self, words: &[Word], input: &str) {
@@ -76,6 +88,7 @@ impl Shell {
                 self.in_subshell(|shell| shell.script(&with_values("-o -O"), input))
             }
             "eval" => self.run(&rest.iter().map(|word| &*word.text).collect::<Vec<_>>().join(" ")),
+            "trap" => self.in_subshell(|shell| with_values("").operands.first().map_or((), |it| shell.run(&it.text))),
             "cd" | "set-location" => self.change_directory(with_values("").operands.first().copied()),
             "pushd" | "push-location" => {
                 self.state.pushed_directories.push((self.state.directory.clone(), self.state.is_lost));
@@ -104,7 +117,12 @@ impl Shell {
                 self.add_each(&with_values(""), How::Delete)
             }
             "mv" | "mi" | "move" | "move-item" => self.transfer(&with_values("-t --target-directory"), How::MoveTo),
-            "rsync" => self.transfer(&with_values(RSYNC_VALUES), How::CopyTo),
+            "rsync" => {
+                // To rsync, `a/` means what `a/.` means to cp.
+                let as_for_cp =
+                    |it: &Word| Word { text: it.text.clone() + if it.text.ends_with('/') { "." } else { "" }, ..*it };
+                self.transfer(&Arguments::of(&Vec::from_iter(rest.iter().map(as_for_cp)), RSYNC_VALUES), How::CopyTo)
+            }
             "cp" | "install" | "copy" | "cpi" | "copy-item" => {
                 self.transfer(&with_values("-t --target-directory -m -o -g"), How::CopyTo)
             }
@@ -116,6 +134,7 @@ impl Shell {
             "mkdir" => self.add_each(&with_values("-m"), How::MakeDirectory),
             "chmod" | "chown" | "chgrp" => self.add_existing(&with_values("").operands, How::Touch),
             "git" => self.git(rest),
+            "find" => self.other_program("find", &without_excluded_names(rest), input),
             name => self.in_subshell(|shell| shell.other_program(name, rest, input)),
         }
     }
@@ -135,7 +154,9 @@ impl Shell {
             "tar" | "make" => "-C --directory",
             "curl" => "-o --output -H -X -d",
             "sort" => "-o --output",
+            "tree" => "-I",
             "wget" => "-O --output-document",
+            "zip" => "-x",
             _ => "",
         };
         let arguments = Arguments::of(words, with_value);
@@ -149,6 +170,7 @@ impl Shell {
         for (option, value) in arguments.values() {
             match (name, option) {
                 (_, "-e" | "--regexp") if is_grep => {}
+                ("tree", "-I") | ("zip", "-x") => {}
                 (_, "-c" | "-e" | "--eval") if is_interpreter => self.add_quoted_strings(&value.text),
                 ("curl" | "sort", "-o" | "--output") | ("wget", "-O" | "--output-document") if value.text != "-" => {
                     self.add(value, How::Write(None))
@@ -210,6 +232,7 @@ impl Shell {
         let with_value = match &*subcommand.text {
             "checkout" | "worktree" => "-b -B",
             "commit" | "merge" | "notes" | "stash" => "-m",
+            "log" => "--author --grep -G -S",
             _ => "",
         };
         let (subcommand, arguments) = (&*subcommand.text, Arguments::of(rest, with_value));
@@ -269,12 +292,22 @@ impl Shell {
             is_unknown: to.is_unknown || (to.text.contains(':') && !Path::new(&to.text).has_root()),
             ..to.clone()
         };
-        let is_into =
-            |path: &Path| sources.len() > 1 || to.text.ends_with('/') || path.is_dir() && !arguments.has(&["-T"]);
+        let ends_in_slash = to.text.trim_end_matches('.').ends_with('/');
+        let is_into = |path: &Path| sources.len() > 1 || ends_in_slash || path.is_dir() && !arguments.has(&["-T"]);
+        let has_filter = arguments.has(&["--exclude", "--exclude-from", "--files-from", "--filter", "-f"]);
         arguments.values().for_each(|(_, value)| self.add_possible_read(value, false));
         for source in sources {
             self.add_possible_read(source, true);
-            let last_name = Path::new(&source.text).file_name().filter(|_| !source.is_unknown).unwrap_or("*".as_ref());
+            let means_contents = source.text == "." || source.text.ends_with("/.");
+            if means_contents
+                && !has_filter
+                && let (Some(path), Some(to)) = (self.path_of(source), self.path_of(to))
+            {
+                self.uses.push(Use { path, how: How::CopyContentsTo(to) });
+                continue;
+            }
+            let has_known_name = !means_contents && (!source.is_unknown || source.text.contains('/'));
+            let last_name = Path::new(&source.text).file_name().filter(|_| has_known_name).unwrap_or("*".as_ref());
             let destination = self.path_of(to).map(|path| if is_into(&path) { path.join(last_name) } else { path });
             match (self.path_of(source), destination) {
                 (Some(path), Some(to)) => self.uses.push(Use { path, how: how(to) }),

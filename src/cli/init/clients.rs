@@ -9,6 +9,8 @@ use super::commands::{self, COMMAND};
 /// Longer than the hook lets itself take.
 const HOOK_SECONDS: u64 = 30;
 const OTHER_FORM: &str = "it does not have the form that the client expects";
+const URL_FIELDS: [&str; 2] = ["url", "httpUrl"];
+const IS_REMOTE: &str = "its server `palisade` is reached by a URL. Rename or remove it, and run this again";
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Client {
@@ -100,6 +102,9 @@ fn with_server(client: Client, text: &str, arguments: &[String]) -> Result<Strin
     edit_json(text, |top| {
         let server = top.object_value_or_create(list).and_then(|it| it.object_value_or_create("palisade"));
         let server = server.ok_or(OTHER_FORM)?;
+        if URL_FIELDS.iter().any(|name| server.get(name).is_some()) {
+            return Err(IS_REMOTE);
+        }
         add_missing_fields(&server, &defaults);
         // In opencode's file, `command` is the list of all the words.
         let (name, first) = match client {
@@ -153,6 +158,20 @@ fn with_hooks(client: Client, text: &str, arguments: &[String]) -> Result<String
     })
 }
 
+fn replace_from(list: &mut toml_edit::Array, start: usize, words: &[String]) {
+    // A comment after the last word that stays is stored as the prefix of the next.
+    let prefix = list.get(start).and_then(|next| next.decor().prefix()?.as_str()).map(str::to_owned);
+    (start..list.len()).rev().for_each(|place| _ = list.remove(place));
+    list.extend(words);
+    match (prefix, list.get_mut(start)) {
+        (Some(prefix), Some(next)) => next.decor_mut().set_prefix(prefix),
+        (Some(prefix), None) if prefix.contains('#') => list.set_trailing(
+            [prefix.trim_end(), "\n", list.trailing().as_str().unwrap_or_default().trim_start()].concat(),
+        ),
+        _ => {}
+    }
+}
+
 fn with_server_in_toml(_: Client, text: &str, arguments: &[String]) -> Result<String, String> {
     // The whole error would quote the file, which may hold a token.
     let mut document = text.parse::<toml_edit::DocumentMut>().map_err(|error| error.message().to_owned())?;
@@ -162,6 +181,9 @@ fn with_server_in_toml(_: Client, text: &str, arguments: &[String]) -> Result<St
         new.set_implicit(true);
         server = server.entry(name).or_insert(new.into()).as_table_like_mut().ok_or(format!("`{name}` is no table"))?;
     }
+    if URL_FIELDS.iter().any(|name| server.contains_key(name)) {
+        return Err(IS_REMOTE.into());
+    }
     let command = server.entry("command").or_insert(toml_edit::value(COMMAND)).as_str().map(str::to_owned);
     let list = server.entry("args").or_insert(toml_edit::value(toml_edit::Array::new()));
     let list = list.as_array_mut().ok_or(OTHER_FORM)?;
@@ -169,8 +191,7 @@ fn with_server_in_toml(_: Client, text: &str, arguments: &[String]) -> Result<St
     let old = old.ok_or(OTHER_FORM)?;
     let new = commands::server(&old, arguments)?;
     let same = length_of_same_start(&old, &new);
-    (same - 1..list.len()).rev().for_each(|place| _ = list.remove(place));
-    list.extend(&new[same..]);
+    replace_from(list, same - 1, &new[same..]);
     let merged = document.to_string();
     Ok(if text.contains("\r\n") { merged.replace("\r\n", "\n").replace('\n', "\r\n") } else { merged })
 }

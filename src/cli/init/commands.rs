@@ -14,11 +14,12 @@ const NAME: &str = r"palisade(?:-mcp)?(?:\.exe|\.cmd|(?:@|==)[\w.^~-]+)?";
 pub(super) fn server(old: &[&str], arguments: &[String]) -> Result<Vec<String>, &'static str> {
     static PALISADE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!(r"(?:^|[/\\]){NAME}$")).ok());
     let is_launcher = |program: &str| Path::new(program).file_stem().is_some_and(|name| name == "npx" || name == "uvx");
+    let may_take_value = |word: &str| {
+        word.starts_with('-') && !word.contains('=') && !["-y", "--yes", "-q", "--quiet", "--"].contains(&word)
+    };
     let is_palisade = |(place, word): (usize, &&str)| {
-        let is_program = place == 0
-            || is_launcher(old[0])
-                && word.starts_with("palisade-mcp")
-                && !["-p", "--package", "--from"].contains(&old[place - 1]);
+        let is_program =
+            place == 0 || is_launcher(old[0]) && word.starts_with("palisade-mcp") && !may_take_value(old[place - 1]);
         is_program && PALISADE.as_ref().is_some_and(|it| it.is_match(word))
     };
     let place = old.iter().enumerate().position(is_palisade).ok_or(
@@ -79,6 +80,7 @@ mod tests {
             "npx -p palisade-mcp palisade .",
             "./start.sh /src/palisade",
             "uvx --from palisade-mcp palisade",
+            "uvx --with palisade-mcp palisade",
         ] {
             assert!(new(old).is_err(), "{old}");
         }

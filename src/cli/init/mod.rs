@@ -5,6 +5,7 @@ mod commands;
 mod findings;
 mod rules;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::json;
@@ -20,6 +21,10 @@ use crate::control::Control;
 use crate::fs::{self, Staged, Writer};
 use crate::policy::{Action, Overlay, Planned, RULE_FILE_LIMIT};
 use crate::printable;
+use crate::sandbox::real_path;
+
+/// What the journal and `context.tool` call it.
+pub(super) const NAME: &str = "init";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -34,9 +39,9 @@ pub(super) fn run(Arguments { clients, options }: &Arguments) -> Answer {
     require_valid_policies(options.inspecting_authorizer()?)?;
     let writing = options.for_setting_up();
     let (authorizer, control) = (writing.with_journal(writing.inspecting_authorizer()?), Control::unlimited());
-    let plain = authorizer.session("init", &control);
+    let plain = authorizer.session(NAME, &control);
     // A person runs this, and git may well ignore a secret or a client's folder.
-    let session = authorizer.session("init", &control).as_other_program(true).with_approver(Approver::Assumed);
+    let session = authorizer.session(NAME, &control).as_other_program(true).with_approver(Approver::Assumed);
     let project = session.list(session.target(".")?)?.path();
 
     let (findings, mut files) = (findings::look(&session, &plain)?, Vec::new());
@@ -54,7 +59,7 @@ pub(super) fn run(Arguments { clients, options }: &Arguments) -> Answer {
     }
     if !project.join(TESTS).exists() {
         // A `!` that was there may lift a new pattern.
-        let planned = [(crate::sandbox::real_path(&project.join("AGENTS.md")), Planned::Bytes(agents_file.into()))];
+        let planned = [(real_path(&project.join("AGENTS.md")), Planned::Bytes(agents_file.into()))];
         let after = plain.rules().after(Overlay::new(&planned, false));
         let is_denied = |action: Action, path: &str| {
             let entry = after.file_at(&project.join(path));
@@ -63,10 +68,14 @@ pub(super) fn run(Arguments { clients, options }: &Arguments) -> Answer {
         files.extend(rewrite(&session, TESTS, |_| Ok(rules::starter_tests(&findings.suggestions, is_denied)))?);
         report += &format!("Wrote starter tests to {TESTS}.\n");
     }
+    let mut name_of_file = HashMap::new();
     for (_, client) in clients.iter().enumerate().filter(|(index, client)| !clients[..*index].contains(client)) {
         let arguments = options.to_arguments(&project, client.project_variable().or(Some(".")))?;
         for (name, merge) in client.files(|name| project.join(name).exists()) {
             let problem = |why: String| Unusable(format!("cannot extend {name}: {why}. Nothing was written"));
+            if let Some(other) = name_of_file.insert(real_path(&project.join(name)), name) {
+                return Err(problem(format!("it is the same file as {other}, so name only one of their clients")));
+            }
             let staged = rewrite(&session, name, |old| merge(*client, old, &arguments).map_err(problem))?;
             report += &format!(
                 "{} {name}, with `{}`.\n",

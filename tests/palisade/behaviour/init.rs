@@ -178,8 +178,41 @@ fn a_second_run_replaces_the_options_and_nothing_else() {
 }
 
 #[test]
+fn a_comment_on_an_argument_that_stays_is_kept_in_toml() {
+    let file = |rest: &str| {
+        format!("[mcp_servers.palisade]\ncommand = 'npx'\nargs = [\n  'palisade-mcp', # pinned\n{rest}]\n")
+    };
+    let world = World::new(&[(".codex/config.toml", &file("  '--readonly',\n"))]);
+    let with = |flags: &[&str]| {
+        world.stdout(0, &[&["init", "--client", "codex"], flags].concat());
+        world.read(".codex/config.toml")
+    };
+    assert_eq!(with(&["--allow-edit"]), file("  \"--allow-edit\",\n"));
+    world.write(".codex/config.toml", file("  '--allow-edit', # enough\n  '--explain',\n"));
+    assert_eq!(with(&["--allow-edit"]), file("  '--allow-edit', # enough\n"));
+}
+
+#[test]
+fn a_run_that_wrote_ignored_files_can_be_undone() {
+    let world = World::new(&[(".gitignore", ".vscode/\n.mcp.json\n"), (".mcp.json", "{}")]);
+    world.init_repository(".");
+    world.stdout(0, &["init", "--client", "vscode,claude"]);
+    world.stdout(0, &["undo", "--allow-rule-edits"]);
+    assert!(!world.has(".vscode") && !world.has("AGENTS.md"));
+    assert_eq!(world.read(".mcp.json"), "{}");
+}
+
+#[cfg(unix)]
+#[test]
+fn two_clients_that_share_a_file_are_refused_with_that_reason() {
+    let world = World::new(&[(".mcp.json", "{}"), (".cursor/rules", "")]);
+    world.link(".cursor/mcp.json", "../.mcp.json");
+    assert_has(&world.complaint(&["init", "--client", "claude,cursor"]), &["the same file as .mcp.json"]);
+}
+
+#[test]
 fn a_configuration_that_cannot_be_read_stops_everything() {
-    for broken in ["{\"mcpServers\": ", "{\"mcpServers\": []}", "[]"] {
+    for broken in ["{\"mcpServers\": ", "{\"mcpServers\": []}", "[]", r#"{"mcpServers": {"palisade": {"url": "a"}}}"#] {
         let world = World::new(&[(".mcp.json", broken)]);
         let before = world.disk();
         assert_has(&world.complaint(&["init", "--client", "claude"]), &["cannot extend .mcp.json"]);

@@ -44,6 +44,8 @@ fn a_command_that_names_a_secret_is_denied() {
             "sh <<E\ncat .env\nE",
             "cp .env /tmp/a",
             "tar cf a.tar secrets",
+            "for f in README.md .env; do cat $f; done",
+            "find . -name .env -exec cat {} +",
             "cat .env (",
             "[[ $(cat .env) ]]",
             "cd src && cd - && cat .env",
@@ -102,6 +104,9 @@ fn a_command_that_changes_a_protected_path_is_denied() {
             "perl -0pi -e s/a/b/ locked/a",
             "rsync src/a.py locked/a",
             "find locked -delete",
+            "trap 'rm locked/a' EXIT",
+            "cp \"$elsewhere/AGENTS.md\" .",
+            "t=$(mktemp -d); mv \"$t/AGENTS.md\" .",
             "palisade undo --allow-rule-edits",
             "apply_patch <<'E'\n*** Begin Patch\n*** Delete File: locked/a\n*** End Patch\nE",
         ],
@@ -236,6 +241,20 @@ fn options_and_wrappers_are_read_in_every_spelling() {
 }
 
 #[test]
+fn a_copy_of_what_a_folder_holds_is_judged_by_its_entries() {
+    let world = project();
+    ["../backup/locked/a", "../other/secrets/a"].iter().for_each(|path| world.write(path, ""));
+    let events = |commands: &[&str]| {
+        Vec::from_iter(commands.iter().map(|command| event(&world, "Bash", json!({"command": command}))))
+    };
+    let denied = ["cp -r ../backup/. .", "rsync -a ../backup/ ./", "cp -r conf/. src", "cp -r ../missing/. locked"];
+    expect(&world, "deny", events(&denied));
+    let harmless =
+        ["cp -r ../other/secrets/. .", "rsync -a ../other/secrets/ .", "rsync -a --exclude locked ../backup/ ."];
+    expect(&world, "", events(&harmless));
+}
+
+#[test]
 fn ordinary_commands_get_no_answer() {
     expect_of_commands(
         "",
@@ -264,6 +283,11 @@ fn ordinary_commands_get_no_answer() {
             "cat $a",
             "node -e 'console.log(process.env)'",
             "find . -path ./secrets -prune -o -print",
+            "find . -name secrets -prune -o ! -name .env -print",
+            "git log --grep secrets -S .env",
+            "tree -I secrets; zip -r ../a.zip src -x .env",
+            "for f in .env build; do [ -f $f ] && echo $f >> .gitignore; done",
+            "trap 'rm -rf \"$scratch\"' EXIT; trap - INT",
             "[ -f .env ]",
             "jq .env README.md",
             "docker exec a cat .env",
