@@ -1,6 +1,6 @@
 # docker build -t palisade .
 # docker run -i --rm --network none --user "$(id -u):$(id -g)" -v "$PWD:/project" palisade --allow-edit /project
-FROM rust:1.95-slim-bookworm AS build
+FROM rust:1.100-slim-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
 COPY policies policies

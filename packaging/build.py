@@ -141,7 +141,7 @@ def build_npm_launcher(out: Path, repository: str | None) -> None:
         "keywords": CRATE["keywords"],
         # npx runs a package's only command, whatever its name.
         "bin": {"palisade": "launcher.js"},
-        "engines": {"node": ">=20"},
+        "engines": {"node": ">=26"},
         "optionalDependencies": {f"{NAME}-{each}": VERSION for each in PLATFORMS},
     }
     if repository:

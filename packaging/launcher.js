@@ -5,7 +5,6 @@
 
 const { spawn } = require("node:child_process");
 const fs = require("node:fs");
-const os = require("node:os");
 const path = require("node:path");
 
 /** To a client's hook, any other status means that the call may go ahead. */
@@ -70,44 +69,39 @@ function findBinary() {
   return path.join(path.dirname(file), IS_WINDOWS ? "palisade.exe" : "palisade");
 }
 
-/** @returns {boolean} Whether Ctrl-C at a terminal reaches the child without our help. */
-function hasTerminal() {
-  try {
-    fs.closeSync(fs.openSync("/dev/tty", fs.constants.O_RDONLY | fs.constants.O_NONBLOCK));
-    return true;
-  } catch {
-    return false;
-  }
+/**
+ * Replaces this process with the binary.
+ * @param {string} binary
+ * @returns {void}
+ */
+function runOnUnix(binary) {
+  // Node ignores these two, which the binary would inherit. A signal that has a handler goes back to its default.
+  for (const signal of ["SIGPIPE", "SIGXFSZ"]) process.on(signal, () => {});
+  process.execve(binary, [binary, ...process.argv.slice(2)]);
 }
 
 /**
  * @param {string} binary
  * @returns {void}
  */
-function run(binary) {
-  /** @type {NodeJS.Signals[]} */
-  const signals = IS_WINDOWS ? ["SIGINT", "SIGBREAK"] : ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"];
-  for (const signal of signals) {
-    process.on(signal, () => {
-      // Passing on a key press would make it count twice.
-      const isKeyPress = IS_WINDOWS || ((signal === "SIGINT" || signal === "SIGQUIT") && hasTerminal());
-      if (!isKeyPress) child.kill(signal);
-    });
-  }
-
+function runOnWindows(binary) {
+  // The console sends these to the child too, which decides whether to end.
+  for (const signal of ["SIGINT", "SIGBREAK"]) process.on(signal, () => {});
   const child = spawn(binary, process.argv.slice(2), { stdio: "inherit" });
-  child.on("error", (error) => fail(`cannot start the binary: ${error.message}. Install the package again.`));
-  child.on("exit", (status, signal) => {
-    if (!signal) process.exit(status ?? FAILURE);
-    // End as the child did. The status is for the signals that Node ignores.
-    process.removeAllListeners(signal);
-    process.kill(process.pid, signal);
-    process.exit(128 + os.constants.signals[signal]);
-  });
+  child.on("error", failToStart);
+  child.on("exit", (status) => process.exit(status ?? FAILURE));
+}
+
+/**
+ * @param {unknown} error
+ * @returns {never}
+ */
+function failToStart(error) {
+  fail(`cannot start the binary: ${error}. Install the package again, with Node 26 or later.`);
 }
 
 try {
-  run(findBinary());
+  (IS_WINDOWS ? runOnWindows : runOnUnix)(findBinary());
 } catch (error) {
-  fail(`cannot start the binary: ${error}. Install the package again.`);
+  failToStart(error);
 }

@@ -48,7 +48,7 @@ struct DecisionKey {
     action: Action,
     is_directory: bool,
     facts: Facts,
-    patterns: SmallVec<[u64; 2]>,
+    patterns: SmallVec<u64, 2>,
     tool: Option<&'static str>,
     approved: bool,
     path: Option<Box<PathKey>>,

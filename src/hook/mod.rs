@@ -126,8 +126,9 @@ impl Judge<'_> {
         }
     }
 
+    #[expect(clippy::disallowed_methods, reason = "each name is judged before it is used")]
     fn copy_contents(&self, to: &Path) -> Result<(), Refusal> {
-        let Ok(entries) = self.path.read_dir() else {
+        let Ok(entries) = std::fs::read_dir(self.path) else {
             return Judge { path: &to.join("*"), ..*self }.judge(&How::Write(None));
         };
         entries

@@ -37,7 +37,7 @@ pub struct Entry {
     pub name: OsString,
     pub kind: Kind,
     /// One for each root that holds it. Empty when it is outside them all.
-    pub by_root: SmallVec<[(RootId, PathFacts); 1]>,
+    pub by_root: SmallVec<(RootId, PathFacts), 1>,
 }
 
 impl DirRules {

@@ -140,7 +140,13 @@ impl Loader<'_> {
             reading
         };
         let branch_name = directories.and_then(|it| it.branch.as_deref()?.try_into().ok());
-        let conditions = includes::conditional::Context { git_dir: directories.map(|it| &*it.own), branch_name };
+        let current_dir = std::env::current_dir().ok();
+        let conditions = includes::conditional::Context {
+            git_dir: directories.map(|it| &*it.own),
+            current_dir: current_dir.as_deref(),
+            branch_name,
+            hostname: Some(&includes::conditional::hostname),
+        };
         let options = init::Options {
             includes: includes::Options::follow(paths, conditions),
             lossy: true,

@@ -98,7 +98,7 @@ impl Tracked {
         let stamp = Stamp::of(&metadata_at(&real_path(&self.index)).ok().filter(Metadata::is_file)?);
         let known = self.indexes.0.lock().get(&stamp).cloned();
         known.or_else(|| {
-            let paths = Arc::new(SortedPaths::read(&self.index, self.uses_sha256, stamp.size)?);
+            let paths = Arc::new(SortedPaths::read(&self.index, self.uses_sha256)?);
             self.indexes.0.lock().put(stamp, paths.clone());
             Some(paths)
         })
@@ -106,11 +106,9 @@ impl Tracked {
 }
 
 impl SortedPaths {
-    fn read(index: &Path, uses_sha256: bool, size: u64) -> Option<Self> {
+    fn read(index: &Path, uses_sha256: bool) -> Option<Self> {
         let hash = if uses_sha256 { gix_hash::Kind::Sha256 } else { gix_hash::Kind::Sha1 };
-        // A damaged index must not ask for more memory than a sound one of its size could need.
-        let alloc_limit_bytes = usize::try_from(size).ok().map(|size| size.saturating_mul(64).max(1 << 28));
-        let options = gix_index::decode::Options { thread_limit: Some(1), alloc_limit_bytes, ..Default::default() };
+        let options = gix_index::decode::Options { thread_limit: Some(1), ..Default::default() };
         let index = gix_index::File::at(index, hash, true, options).ok()?;
         let mut paths = Self { bytes: Vec::with_capacity(index.path_backing().len()), ranges: Vec::new() };
         for entry in index.entries() {

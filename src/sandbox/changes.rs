@@ -62,7 +62,7 @@ pub struct Watcher {
 struct Watched {
     id: Option<FileId>,
     /// Hard links, bind mounts and moves give one watch several paths.
-    paths: SmallVec<[PathBuf; 1]>,
+    paths: SmallVec<PathBuf, 1>,
 }
 
 impl Watcher {

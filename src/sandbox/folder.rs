@@ -57,7 +57,7 @@ impl Folder {
 
     pub fn join(&self, name: &OsStr) -> PathBuf {
         let upward = std::iter::successors(Some(self), |folder| folder.parent.as_deref()).map(|folder| &*folder.name);
-        let names: smallvec::SmallVec<[&OsStr; 16]> = std::iter::once(name).chain(upward).collect();
+        let names: smallvec::SmallVec<&OsStr, 16> = std::iter::once(name).chain(upward).collect();
         let mut path = PathBuf::with_capacity(names.iter().map(|name| name.len() + 1).sum());
         path.extend(names.iter().rev().filter(|name| !name.is_empty()));
         path

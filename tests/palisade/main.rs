@@ -1,6 +1,5 @@
 //! Tests of the real binary. They are one crate, so that they link once.
 
-#![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 #![expect(clippy::disallowed_methods, reason = "tests set up files of their own")]
 
 mod behaviour;

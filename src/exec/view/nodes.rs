@@ -22,7 +22,7 @@ use crate::sandbox::{Kind, Metadata, Stamp, WatchId, file_id};
 pub(super) type Name = (INodeNo, Arc<OsStr>);
 
 pub(super) struct Node {
-    pub names: SmallVec<[Name; 1]>,
+    pub names: SmallVec<Name, 1>,
     /// How often the kernel was given it, and has not yet forgotten it.
     lookups: u64,
     /// Tells the kernel that the number is now that of another file.
@@ -143,7 +143,7 @@ impl Nodes {
         }
     }
 
-    pub fn paths(&self, number: INodeNo) -> SmallVec<[PathBuf; 1]> {
+    pub fn paths(&self, number: INodeNo) -> SmallVec<PathBuf, 1> {
         match self.by_number.get(&number) {
             Some(node) if node.names.len() > 1 => {
                 node.names.iter().filter_map(|name| self.path_of_name(name)).collect()
@@ -154,7 +154,7 @@ impl Nodes {
 
     /// The limit also ends the circle that names can form while moves by other programs are not yet known.
     fn path_of_name(&self, (parent, name): &Name) -> Option<PathBuf> {
-        let (mut upward, mut at) = (SmallVec::<[&OsStr; 16]>::from_iter([&**name]), *parent);
+        let (mut upward, mut at) = (SmallVec::<&OsStr, 16>::from_iter([&**name]), *parent);
         while at != INodeNo::ROOT {
             let (parent, name) = self.by_number.get(&at)?.names.first().filter(|_| upward.len() <= DEPTH_LIMIT)?;
             upward.push(name);
@@ -195,7 +195,7 @@ impl Nodes {
     }
 
     /// Gives the name to the node of a directory or an open file that was moved there. Gives the names that it had.
-    pub fn follow_move(&mut self, parent: INodeNo, name: &OsStr, found: &Metadata) -> Option<SmallVec<[Name; 1]>> {
+    pub fn follow_move(&mut self, parent: INodeNo, name: &OsStr, found: &Metadata) -> Option<SmallVec<Name, 1>> {
         let number = self.number_of(found);
         let is_moved = |node: &&Node| {
             !node.is_removed && node.kind == found.file_type().into() && (found.is_dir() || !node.handles.is_empty())

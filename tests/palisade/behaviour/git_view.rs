@@ -129,6 +129,23 @@ fn a_file_is_shown_from_the_moment_that_git_tracks_it() {
 }
 
 #[test]
+fn a_damaged_git_index_shows_nothing_that_is_ignored() {
+    let world = World::new(&[(".gitignore", "build/\n"), ("src/a", "source"), ("build/out", SECRET)]);
+    world.init_repository(".");
+    world.git(&["add", "src"]);
+    world.git(&["write-tree"]);
+    let (sound, client) = (std::fs::read(world.path(".git/index")).unwrap(), world.serve(&[]));
+    for place in (0..sound.len()).step_by(4) {
+        let mut damaged = sound.clone();
+        damaged[place] = 0xff;
+        world.write(".git/index.new", damaged);
+        std::fs::rename(world.path(".git/index.new"), world.path(".git/index")).unwrap();
+        client.refused("read_file", json!({"path": "build/out"}));
+        assert_eq!(client.ok("read_file", json!({"path": "src/a"})), "source");
+    }
+}
+
+#[test]
 fn our_own_rules_cover_tracked_files() {
     let rules = agents("forbidden: [key]\nignore: [generated]");
     let world = World::new(&[("AGENTS.md", &rules), ("key", SECRET), ("generated", ""), (".env", SECRET)]);

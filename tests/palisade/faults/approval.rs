@@ -121,7 +121,10 @@ fn every_kind_of_change_is_asked_about_once_and_shows_what_arrives() {
         ("undo_change", json!({}), "restore db/src"),
     ] {
         let before = world.disk();
-        let unchanged_meanwhile = |_: &mut Wire| Some(yes()).filter(|_| world.disk() == before).unwrap();
+        let unchanged_meanwhile = |_: &mut Wire| {
+            assert!(world.disk() == before);
+            yes()
+        };
         let (reply, questions) = call(&mut wire, Era::Handshake, (tool, arguments), unchanged_meanwhile);
         assert!(!reply.failed && questions.len() == 1 && world.disk() != before, "{tool}: {reply:?} {questions:?}");
         assert_has(&questions[0], &[shown]);
