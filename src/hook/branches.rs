@@ -99,9 +99,7 @@ impl Shell {
     }
 
     fn command(&mut self, command: &Command, from: &[State]) -> Outcomes {
-        if let Command::Compound(_, Some(RedirectList(all))) | Command::ExtendedTest(_, Some(RedirectList(all))) =
-            command
-        {
+        if let Command::Compound(_, Some(RedirectList(all))) = command {
             self.in_each(from, |shell| {
                 all.iter().for_each(|redirect| shell.redirect(redirect, &mut String::new()));
                 Outcomes::default()
@@ -110,7 +108,6 @@ impl Shell {
         match command {
             Command::Simple(simple) => self.in_each(from, |shell| shell.outcomes_of(simple)),
             Command::Compound(compound, _) => self.compound(compound, from),
-            Command::ExtendedTest(test, _) => self.scan(&test.expr.to_string(), from),
             Command::Function(function) => {
                 self.compound(&function.body.0, from);
                 Outcomes::either(from)
@@ -139,6 +136,7 @@ impl Shell {
     fn compound(&mut self, compound: &CompoundCommand, from: &[State]) -> Outcomes {
         match compound {
             CompoundCommand::Arithmetic(it) => self.scan(&it.expr.value, from),
+            CompoundCommand::ExtendedTest(it) => self.scan(&it.expr.to_string(), from),
             CompoundCommand::ArithmeticForClause(it) => self.list(&it.body.list, from).join(Outcomes::either(from)),
             CompoundCommand::BraceGroup(it) => self.list(&it.list, from),
             CompoundCommand::Subshell(it) => {
