@@ -1,8 +1,8 @@
 //! Empty entries that exist only in the view, for a client's own sandbox to mount on.
 //!
-//! Codex and Claude Code have bubblewrap cover names such as `.aws` and `.mcp.json`, and it first makes those that are
-//! missing. Where the rules refuse that, the sandbox would not start. It gets one of these instead, which never reaches
-//! the disk, is in no listing, and can hold nothing but more of its kind.
+//! Codex and Claude Code have bubblewrap cover names such as `.aws` and `.mcp.json`, and those that are missing are made
+//! first. Where the rules refuse that, the sandbox would not start. It gets one of these instead, which never reaches
+//! the disk, is in no listing, and can hold nothing but more of its kind. So a program gains nothing by posing as a sandbox.
 
 use std::ffi::OsStr;
 use std::time::{Duration, SystemTime};
@@ -31,6 +31,12 @@ fn is_bubblewrap(process: u32) -> bool {
     std::path::Path::new(&format!("/proc/{process}/root/newroot")).symlink_metadata().is_ok()
 }
 
+/// Codex makes the mount points before it starts bubblewrap. The kernel keeps 15 bytes of `codex-linux-sandbox`.
+#[expect(clippy::disallowed_methods, reason = "it reads the name of a process, and no served file")]
+fn is_launcher_of_codex(process: u32) -> bool {
+    std::fs::read(format!("/proc/{process}/comm")).is_ok_and(|name| name == b"codex-linux-san\n")
+}
+
 impl View {
     /// Passes on the outcome of making an entry, unless a sandbox was refused.
     pub(super) fn or_mount_point<T>(
@@ -41,7 +47,10 @@ impl View {
         convert: impl FnOnce(EntryReply) -> T,
     ) -> Result<T> {
         let is_refused = matches!(made, Err(SystemCallError::Refused(_))) || self.mount_point(parent).is_some();
-        if !is_refused || !is_bubblewrap(process) || self.mount_points.0.lock().len() == MOST {
+        if !is_refused
+            || !(is_bubblewrap(process) || is_launcher_of_codex(process))
+            || self.mount_points.0.lock().len() == MOST
+        {
             return made;
         }
         self.mount_points.0.lock().insert(number_of(parent, name), kind);

@@ -130,4 +130,14 @@ with_fuse! {
         assert_eq!((run.status, &*run.stdout), (0, ".aws\n.claude/settings.json\n"), "{run:?}");
         assert!(tree_below(&world.base) == before);
     }
+
+    fn the_launcher_of_codex_gets_mount_points_that_hold_nothing() {
+        let world = project();
+        std::os::unix::fs::symlink("/bin/sh", world.path("../codex-linux-sandbox")).unwrap();
+        let before = tree_below(&world.base);
+        let script = "../codex-linux-sandbox -c 'true > .mcp.json && echo made; echo text > .mcp.json; echo text > .env' 2>/dev/null; \
+            cat .mcp.json .env 2>/dev/null; rm .mcp.json && echo removed";
+        assert_eq!(world.shell(FULL, script).stdout, "made\nremoved\n");
+        assert!(tree_below(&world.base) == before);
+    }
 }
