@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::View;
 use super::lookup::EntryReply;
+use super::names::name_of_process;
 use crate::authz::SystemCallError;
 use crate::exec::run::Result;
 
@@ -32,9 +33,8 @@ fn is_bubblewrap(process: u32) -> bool {
 }
 
 /// Codex makes the mount points before it starts bubblewrap. The kernel keeps 15 bytes of `codex-linux-sandbox`.
-#[expect(clippy::disallowed_methods, reason = "it reads the name of a process, and no served file")]
 fn is_launcher_of_codex(process: u32) -> bool {
-    std::fs::read(format!("/proc/{process}/comm")).is_ok_and(|name| name == b"codex-linux-san\n")
+    name_of_process(process).is_some_and(|name| name == "codex-linux-san\n")
 }
 
 impl View {

@@ -37,7 +37,7 @@ fn needs_rule_change(error: &SystemCallError) -> Option<&Refusal> {
 }
 
 #[expect(clippy::disallowed_methods, reason = "it is a file of the kernel")]
-fn name_of_process(process: u32) -> Option<String> {
+pub(super) fn name_of_process(process: u32) -> Option<String> {
     std::fs::read_to_string(format!("/proc/{process}/comm")).ok()
 }
 

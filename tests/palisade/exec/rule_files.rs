@@ -133,7 +133,7 @@ with_fuse! {
 
     fn the_launcher_of_codex_gets_mount_points_that_hold_nothing() {
         let world = project();
-        std::os::unix::fs::symlink("/bin/sh", world.path("../codex-linux-sandbox")).unwrap();
+        world.link("../codex-linux-sandbox", "/bin/sh");
         let before = tree_below(&world.base);
         let script = "../codex-linux-sandbox -c 'true > .mcp.json && echo made; echo text > .mcp.json; echo text > .env' 2>/dev/null; \
             cat .mcp.json .env 2>/dev/null; rm .mcp.json && echo removed";
