@@ -15,7 +15,7 @@ use rustix::fs::{FlockOperation, OFlags};
 
 use super::View;
 use super::open::{Handle, reopen};
-use super::requests::answer;
+use super::replies::answer;
 use crate::sandbox::Metadata;
 
 /// A lock that its holder has just given up by closing a file may still be here for a moment.

@@ -7,6 +7,7 @@
 
 mod attributes;
 mod content;
+mod dispatch;
 mod held;
 mod listing;
 mod locks;
@@ -16,6 +17,7 @@ mod names;
 mod nodes;
 mod open;
 mod refresh;
+mod replies;
 mod requests;
 
 use std::io;
@@ -68,7 +70,7 @@ impl View {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         config.n_threads = Some(cores.clamp(*THREADS.start(), *THREADS.end()));
         // The kernel keeps other users out.
-        let session = fuser::Session::from_fd(requests::Requests(view), device, SessionACL::All, config)?;
+        let session = fuser::Session::from_fd(dispatch::Requests(view), device, SessionACL::All, config)?;
         view.notifier.get_or_init(|| session.notifier());
         std::thread::Builder::new().spawn(move || session.run())?;
         Ok(view)

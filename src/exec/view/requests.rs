@@ -1,10 +1,9 @@
-//! Takes the kernel's requests apart, and puts the replies together.
+//! Maps each of the kernel's requests to a call of the view. A trait is implemented in one block, so they are all here.
 
 use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
 use fuser::{
     AccessFlags, CopyFileRangeFlags, Errno, FallocateFlags, FileHandle, FileType, Filesystem, FopenFlags, Forget,
@@ -17,47 +16,17 @@ use rustix::fs::{OFlags, SeekFrom};
 
 use super::View;
 use super::content::WriteRange;
+use super::dispatch::Requests;
 use super::locks::{Range, try_lock_whole};
 use super::lookup::EntryReply;
 use super::open::Handle;
+use super::replies::{FuseResult, answer, answer_bytes, answer_entry};
 use crate::authz::{Operation, Session};
-use crate::exec::run::Mode::{self, Alone, Logged, Quiet};
-use crate::exec::run::Result;
+use crate::exec::run::Mode::{Alone, Logged, Quiet};
 use crate::sandbox::{Kind, Place};
-
-/// A longer copy goes on in the next request, so that it does not keep a rename waiting.
-const MOST_COPIED: u64 = 32 << 20;
 
 /// For an open mount point, which has nothing to read.
 const NO_HANDLE: FileHandle = FileHandle(0);
-
-pub(super) struct Requests(pub &'static View);
-
-type FuseResult<T> = std::result::Result<T, Errno>;
-
-pub(super) fn answer(reply: ReplyEmpty, outcome: FuseResult<()>) {
-    match outcome {
-        Ok(()) => reply.ok(),
-        Err(error) => reply.error(error),
-    }
-}
-
-fn answer_entry(reply: ReplyEntry, outcome: FuseResult<EntryReply>) {
-    match outcome {
-        Ok(found) => {
-            reply.entry_with_ttls(&found.attributes_last, &found.name_lasts, &found.attributes, found.generation)
-        }
-        Err(error) => reply.error(error),
-    }
-}
-
-fn answer_bytes(reply: ReplyXattr, room: u32, outcome: FuseResult<(Vec<u8>, usize)>) {
-    match outcome {
-        Ok((_, size)) if room == 0 => reply.size(size as u32),
-        Ok((buffer, size)) => reply.data(buffer.get(..size).unwrap_or_default()),
-        Err(error) => reply.error(error),
-    }
-}
 
 fn system_flags(flags: OpenFlags) -> OFlags {
     OFlags::from_bits_retain(flags.0 as u32)
@@ -65,27 +34,6 @@ fn system_flags(flags: OpenFlags) -> OFlags {
 
 fn system_mode(mode: fuser::Mode) -> rustix::fs::Mode {
     rustix::fs::Mode::from_raw_mode(mode.bits().into())
-}
-
-impl Requests {
-    /// For a request that names an entry.
-    fn by_name<T>(&self, mode: Mode, work: impl FnOnce(&View, &Session<'_>) -> Result<T>) -> FuseResult<T> {
-        self.0.run.wait_for_closing_files();
-        self.0.run.request(mode, |session| work(self.0, session))
-    }
-
-    fn by_handle<T>(
-        &self,
-        mode: Mode,
-        handle: &Handle,
-        work: impl FnOnce(&View, &Session<'_>, &Handle) -> Result<T>,
-    ) -> FuseResult<T> {
-        self.0.run.request(mode, |session| work(self.0, session, handle))
-    }
-
-    fn handle(&self, number: INodeNo, id: FileHandle) -> FuseResult<Arc<Handle>> {
-        self.0.handle(number, id.0).map_err(|_| Errno::EBADF)
-    }
 }
 
 impl Filesystem for Requests {
@@ -370,15 +318,7 @@ impl Filesystem for Requests {
         if id == NO_HANDLE {
             return reply.ok();
         }
-        let flushed = self.handle(number, id).and_then(|handle| {
-            handle.shared.range_locks.end_of_owner(owner);
-            if handle.is_writable && handle.has_held_content() {
-                self.by_handle(Quiet, &handle, View::check_held)
-            } else {
-                Ok(())
-            }
-        });
-        answer(reply, flushed);
+        answer(reply, self.handle(number, id).and_then(|handle| self.flush_handle(&handle, owner)));
     }
 
     fn release(
@@ -391,25 +331,11 @@ impl Filesystem for Requests {
         _: bool,
         reply: ReplyEmpty,
     ) {
-        let closed = self.handle(number, id).and_then(|handle| match handle.is_writable {
-            true => self.by_handle(if handle.has_held_content() { Alone } else { Quiet }, &handle, View::close),
-            false => {
-                self.0.remove_handle(&handle);
-                Ok(())
-            }
-        });
-        answer(reply, closed);
+        answer(reply, self.handle(number, id).and_then(|handle| self.close_handle(&handle)));
     }
 
     fn fsync(&self, _: &Request, number: INodeNo, id: FileHandle, only_data: bool, reply: ReplyEmpty) {
-        let synced = self.handle(number, id).and_then(|handle| {
-            if handle.has_held_content() {
-                self.by_handle(Alone, &handle, |view, session, _| view.store_held_of(session, number))?;
-            }
-            let sync = if only_data { rustix::fs::fdatasync } else { rustix::fs::fsync };
-            Ok(sync(&handle.file).map_err(std::io::Error::from)?)
-        });
-        answer(reply, synced);
+        answer(reply, self.handle(number, id).and_then(|handle| self.sync_handle(&handle, number, only_data)));
     }
 
     fn opendir(&self, _: &Request, number: INodeNo, _: OpenFlags, reply: ReplyOpen) {
@@ -597,32 +523,17 @@ impl Filesystem for Requests {
         _: &Request,
         from: INodeNo,
         from_id: FileHandle,
-        mut from_offset: u64,
+        from_offset: u64,
         to: INodeNo,
         to_id: FileHandle,
-        mut to_offset: u64,
+        to_offset: u64,
         length: u64,
         _: CopyFileRangeFlags,
         reply: ReplyCopyFileRange,
     ) {
-        let length = length.min(MOST_COPIED);
-        let copied = self.handle(from, from_id).and_then(|from| {
-            self.by_handle(Quiet, &*self.handle(to, to_id)?, |view, session, to| {
-                view.check_reads(session, &from)?;
-                // Between held and real content the system answers `EXDEV`. The kernel then reads and writes instead.
-                view.change_content(session, to, WriteRange::UpTo(to_offset), |to| {
-                    view.with_content(&from, |from| {
-                        Ok(rustix::fs::copy_file_range(
-                            from,
-                            Some(&mut from_offset),
-                            to,
-                            Some(&mut to_offset),
-                            length as usize,
-                        )?)
-                    })
-                })
-            })
-        });
+        let copied = self
+            .handle(from, from_id)
+            .and_then(|from| self.copy_range((&from, from_offset), (&*self.handle(to, to_id)?, to_offset), length));
         match copied {
             Ok(size) => reply.copied(size as u64),
             Err(error) => reply.error(error),
